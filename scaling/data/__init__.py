@@ -1,0 +1,21 @@
+"""Corpora: reading them, storing them, splitting them and cutting them into batches."""
+
+from scaling.data.batches import Batches
+from scaling.data.catalogue import CATALOGUE
+from scaling.data.corpus import Corpus, Document
+from scaling.data.planted import MarkovSource
+from scaling.data.sources import Source, load_corpus
+from scaling.data.splits import Sample, Splits, split
+
+__all__ = [
+    "CATALOGUE",
+    "Batches",
+    "Corpus",
+    "Document",
+    "MarkovSource",
+    "Sample",
+    "Source",
+    "Splits",
+    "load_corpus",
+    "split",
+]

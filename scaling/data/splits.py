@@ -1,0 +1,160 @@
+"""Training, validation and test passages, and nested samples of each.
+
+A passage is a whole document, or a contiguous block of a document too long to hold out whole. Its
+split follows from a hash, so it depends on neither the seed nor the data size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Int, UInt64
+
+from scaling.data.corpus import Corpus
+from scaling.errors import InputError
+
+HELD_OUT = 0.1  # of the symbols, for test and again for validation
+MIN_SYMBOLS = 1000
+_LONG_DOCUMENT = 1 / 8  # of the corpus
+_BLOCKS = 200  # a long document is cut into blocks of this fraction of the corpus
+_MIN_BLOCK = 64
+_MIN_TEST_PASSAGES = 3
+_PIECE = 256
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Stretches of a corpus, end to end. A model's history begins afresh with each stretch."""
+
+    symbols: Int[np.ndarray, "n"]
+    starts: Int[np.ndarray, "stretches"]  # where each begins in `symbols`
+    passages: Int[np.ndarray, "stretches"]  # which of its split's passages each is from
+
+    @classmethod
+    def of(cls, symbols: Int[np.ndarray, "n"]) -> "Sample":
+        """One unbroken sequence."""
+        return cls(np.asarray(symbols), np.zeros(1, int), np.zeros(1, int))
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def stretch(self) -> Int[np.ndarray, "n"]:
+        """The stretch that each symbol is in."""
+        return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self)))
+
+    def history(self) -> Int[np.ndarray, "n"]:
+        """How many symbols come before each in its stretch."""
+        return np.arange(len(self)) - self.starts[self.stretch()]
+
+    def inputs(self, positions: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
+        """What a model sees when it predicts each position: 0 at a start, else the symbol before, plus 1."""
+        first = self.starts[np.searchsorted(self.starts, positions, "right") - 1] == positions
+        return np.where(first, 0, self.symbols[positions - 1].astype(np.int32) + 1)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The passages of one split."""
+
+    corpus: Corpus
+    starts: Int[np.ndarray, "passages"]
+    stops: Int[np.ndarray, "passages"]
+
+    @property
+    def symbols(self) -> int:
+        return int(np.sum(self.stops - self.starts))
+
+    def sample(self, size: int, seed: int, piece: int) -> Sample:
+        """`size` symbols, or all if there are fewer, drawn across passages in pieces of at most `piece`.
+
+        A seed fixes one order of the pieces and every size takes the first of them, so that a smaller
+        sample is nested in a larger. Pieces that touch are joined again.
+        """
+        passages, _, starts, stops = _cut(self.starts, self.stops, np.full(len(self.starts), piece))
+        order = np.random.default_rng([seed, piece]).permutation(len(starts))
+        lengths = (stops - starts)[order]
+        taken = np.empty_like(lengths)
+        taken[order] = np.clip(min(size, self.symbols) - (np.cumsum(lengths) - lengths), 0, lengths)
+        passages, starts, taken = passages[taken > 0], starts[taken > 0], taken[taken > 0]
+        first = np.r_[True, (starts[1:] != (starts + taken)[:-1]) | (np.diff(passages) != 0)]
+        lengths = np.add.reduceat(taken, np.flatnonzero(first))
+        symbols = self.corpus.read(starts[first], starts[first] + lengths)
+        return Sample(symbols, np.cumsum(lengths) - lengths, passages[first])
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Part
+    validation: Part
+    test: Part
+
+    def training_sample(self, size: int, seed: int, context: int) -> Sample:
+        """The `size` symbols that a seed trains on. Pieces are several contexts long."""
+        return self.train.sample(size, seed, max(_PIECE, 4 * context))
+
+    def validation_sample(self, size: int) -> Sample:
+        return self.validation.sample(size, 0, max(_PIECE, size // 64))
+
+    def test_sample(self, size: int) -> Sample:
+        return self.test.sample(size, 0, max(_PIECE, size // 64))
+
+
+def split(corpus: Corpus) -> Splits:
+    """Hold out about a tenth for test and a tenth for validation. Equal documents share a split."""
+    if corpus.symbols < MIN_SYMBOLS:
+        raise InputError(
+            f"The corpus has {corpus.symbols:,} symbols, too few to split into training, validation and "
+            f"test. It needs at least {MIN_SYMBOLS:,}."
+        )
+    if len(corpus.alphabet) < 2:
+        raise InputError("The corpus repeats a single symbol, so there is nothing to predict.")
+    starts, stops, keys = _passages(corpus)
+    if corpus.aligned:
+        # A passage's name alone decides, so translations agree whatever their lengths.
+        rank = keys / 2.0**64
+        test, validation = rank < HELD_OUT, (rank >= HELD_OUT) & (rank < 2 * HELD_OUT)
+    else:
+        test = _lowest(keys, stops - starts, np.ones(len(keys), bool), _MIN_TEST_PASSAGES)
+        validation = _lowest(keys, stops - starts, ~test, 1)
+    parts = [Part(corpus, starts[mine], stops[mine]) for mine in (~test & ~validation, validation, test)]
+    if min(part.symbols for part in parts) < _MIN_BLOCK // 2:
+        raise InputError(
+            f"The corpus has only {len(np.unique(keys))} different passages, too few to split into "
+            "training, validation and test. Add text, or remove duplicate documents."
+        )
+    return Splits(*parts)
+
+
+def _passages(corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The start, stop and key of every passage."""
+    lengths = np.diff(corpus.offsets)
+    distinct = lengths[np.unique(corpus.keys, return_index=True)[1]].sum()
+    long = (lengths > _LONG_DOCUMENT * distinct) & (not corpus.aligned)
+    block = np.where(long, max(_MIN_BLOCK, distinct // _BLOCKS), lengths)
+    documents, blocks, starts, stops = _cut(corpus.offsets[:-1], corpus.offsets[1:], block)
+    # Steps of 2^64 over the golden ratio spread a document's held-out blocks evenly along it.
+    return starts, stops, corpus.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+
+
+def _cut(
+    starts: Int[np.ndarray, "spans"], stops: Int[np.ndarray, "spans"], longest: Int[np.ndarray, "spans"]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Cut each span into near-equal pieces: the span, number within it, start and stop of every piece."""
+    lengths = stops - starts
+    counts = -(-lengths // longest)
+    span = np.repeat(np.arange(len(starts)), counts)
+    number = np.arange(len(span)) - (np.cumsum(counts) - counts)[span]
+    first, last = (starts[span] + (number + end) * lengths[span] // counts[span] for end in (0, 1))
+    return span, number, first, last
+
+
+def _lowest(
+    keys: UInt64[np.ndarray, "passages"],
+    lengths: Int[np.ndarray, "passages"],
+    free: Bool[np.ndarray, "passages"],
+    at_least: int,
+) -> Bool[np.ndarray, "passages"]:
+    """The free passages with the lowest keys, until they make up the held-out share."""
+    distinct, group = np.unique(keys[free], return_inverse=True)
+    filled = np.cumsum(np.bincount(group, lengths[free]))
+    count = max(at_least, int(np.searchsorted(filled, HELD_OUT * lengths.sum())) + 1)
+    return free & np.isin(keys, distinct[:count])

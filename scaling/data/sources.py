@@ -52,7 +52,9 @@ class Source(BaseModel):
         if corpus in CATALOGUE:
             return cls(name=corpus)
         if not Path(corpus).exists() and corpus.replace("-", "").isalnum():
-            raise InputError(f"{corpus!r} is not a file, a folder or in the catalogue. {suggest(corpus, CATALOGUE)}")
+            raise InputError(
+                f"{corpus!r} is not a file, a folder or in the catalogue. {suggest(corpus, CATALOGUE)}"
+            )
         if not corpus:
             raise InputError("The corpus is blank. Give a catalogue name or a path.")
         return cls(path=Path(corpus).expanduser(), encoding=encoding)
@@ -64,7 +66,11 @@ class Source(BaseModel):
             return {key: getattr(entry, key) for key in ("title", "language", "era", "licence", "credit")}
         if self.markov is not None:
             kind = f"Markov chain of order {self.markov.order}" if self.markov.order else "noise"
-            return {"title": f"Synthetic {kind}", "synthetic": True, "entropy_rate": self.markov.entropy_rate()}
+            return {
+                "title": f"Synthetic {kind}",
+                "synthetic": True,
+                "entropy_rate": self.markov.entropy_rate(),
+            }
         return {"title": f"Text from {self.path.name}" if self.path and self.path.name else "Text"}
 
 

@@ -1,0 +1,32 @@
+"""The `scaling` command. Each command imports what it needs, so that --help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from scaling import __version__
+from scaling.cli import corpus, study, train
+from scaling.cli.terminal import say
+from scaling.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (study.run, study.plan, study.status, study.report, train.train):
+    app.command()(command)
+app.add_typer(corpus.app, name="corpus")
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Train many models on corpora of any era, language or species, and find how accuracy scales."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="scaling")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,182 @@
+"""run, plan, status and report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from scaling.cli.terminal import JsonOption, duration, print_json, print_table, progress, say
+from scaling.sizes import format_size
+
+if TYPE_CHECKING:
+    from scaling.study import Plan, Store, Study
+    from scaling.study.executor import Outcome
+
+StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study: quickstart or smoke.")]
+FolderArgument = Annotated[str, typer.Argument(help="The folder that `scaling run` wrote to.")]
+OutOption = Annotated[str | None, typer.Option(help="The study's folder.", show_default="results/NAME")]
+WorkersOption = Annotated[int | None, typer.Option(min=1, help="The most cores to use.", show_default="all")]
+
+
+def run(
+    study: StudyArgument, out: OutOption = None, workers: WorkersOption = None, as_json: JsonOption = False
+) -> None:
+    """Train a study's models and write its report. Running it again resumes."""
+    from scaling.report import write_report
+    from scaling.study import make_plan, read_study
+
+    parsed = read_study(study)
+    store = _store(parsed, out)
+    say(f"Preparing {', '.join(parsed.corpora)}")
+    planned, corpora = make_plan(parsed)
+    with store.begin(planned, corpora):
+        try:
+            errors = _train(store, planned, workers)
+        except KeyboardInterrupt:
+            say("Stopped. Finished runs are kept; run the same command to go on.")
+            raise
+        say("Fitting curves and writing the report")
+        results = write_report(store, again=False)
+    _show(results, store, as_json)
+    if errors:
+        raise typer.Exit(1)
+
+
+def plan(
+    study: StudyArgument, out: OutOption = None, workers: WorkersOption = None, as_json: JsonOption = False
+) -> None:
+    """Check a study and say what it would cost, without training."""
+    from scaling.study import make_plan, read_study
+    from scaling.study.queue import expected_seconds
+    from scaling.study.worker import usable_cores
+
+    parsed = read_study(study)
+    finished = _store(parsed, out).finished()
+    planned, _ = make_plan(parsed)
+    to_do = [run for run in planned.runs() if run.id not in finished]
+    cores = len(usable_cores()[:workers])
+    corpora = {
+        name: {
+            "runs": len(corpus.cells),
+            "params": sorted({cell.run.shape.params for cell in corpus.cells}),
+            planned.axis: sorted({cell.level for cell in corpus.cells}),
+        }
+        for name, corpus in planned.corpora.items()
+    }
+    runs = len(planned.runs())
+    flops, seconds = sum(map(planned.expected_flops, to_do)), sum(map(expected_seconds, to_do)) / cores
+    if as_json:
+        print_json(
+            {"runs": runs, "remaining": len(to_do), "flops": flops, "seconds": seconds, "corpora": corpora}
+        )
+        return
+    print_table(
+        ["corpus", "runs", "params", planned.axis],
+        (
+            [
+                name,
+                corpus["runs"],
+                *(" ".join(map(format_size, corpus[key])) for key in ("params", planned.axis)),
+            ]
+            for name, corpus in corpora.items()
+        ),
+    )
+    print(
+        f"{len(to_do)} of {runs} runs to train: roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
+    )
+
+
+def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
+    """Show how far a study has got. It may be running meanwhile."""
+    from scaling.study import Store, results
+
+    store = Store.open(folder)
+    planned = store.plan()
+    counts = results.status(planned, store.records(planned))
+    if as_json:
+        print_json(counts)
+        return
+    states = [state for state in counts if state != "corpora"]
+    lines = [*counts["corpora"].items(), ("in all", counts)]
+    print_table(["corpus", *states], ([name, *(line[state] for state in states)] for name, line in lines))
+
+
+def report(folder: FolderArgument, as_json: JsonOption = False) -> None:
+    """Write a study's report again, from the runs that have finished."""
+    from scaling.report import write_report
+    from scaling.study import Store
+
+    store = Store.open(folder)
+    _show(write_report(store), store, as_json)
+
+
+def _store(study: "Study", out: str | None) -> "Store":
+    from scaling.errors import InputError
+    from scaling.report.wording import slug
+    from scaling.study import Store
+
+    store = Store.at(out or Path("results", slug(study.name) or "study"), study.name)
+    for name, member in study.corpora.items():
+        if member.path and store.root.path.resolve().is_relative_to(member.path.resolve()):
+            raise InputError(
+                f"{store.root.path} lies inside the corpus {name!r}, which would then read the study's own "
+                "output. Choose another --out, or give the texts a folder of their own."
+            )
+    return store
+
+
+def _train(store: "Store", planned: "Plan", workers: int | None) -> int:
+    """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
+    from scaling.study.executor import execute
+
+    names, finished = planned.runs(), store.finished()
+    to_do = [run for run in names if run.id not in finished]
+    done, outcomes = len(names) - len(to_do), list["Outcome"]()
+    say(f"Training {len(to_do)} of {len(names)} runs" if to_do else f"All {len(names)} runs are done")
+
+    with progress(done, len(names)) as advance:
+
+        def show(outcome: "Outcome") -> None:
+            outcomes.append(outcome)
+            run, record = outcome.run, outcome.record
+            event = f"{names[run]}, {format_size(run.shape.params)} parameters, "
+            event += f"{format_size(run.unique_tokens)} symbols, seed {run.seed}: "
+            if record is None or record.failed:
+                event += "failed"
+                say(f"{event} ({outcome.error or 'it diverged'})")
+            else:
+                event += f"{record.row()['accuracy']:.1%}"
+            advance(done + len(outcomes), event, outcome.seconds_left)
+
+        execute(store, to_do, workers, show)
+    return sum(outcome.record is None for outcome in outcomes)
+
+
+def _show(results: dict[str, Any], store: "Store", as_json: bool) -> None:
+    from scaling.report.wording import answer, label, verdict
+
+    def finding(found: dict[str, Any]) -> str:
+        return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
+
+    def line(name: str, corpus: dict[str, Any]) -> list[str]:
+        scores = ["-"] * 3
+        if best := corpus["best"]:
+            scores = [
+                format_size(corpus["curves"]["params"][0]["data"]),
+                f"{best['accuracy']['estimate']:.1%}",
+                f"{best['bits_per_symbol']['estimate']:.3f}",
+            ]
+        return [label(name, corpus), *scores, finding(corpus["convergence"]), finding(corpus["emergence"])]
+
+    runs, page = results["runs"], f"Report: {store.root.path / 'report.html'}"
+    if runs["failed"]:
+        say(f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits.")
+    if runs["remaining"]:
+        say(f"{runs['remaining']} of {runs['planned']} runs are not finished. Run the study again to go on.")
+    if as_json:
+        print_json(results)
+        say(page)
+        return
+    header = ["corpus", "data", "best accuracy", "bits per symbol", "convergence size", "emergence threshold"]
+    print_table(header, (line(name, corpus) for name, corpus in results["corpora"].items()))
+    print(page)

@@ -1,0 +1,74 @@
+"""train: one run, in this process and without Ray."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from scaling.cli.corpus import CorpusArgument, EncodingOption
+from scaling.cli.terminal import JsonOption, print_json, print_table, say
+from scaling.sizes import parse_size
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def train(
+    corpus: CorpusArgument,
+    params: Annotated[str, typer.Option(help="Model size without embeddings, like 100k.")],
+    tokens: Annotated[
+        str | None, typer.Option(help="Symbols to train on.", show_default="until converged")
+    ] = None,
+    data: Annotated[str, typer.Option(help="Distinct training symbols.")] = "all",
+    context: Annotated[int, typer.Option(help="Symbols in a window.")] = 64,
+    seed: Annotated[int, typer.Option(min=0, help="Draws the weights, the data and the batches.")] = 0,
+    out: Annotated[
+        str | None, typer.Option(help="A folder to keep the model in, and to resume from.")
+    ] = None,
+    encoding: EncodingOption = "utf-8",
+    as_json: JsonOption = False,
+) -> None:
+    """Train and score one model."""
+    from scaling.data import Source, load_corpus, split
+    from scaling.models import Shape
+    from scaling.study.file import parse_data_size
+    from scaling.study.plan import Axis, Cell, CorpusPlan, Plan
+    from scaling.study.store import Store
+    from scaling.training import Run
+    from scaling.training.schedule import Progress
+
+    shape, budget = Shape.of_size(parse_size(params), context), None if tokens is None else parse_size(tokens)
+    unique_tokens, store = parse_data_size(data), Store.at(out, "scaling train") if out else None
+    source = Source.parse(corpus, encoding)
+    read = load_corpus(source)
+    run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
+
+    from scaling.models.compiling import keep_compiled_steps
+    from scaling.training import loop
+
+    said = time.monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal said
+        if time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+            said = time.monotonic()
+            checked = "".join(f", validation {bits:.3f} bits" for _, bits in progress.checks[-1:])
+            say(f"Step {progress.step:,} of {'' if budget else 'at most '}{run.recipe.steps:,}{checked}")
+
+    keep_compiled_steps()
+    if store:
+        cells = [Cell(budget or run.unique_tokens, run)]
+        axis: Axis = "tokens" if budget else "unique_tokens"
+        with store.begin(Plan("scaling train", axis, {corpus: CorpusPlan.of(source, read, cells)}), [read]):
+            record = store.carry_out(run, on_progress=show)
+    else:
+        record, _ = loop.train(run, read, on_progress=show)
+
+    row = {"corpus": corpus} | record.row()
+    if as_json:
+        print_json(row)
+    else:
+        shown = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in row.items()}
+        print_table(["", "run"], ((key, value) for key, value in shown.items() if value is not None))
+    if record.failed:
+        say("The run diverged.")
+        raise typer.Exit(1)

@@ -1,0 +1,142 @@
+"""The smallest model at which accuracy converges."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.optimize import isotonic_regression
+
+from scaling.laws.curve import Curve, Interval
+from scaling.laws.finding import Finding, Verdict
+from scaling.sizes import format_size
+
+_MOST_TOLERANCE = 0.01
+_SHARE_OF_GAIN = 0.05
+_CONFIRMING_SIZES = 2
+_CONFIRMING_SPAN = 4  # sizes that lie closer together than this factor look level on any curve
+_SURE = 0.8  # the share of replicates that must show the plateau too
+
+
+class Baseline(NamedTuple):
+    """What always guessing the most frequent symbol scores."""
+
+    accuracy: float
+    bits: float
+
+
+def find_convergence(
+    accuracy: Curve, bits: Curve, baseline: Baseline, capped: Bool[np.ndarray, "points"]
+) -> Finding:
+    """The size at which the fitted accuracy comes within a tolerance of its plateau.
+
+    The fit assumes only that accuracy does not fall with size. The tolerance is the lesser of 1 point
+    and 5% of the gain over the baseline; in bits it is the same share of the gain in bits. Two sizes
+    beyond the first that is within it must confirm the plateau, and none of these may be `capped`.
+    """
+    x = accuracy.x
+    if len(x) < _CONFIRMING_SIZES + 2:
+        return Finding("undetermined", f"A plateau needs at least 4 model sizes, and there are {len(x)}.")
+
+    # Row 0 is the measured curve; the others are its replicates.
+    raw = np.vstack([accuracy.y, accuracy.replicates])
+    fitted, fitted_bits = _rising(raw), -_rising(-np.vstack([bits.y, bits.replicates]))
+    plateau = Interval.around(fitted[0, -1], fitted[1:, -1])
+    if plateau.low <= baseline.accuracy:
+        return Finding("undetermined", "No model is clearly better than guessing the most frequent symbol.")
+    gain = plateau.estimate - baseline.accuracy
+    tolerance = min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
+    bits_tolerance = tolerance / gain * max(baseline.bits - fitted_bits[0, -1], 0)
+
+    sizes, first = _reaches(x, fitted, tolerance)
+    _, first_in_bits = _reaches(x, -fitted_bits, bits_tolerance)
+    level = _confirmed(x, first)
+    level_in_bits = first_in_bits < len(x) - _CONFIRMING_SIZES + 1
+    size = Interval.around(sizes[0], sizes[1:])
+    larger = [float(x[-1] * 4), float(x[-1] * 16)]
+    add_larger = f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
+    details: dict[str, Any] = {
+        "plateau": plateau._asdict(),
+        "tolerance": tolerance,
+        "within_tolerance": size._asdict(),
+        "at_half_tolerance": float(_reaches(x, fitted[:1], tolerance / 2)[0][0]),
+        "at_double_tolerance": float(_reaches(x, fitted[:1], tolerance * 2)[0][0]),
+        "fit": {"x": x.tolist(), "y": fitted[0].tolist()},
+    }
+
+    def finding(verdict: Verdict, reason: str, **bounds: Any) -> Finding:
+        return Finding(verdict, reason, details=details, **bounds)
+
+    fall = raw[:, np.argmax(accuracy.y)] - raw[:, -1]
+    if fall[0] > 2 * tolerance and np.quantile(fall[1:], 0.025) > 0:
+        peak = format_size(x[np.argmax(accuracy.y)])
+        return finding(
+            "undetermined",
+            f"Accuracy peaks at {peak} parameters and then falls by {100 * fall[0]:.1f} points, so there is "
+            "no plateau. Larger models need more data.",
+        )
+    if not (level[0] and level_in_bits[0]):
+        details["sizes_to_try"] = larger
+        what = "Accuracy is level, but bits per symbol have" if level[0] else "Accuracy has"
+        reason = (
+            f"{what} not settled over the largest sizes, up to {format_size(x[-1])} parameters. {add_larger}"
+        )
+        return finding("beyond_range", reason, low=size.low)
+    if capped[first[0] :].any():
+        return finding(
+            "undetermined",
+            "Accuracy looks level, but runs on that plateau were stopped by the cap on steps while still "
+            "improving. Raise horizon_scale.",
+        )
+    if (sure := np.mean((level & level_in_bits)[1:])) < _SURE:
+        return finding(
+            "undetermined",
+            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but in only {sure:.0%} "
+            f"of resamples: the noise is too large for a tolerance of {100 * tolerance:.2f} points. Add seeds, "
+            "test data or larger sizes.",
+            low=size.low,
+        )
+    within = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
+    if first[0] == 0:
+        reason = (
+            f"The smallest model, of {format_size(x[0])} parameters, is already {within}. Add smaller sizes."
+        )
+        return finding("below_range", reason, high=size.high)
+    confirming = len(x) - 1 - first[0]
+    reason = f"From {format_size(size.estimate, 2)} parameters, accuracy is {within}; {confirming} larger sizes agree."
+    return finding("found", reason, **size._asdict())
+
+
+def moves(finding: Finding, with_less: Finding) -> bool | None:
+    """Whether the answer differs with less data or context. None if either has no plateau to compare.
+
+    It does if the size that reaches the plateau differs by more than twofold and leaves the other's
+    interval, or if the plateau itself is lower by more than the tolerance.
+    """
+    if not (finding.details and with_less.details):
+        return None
+    size, other = (Interval(**one.details["within_tolerance"]) for one in (finding, with_less))
+    size_moves = (
+        abs(np.log2(size.estimate / other.estimate)) > 1 and not size.low <= other.estimate <= size.high
+    )
+    drop = finding.details["plateau"]["estimate"] - with_less.details["plateau"]["estimate"]
+    return bool(size_moves or drop > finding.details["tolerance"])
+
+
+def _rising(rows: Float[np.ndarray, "rows points"]) -> Float[np.ndarray, "rows points"]:
+    return np.array([isotonic_regression(row).x for row in rows])
+
+
+def _reaches(
+    x: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each rising row comes within `tolerance` of its end: the size, and the first point at or past it."""
+    target = rows[:, -1] - tolerance
+    first = np.argmax(rows >= target[:, None], 1)
+    before = np.maximum(first - 1, 0)
+    above, below = (rows[np.arange(len(rows)), index] for index in (first, before))
+    share = np.divide(target - below, above - below, out=np.zeros(len(rows)), where=first > 0)
+    return x[before] * (x[first] / x[before]) ** share, first
+
+
+def _confirmed(x: Float[np.ndarray, "points"], first: np.ndarray) -> Bool[np.ndarray, "rows"]:
+    return (first < len(x) - _CONFIRMING_SIZES) & (x[-1] >= _CONFIRMING_SPAN * x[first])

@@ -1,0 +1,31 @@
+"""How much of the test set also occurs in training."""
+
+from collections import deque
+
+import numpy as np
+
+from scaling.data import Sample
+from scaling.models.markov import context_hashes
+
+RUN = 32
+
+
+def overlap(train: Sample, test: Sample) -> float:
+    """The share of test symbols inside a run of 32 that training also has, or in a shorter stretch that it has."""
+    (seen, _, _), (hashes, firsts, lasts) = _runs(train), _runs(test)
+    shared = np.isin(hashes, seen)
+    edges = np.bincount(firsts[shared], minlength=len(test) + 1)
+    edges -= np.bincount(lasts[shared] + 1, minlength=len(test) + 1)
+    return float(np.mean(np.cumsum(edges)[:-1] > 0))
+
+
+def _runs(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The hash, first place and last place of every run, and of every stretch too short to hold one."""
+    [before] = deque(context_hashes(sample, RUN - 1), maxlen=1)
+    history = sample.history()
+    lasts = np.flatnonzero((history >= RUN - 1) | (np.roll(history, -1) == 0))
+    return (
+        before[lasts] + sample.symbols[lasts].astype(np.uint64),
+        lasts - np.minimum(history[lasts], RUN - 1),
+        lasts,
+    )

@@ -1,0 +1,84 @@
+"""A transformer with its weights, as a predictor."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from scaling.data import Sample
+from scaling.models.compiling import jit
+from scaling.models.predictor import Scores
+from scaling.models.shape import Shape
+from scaling.models.transformer import Transformer
+
+_SYMBOLS_PER_CALL = 1024
+
+
+@dataclass(frozen=True)
+class Network:
+    shape: Shape
+    alphabet: int
+    graph: nnx.GraphDef
+    weights: nnx.State
+
+    @classmethod
+    def fresh(cls, shape: Shape, alphabet: int, seed: int) -> "Network":
+        graph, weights = nnx.split(Transformer(shape, alphabet, seed))
+        return cls(shape, alphabet, graph, nnx.as_pure(weights))
+
+    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
+        recent = np.append(0, self._checked(history) + 1)[-self.shape.context :].astype(np.int32)
+        window = np.pad(recent, (0, self.shape.context - len(recent)))
+        odds = _odds(self.graph, self.weights, self.alphabet, window[None])
+        return np.asarray(odds)[0, len(recent) - 1, : self.alphabet]
+
+    def score(self, sample: Sample, overlap: bool = True) -> Scores:
+        """Windows overlap by half, so each symbol has half a context or more of its stretch to go on.
+
+        Without `overlap` scoring is twice as quick, and the first symbols of each window have little history.
+        """
+        self._checked(sample.symbols)
+        context = self.shape.context
+        stride = context // 2 if overlap else context
+        lead = context - stride
+        batch = max(1, _SYMBOLS_PER_CALL // context)
+        calls = max(1, -(-(len(sample) - lead) // (stride * batch)))
+        starts = stride * np.arange(calls * batch).reshape(calls, batch, 1)
+        positions = np.minimum(starts + np.arange(context), len(sample) - 1)
+        windows = zip(sample.inputs(positions), sample.symbols[positions].astype(np.int32), strict=True)
+        scored = [_score(self.graph, self.weights, self.alphabet, *window) for window in windows]
+
+        def join(parts: tuple[Array, ...]) -> np.ndarray:
+            rows = np.concatenate(parts)
+            return np.concatenate([rows[0, :lead], rows[:, lead:].ravel()])[: len(sample)]
+
+        nats, guesses = map(join, zip(*scored, strict=True))
+        return Scores(nats.astype(float) / np.log(2), guesses)
+
+    def _checked(self, symbols: Int[np.ndarray, "n"]) -> Int[np.ndarray, "n"]:
+        symbols = np.asarray(symbols, np.int32)
+        if np.any((symbols < 0) | (symbols >= self.alphabet)):
+            raise ValueError(f"Symbols are places in the corpus's alphabet, from 0 to {self.alphabet - 1}.")
+        return symbols
+
+
+def surprise(logits: Float[Array, "B L V"], targets: Int[Array, "B L"]) -> Float[Array, "B L"]:
+    """Each target's cost in nats. A mask picks it out: a gather's gradient is a slow scatter."""
+    picked = jnp.where(jnp.arange(logits.shape[-1]) == targets[..., None], logits, 0).sum(-1)
+    return jax.nn.logsumexp(logits, -1) - picked
+
+
+@jit
+def _score(
+    graph: nnx.GraphDef, weights: nnx.State, alphabet: Array, inputs: Array, targets: Array
+) -> tuple[Array, Array]:
+    logits = nnx.merge(graph, weights)(inputs, alphabet)
+    return surprise(logits, targets), logits.argmax(-1)
+
+
+@jit
+def _odds(graph: nnx.GraphDef, weights: nnx.State, alphabet: Array, inputs: Array) -> Array:
+    return jax.nn.softmax(nnx.merge(graph, weights)(inputs, alphabet))

@@ -1,0 +1,143 @@
+"""The report's figures: all corpora side by side, and each in detail."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+
+from scaling.report import panels
+from scaling.report.panels import METRIC_LABELS, Ladder, Look
+from scaling.report.wording import AXES, label, slug
+from scaling.sizes import format_size
+
+FORMATS = ("png", "svg", "pdf")
+_LADDERS: tuple[Ladder, ...] = ("params", "data")
+_MARKERS = "osD^vP<>X"
+_WIDE_FONTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
+
+
+@dataclass(frozen=True)
+class Picture:
+    stem: str
+    corpus: str | None
+    files: dict[str, bytes]  # by format
+
+
+def draw_all(results: dict[str, Any]) -> list[Picture]:
+    with _style():
+        pictures = [Picture("corpora", None, _saved(side_by_side(results)))]
+        for number, name in enumerate(results["corpora"], 1):
+            stem = f"{number}-{slug(name) or 'corpus'}"
+            pictures.append(Picture(stem, name, _saved(in_detail(results, name))))
+    return pictures
+
+
+def side_by_side(results: dict[str, Any]) -> Figure:
+    """Accuracy, loss and composite accuracy of every corpus, against model size and data size."""
+    figure = _grid(extra_height=0.25 * (len(results["corpora"]) // 4))
+    looks, keys = _looks(results), []
+    for ax, (ladder, metric) in zip(figure.axes, product(_LADDERS, METRIC_LABELS), strict=True):
+        for name, corpus in results["corpora"].items():
+            panels.plot_curve(ax, corpus, ladder, metric, looks[name])
+        panels.label_axes(ax, ladder, metric, results["axis"])
+    for name, corpus in results["corpora"].items():
+        most = "".join(f", {format_size(point['data'])}" for point in corpus["curves"]["params"][:1])
+        text = textwrap.fill(label(name, corpus) + most, 34)
+        keys.append(panels.key(**looks[name]._asdict(), label=text))
+    _legend(figure, keys, f"Corpus, and its {AXES[results['axis']]} in the top row")
+    return figure
+
+
+def in_detail(results: dict[str, Any], name: str) -> Figure:
+    """One corpus's curves with their fits, thresholds and baseline."""
+    figure, corpus, look = _grid(extra_height=0.2), results["corpora"][name], _looks(results)[name]
+    figure.suptitle(label(name, corpus), fontweight="bold", wrap=False)
+    for ax, (ladder, metric) in zip(figure.axes, product(_LADDERS, METRIC_LABELS), strict=True):
+        panels.plot_curve(ax, corpus, ladder, metric, look)
+        panels.plot_explanation(ax, corpus, ladder, metric)
+        panels.label_axes(ax, ladder, metric, results["axis"])
+        for point in corpus["curves"][ladder][:1]:
+            fixed = (
+                (point["data"], AXES[results["axis"]])
+                if ladder == "params"
+                else (point["params"], "parameters")
+            )
+            ax.set_title(f"at {format_size(fixed[0])} {fixed[1]}", fontsize="medium", color="0.3")
+    keys = [
+        panels.key(**look._asdict(), label="Measured, with 95% band"),
+        panels.key(**panels.FIT, label="Fit"),
+        panels.key(
+            **panels.BASELINE, label=f"Markov model on {format_size(corpus['reference_data'])} symbols"
+        ),
+    ]
+    if any(corpus[key]["verdict"] == "found" for key in ("convergence", "emergence", "emergence_by_params")):
+        keys.append(panels.key(**panels.THRESHOLD, label="Threshold, with 95% band"))
+    if any(point["capped"] for ladder in _LADDERS for point in corpus["curves"][ladder]):
+        keys.append(
+            panels.key(**look._asdict(), linestyle="", markerfacecolor="white", label="Stopped by the cap")
+        )
+    _legend(figure, keys)
+    return figure
+
+
+def _grid(extra_height: float) -> Figure:
+    figure = Figure(figsize=(11, 6.6 + extra_height), layout="constrained")
+    figure.subplots(len(_LADDERS), len(METRIC_LABELS))
+    return figure
+
+
+def _legend(figure: Figure, keys: list[Line2D], title: str | None = None) -> None:
+    columns = 5 if max(len(str(key.get_label())) for key in keys) <= 24 else 4
+    labels = [str(key.get_label()) for key in keys]
+    figure.legend(keys, labels, loc="outside lower center", ncols=columns, frameon=False, title=title)
+
+
+def _looks(results: dict[str, Any]) -> dict[str, Look]:
+    """One colour and marker for each corpus. Nine markers and ten colours give 90 different pairs."""
+    colours = sns.color_palette("colorblind")
+    return {
+        name: Look(colours[i % len(colours)], _MARKERS[i % len(_MARKERS)])
+        for i, name in enumerate(results["corpora"])
+    }
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    installed = {font.name for font in fontManager.ttflist}
+    settings: Any = {
+        "font.family": ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed), "sans-serif"],
+        "text.parse_math": False,  # a $ in a corpus's name is a dollar sign
+        "text.usetex": False,
+        "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
+        "svg.hashsalt": "civ-scaling",
+        "pdf.fonttype": 42,
+        "grid.color": "0.92",
+    }
+    with (
+        sns.axes_style("whitegrid"),
+        sns.plotting_context("paper", font_scale=1.1),
+        mpl.rc_context(settings),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
+
+
+def _saved(figure: Figure) -> dict[str, bytes]:
+    files = {}
+    for suffix in FORMATS:
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, dpi=150)
+        figure.set_layout_engine("none")  # laying out is most of the work, and once is enough
+        files[suffix] = buffer.getvalue()
+    return files

@@ -1,0 +1,81 @@
+"""Single plots of a corpus's results. Each draws on the axes that it is given."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+
+from scaling.report.wording import AXES
+from scaling.sizes import format_size
+from scaling.training.metrics import COMPOSITE
+
+Ladder = Literal["params", "data"]
+Corpus = dict[str, Any]  # as in results.json
+
+METRIC_LABELS = {
+    "accuracy": "Next-symbol accuracy",
+    "bits_per_symbol": "Loss (bits per symbol)",
+    COMPOSITE: "Next 4 symbols all right",
+}
+FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
+BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
+THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
+_FINDINGS = {
+    ("params", "accuracy"): "convergence",
+    ("params", COMPOSITE): "emergence_by_params",
+    ("data", COMPOSITE): "emergence",
+}
+
+
+class Look(NamedTuple):
+    color: tuple[float, float, float]
+    marker: str
+
+
+def plot_curve(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str, look: Look) -> None:
+    """Measured points with their 95% band. Points stopped by a cap are hollow."""
+    points = [point for point in corpus["curves"][ladder] if metric in point]
+    x = np.array([point[ladder] for point in points], float)
+    y, low, high = (np.array([point[metric][key] for point in points]) for key in ("estimate", "low", "high"))
+    capped = np.array([point["capped"] for point in points], bool)
+    ax.fill_between(x, low.clip(0), high, color=look.color, alpha=0.18, linewidth=0)
+    ax.plot(x, y, color=look.color, marker=look.marker, markersize=5)
+    ax.plot(x[capped], y[capped], look.marker, color=look.color, markerfacecolor="white", markersize=6)
+
+
+def plot_explanation(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str) -> None:
+    """The fit, the threshold and the baseline that belong to this curve."""
+    if metric == "bits_per_symbol" and "fit" in corpus["law"]:
+        ax.plot([point[ladder] for point in corpus["curves"][ladder]], corpus["law"]["fit"][ladder], **FIT)
+    finding = corpus.get(_FINDINGS.get((ladder, metric), ""), {})
+    if "fit" in finding:
+        ax.plot(finding["fit"]["x"], finding["fit"]["y"], **FIT)
+    if finding.get("verdict") == "found":
+        ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
+        ax.axvline(finding["estimate"], **THRESHOLD)
+    if ladder == "params" and (baseline := corpus["baselines"]["markov"][metric]) is not None:
+        ax.axhline(baseline, **BASELINE)
+
+
+def label_axes(ax: Axes, ladder: Ladder, metric: str, axis: str) -> None:
+    if not ax.has_data() or not np.isfinite(ax.dataLim.x0):
+        ax.set_xlim(1, 10)
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ticks_in_a_decade = (1, 2, 5) if high < 20 * low else (1, 3) if high < 500 * low else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_xlabel(
+        "Parameters (without embeddings)" if ladder == "params" else AXES[axis][0].upper() + AXES[axis][1:]
+    )
+    ax.set_ylabel(METRIC_LABELS[metric])
+    if metric != "bits_per_symbol":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def key(**style: Any) -> Line2D:
+    """A line for a legend."""
+    return Line2D([], [], **style)

@@ -1,0 +1,7 @@
+"""Study file -> plan -> execution on Ray -> store -> results."""
+
+from scaling.study.file import Study, read_study
+from scaling.study.plan import Plan, make_plan
+from scaling.study.store import Store
+
+__all__ = ["Plan", "Store", "Study", "make_plan", "read_study"]

@@ -1,0 +1,154 @@
+"""The study file."""
+
+import tomllib
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import webencodings
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from scaling.data import MarkovSource, Source
+from scaling.errors import InputError, suggest
+from scaling.sizes import parse_size
+from scaling.training import Scoring, Tuning
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the built-in studies inside the package; a checkout has them beside it.
+_BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_MAX_BYTES = 1 << 20
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or len(name) > 100 or any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise InputError(
+            "A name needs 1 to 100 characters, with no tabs, line breaks or other control codes."
+        )
+    return name
+
+
+def parse_data_size(size: object) -> int | None:
+    """A size, or None for "all"."""
+    return None if str(size).strip().lower() == "all" else parse_size(size)
+
+
+_one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_Name = Annotated[str, AfterValidator(_printable)]
+_Size = Annotated[int, BeforeValidator(parse_size)]
+_Sizes = Annotated[list[_Size], Field(min_length=1), _one_or_many]
+_DataSizes = Annotated[
+    list[Annotated[int | None, BeforeValidator(parse_data_size)]], Field(min_length=1), _one_or_many
+]
+
+
+class Member(Source):
+    """A corpus in a study. Its own `data` replaces the sweep's."""
+
+    data: _DataSizes | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class Sweep(BaseModel):
+    """What varies. In `data`, None stands for "all". With `tokens` or `flops` the regime is budget."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    params: _Sizes = [200, 800, 3_000, 12_000, 50_000, 200_000]
+    data: _DataSizes | None = None
+    tokens: _Sizes | None = None
+    flops: _Sizes | None = None
+    context: _Sizes = [64]
+    cross: _Size | None = None
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.tokens and self.flops:
+            raise InputError("Give tokens or flops, not both.")
+        return self
+
+
+class Study(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: _Name
+    seeds: int = Field(3, ge=1, le=1000, strict=True)
+    corpora: dict[_Name, Member] = Field(min_length=1)
+    sweep: Sweep = Sweep()
+    training: Tuning = Tuning()
+    scoring: Scoring = Scoring()
+
+
+_TABLES: dict[str, type[BaseModel]] = {"sweep": Sweep, "training": Tuning, "scoring": Scoring}
+
+
+def read_study(study: str | Path) -> Study:
+    """A study from its file or built-in name. Paths in it are relative to the file."""
+    path = _locate(str(study))
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is over 1 MB, too large for a study file. Is it a corpus?")
+        table = tomllib.loads(webencodings.decode(path.read_bytes(), "utf-8", "strict")[0])
+        parsed = Study.model_validate({"name": path.stem} | table)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Sizes like "4.1M" and other text need straight quotes, '
+            "and a path with backslashes needs single ones."
+        ) from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from error
+    corpora = {
+        name: member.model_copy(update={"path": path.parent / member.path.expanduser()})
+        if member.path
+        else member
+        for name, member in parsed.corpora.items()
+    }
+    return parsed.model_copy(update={"corpora": corpora})
+
+
+def _locate(study: str) -> Path:
+    built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
+    if study in built_in:
+        return built_in[study]
+    if not (path := Path(study).expanduser()).is_file():
+        raise InputError(
+            f"{study!r} is neither a study file nor a built-in study. {suggest(study, built_in)}"
+        )
+    return path
+
+
+def _explain(error: ValidationError) -> str:
+    """The first problem. A mistyped key comes first, since it is also why the right key is missing."""
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
+    where = ".".join(key if key.isprintable() else repr(key) for key in keys)
+    if problem["type"] == "extra_forbidden":
+        table = {1: Study, 2: _TABLES.get(keys[0], Study), 3: Member, 4: MarkovSource}[len(keys)]
+        homes = [name for name, other in _TABLES.items() if keys[-1] in other.model_fields]
+        homes = (
+            ["above the first table"] if keys[-1] in Study.model_fields else [f"under [{h}]" for h in homes]
+        )
+        cure = f"It belongs {homes[0]}." if homes else suggest(keys[-1], table.model_fields)
+        return f"unknown key {where}. {cure}"
+    if problem["type"] == "missing":
+        return f'{where} is missing. Add a [corpora] table with a line like latin = "vulgate".'
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    if problem["type"] == "model_type":
+        return f"{where}: expected a table, not {problem['input']!r}."
+    return f"{where}: {problem['msg']}, but it is {problem['input']!r}."

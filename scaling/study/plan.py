@@ -1,0 +1,122 @@
+"""From a study to the runs that it needs."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal
+
+from scaling.data import Corpus, Source, Splits, load_corpus, split
+from scaling.errors import InputError
+from scaling.models import Shape
+from scaling.study.file import Member, Study
+from scaling.training import Run
+
+Axis = Literal["unique_tokens", "tokens", "flops"]
+
+_MAX_RUNS = 200_000
+_DEFAULT_DATA = [125 * 2**k for k in range(10)]  # a corpus gets the seven largest that it can fill
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A run's place in a sweep. `level` is its size along the study's data axis."""
+
+    level: int
+    run: Run
+
+
+@dataclass(frozen=True)
+class CorpusPlan:
+    digest: str
+    alphabet: int
+    about: dict[str, Any]
+    cells: list[Cell]
+
+    @classmethod
+    def of(cls, source: Source, corpus: Corpus, cells: list[Cell]) -> "CorpusPlan":
+        return cls(corpus.digest, len(corpus.alphabet), source.about(), cells)
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    axis: Axis
+    corpora: dict[str, CorpusPlan]
+
+    def runs(self) -> dict[Run, str]:
+        """Every distinct run, with the name of its corpus."""
+        return {cell.run: name for name, corpus in self.corpora.items() for cell in corpus.cells}
+
+    def expected_flops(self, run: Run) -> float:
+        """Exact for a budget run. For a converged one it is a rough guess: its length is not known ahead."""
+        alphabet = next(corpus.alphabet for corpus in self.corpora.values() if corpus.digest == run.corpus)
+        return expected_tokens(run) * run.shape.flops_per_token(alphabet)
+
+
+def expected_tokens(run: Run) -> int:
+    most = run.recipe.steps * run.tokens_per_step
+    return most if run.regime == "budget" else min(most, 50_000 + 40 * run.unique_tokens)
+
+
+def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
+    """Prepare every corpus and check every size against it, so that bad input shows before any training."""
+    sweep = study.sweep
+    sizes = {*sweep.params, *([sweep.cross] if sweep.cross else [])}
+    shapes = {Shape.of_size(size, context) for size in sizes for context in sweep.context}
+    plans, corpora = {}, []
+    for name, member in study.corpora.items():
+        try:
+            corpora.append(load_corpus(member))
+            cells = _cells(study, member, split(corpora[-1]), shapes)
+        except InputError as error:
+            raise InputError(f"Corpus {name!r}: {error}") from error
+        plans[name] = CorpusPlan.of(member, corpora[-1], cells)
+    axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
+    return Plan(study.name, axis, plans), corpora
+
+
+def second_level(levels: list[int]) -> int | None:
+    """The level nearest a quarter of the largest. Model sizes are swept there too, to see if the answer moves."""
+    return min(levels[:-1], key=lambda level: abs(math.log(4 * level / levels[-1])), default=None)
+
+
+def _cells(study: Study, member: Member, splits: Splits, shapes: set[Shape]) -> list[Cell]:
+    sweep, available = study.sweep, splits.train.symbols
+    budgets = sweep.tokens or sweep.flops
+    default = [available] if budgets else [size for size in _DEFAULT_DATA if size <= available][-7:]
+    data = sorted({size or available for size in member.data or sweep.data or default or [available]})
+    if budgets and len(data) > 1:
+        raise InputError("A sweep of tokens or flops draws on one data size. Give one, or leave data out.")
+    levels = sorted(set(budgets or data))
+    if len(shapes) * len(levels) * study.seeds * len(study.corpora) > _MAX_RUNS:
+        raise InputError(f"The sweep comes to more than {_MAX_RUNS:,} runs. Split it into several studies.")
+
+    longest, full_ladders = max(sweep.context), (levels[-1], second_level(levels))
+    spine = Shape.of_size(sweep.cross, longest) if sweep.cross else None
+
+    def wanted(shape: Shape, level: int) -> bool:
+        if shape.context < longest:
+            return level == levels[-1]
+        return spine in (None, shape) or level in full_ladders
+
+    def run(shape: Shape, level: int, seed: int) -> Run:
+        tokens = None
+        if budgets:
+            cost = shape.flops_per_token(len(splits.train.corpus.alphabet)) if sweep.flops else 1
+            tokens = max(1, level // cost)
+        return Run.plan(
+            splits,
+            shape,
+            unique_tokens=data[0] if budgets else level,
+            tokens=tokens,
+            seed=seed,
+            tuning=study.training,
+            scoring=study.scoring,
+        )
+
+    ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
+    return [
+        Cell(level, run(shape, level, seed))
+        for shape, level, seed in product(ordered, levels, range(study.seeds))
+        if wanted(shape, level)
+    ]

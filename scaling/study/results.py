@@ -1,0 +1,111 @@
+"""A study's results, as results.json and runs.csv hold them."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from scaling import __version__
+from scaling.data import Corpus, split
+from scaling.laws import Baseline
+from scaling.measures import baselines, overlap
+from scaling.study.findings import Findings
+from scaling.study.plan import Plan
+from scaling.study.points import gather
+from scaling.study.store import Store
+from scaling.training import Record, Run
+
+FORMAT = 1
+_MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
+
+
+def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
+    """A row for each finished or failed run, in the plan's order."""
+    return [
+        {"id": cell.run.id, "corpus": name} | records[cell.run].row()
+        for name, corpus in plan.corpora.items()
+        for cell in corpus.cells
+        if cell.run in records
+    ]
+
+
+def status(plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+    """How many runs are in each state, in all and by corpus."""
+
+    def count(runs: set[Run]) -> dict[str, int]:
+        endings = Counter(records[run].ending for run in runs if run in records)
+        return {
+            "planned": len(runs),
+            "finished": endings.total() - endings["diverged"],
+            "failed": endings["diverged"],
+            "capped": endings["capped"],
+            "remaining": len(runs) - endings.total(),
+        }
+
+    by_corpus = {name: count({cell.run for cell in corpus.cells}) for name, corpus in plan.corpora.items()}
+    return count(set(plan.runs())) | {"corpora": by_corpus}
+
+
+def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+    corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
+    environments = {tuple(record.environment.items()) for record in records.values()}
+    return {
+        "format": FORMAT,
+        "name": plan.name,
+        "version": __version__,
+        "regime": next(iter(plan.runs())).regime,
+        "axis": plan.axis,
+        "seeds": len({run.seed for run in plan.runs()}),
+        "runs": status(plan, records),
+        "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
+        "environments": [dict(environment) for environment in sorted(environments)],
+        "corpora": corpora,
+        "equal_data": _equal_data(corpora),
+        "transfers": [],
+    }
+
+
+def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> dict[str, Any]:
+    planned = plan.corpora[name]
+    corpus = store.corpus(planned.digest)
+    splits = split(corpus)
+    largest = max(
+        (cell.run for cell in planned.cells), key=lambda run: (run.unique_tokens, run.shape.context)
+    )
+    size = min(largest.unique_tokens, _MOST_BASELINE_DATA)
+    inputs = ["reference", corpus.digest, size, largest.shape.context, largest.recipe.revision]
+    inputs += [largest.validation_symbols, largest.test_symbols]
+    reference = store.remember(inputs, partial(_reference, corpus, largest, size))
+    frequent = reference["baselines"]["most_frequent"]
+    baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
+    return {
+        "about": planned.about,
+        "digest": corpus.digest,
+        "unit": corpus.unit,
+        "alphabet": len(corpus.alphabet),
+        "symbols": corpus.symbols,
+        "documents": corpus.documents,
+        "training_symbols": splits.train.symbols,
+        **reference,
+        **Findings(gather(planned, records), plan.axis, baseline).to_json(),
+    }
+
+
+def _reference(corpus: Corpus, run: Run, size: int) -> dict[str, Any]:
+    """What needs no network, from the first seed's `size` training symbols."""
+    splits = split(corpus)
+    train, test = splits.training_sample(size, 0, run.shape.context), splits.test_sample(run.test_symbols)
+    return {
+        "test_symbols": len(test),
+        "test_passages": len(set(test.passages)),
+        "reference_data": size,
+        "overlap": overlap(train, test),
+        "baselines": baselines(corpus, train, splits.validation_sample(run.validation_symbols), test),
+    }
+
+
+def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Each corpus's point at the most data that all of them have, with one model size. Empty if there is none."""
+    ladders = [{(p["data"], p["params"]): p for p in corpus["curves"]["data"]} for corpus in corpora.values()]
+    if not (shared := set.intersection(*map(set, ladders))):
+        return {}
+    return {name: ladder[max(shared)] for name, ladder in zip(corpora, ladders, strict=True)}

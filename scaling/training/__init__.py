@@ -1,0 +1,7 @@
+"""One run: its spec, recipe, loop, metrics and checkpoints. JAX is loaded only with `scaling.training.loop`."""
+
+from scaling.training.metrics import Tallies, tally
+from scaling.training.recipe import Recipe, Tuning
+from scaling.training.run import Record, Run, Scoring
+
+__all__ = ["Recipe", "Record", "Run", "Scoring", "Tallies", "Tuning", "tally"]

@@ -1,0 +1,73 @@
+"""How a model is trained, as a rule of its size and its data. benchmarks/recipe_sweep.py checks the rule."""
+
+import math
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from scaling.models import Shape
+
+# Part of every run's id. Raise it with any change to the model, the splits, the batches, the optimiser,
+# the schedules or the metrics, so that results of two recipes never mix.
+REVISION = 1
+
+
+class Tuning(BaseModel):
+    """Multipliers of what the rule gives."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    learning_rate_scale: float = Field(1.0, gt=0)
+    weight_decay_scale: float = Field(1.0, ge=0)
+    batch_scale: float = Field(1.0, gt=0, le=1024)
+    patience_scale: float = Field(1.0, gt=0, le=1024)
+    horizon_scale: float = Field(1.0, gt=0, le=1024)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    batch: int  # windows in a step
+    steps: int  # all of a budget run; the cap on a converged one
+    matrix_rate: float  # Muon's peak learning rate, for the blocks
+    embedding_rate: float  # Adam's, for the input embedding and the taps
+    output_rate: float  # Adam's, for the output embedding
+    weight_decay: float  # the share of each matrix lost in a step at the peak rate
+    patience: float  # a run has converged when it has grown by this share without improving
+    revision: int = REVISION
+
+    @classmethod
+    def for_run(cls, shape: Shape, unique_tokens: int, tokens: int | None, tuning: Tuning) -> "Recipe":
+        """The recipe for a budget of `tokens` or, if that is None, for training to convergence."""
+        size = shape.params / 27_000
+        length = tokens or 4 * unique_tokens  # about how many symbols the run has to learn from
+        smallest = 512 if tokens is None else min(512, tokens / 200)
+        symbols = tuning.batch_scale * max(smallest, math.sqrt(length) * size**0.25)
+        batch = 2 ** max(0, round(math.log2(symbols / shape.context)))
+        per_step = batch * shape.context
+        if tokens is None:
+            steps = math.ceil(tuning.horizon_scale * (40_000 + 200 * unique_tokens / per_step))
+        else:
+            steps = max(1, round(tokens / per_step))
+
+        # Longer runs take smaller steps. Muon's rate falls with size, and the output's with its fan-in.
+        rate = tuning.learning_rate_scale * max(1, length / per_step / 1000) ** -0.25
+        # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
+        repeated = 1 - unique_tokens / tokens if tokens else 1
+        against_memorising = 0.005 * repeated * (shape.params / unique_tokens) ** 0.75
+        against_growth = min(0.001, per_step / (4 * length))
+        return cls(
+            batch=batch,
+            steps=steps,
+            matrix_rate=_rounded(rate * min(0.07, 0.055 * size**-0.25)),
+            embedding_rate=_rounded(rate * 0.06),
+            output_rate=_rounded(rate * min(0.03, 0.8 / shape.width)),
+            weight_decay=_rounded(
+                tuning.weight_decay_scale * min(0.05, max(against_memorising, against_growth))
+            ),
+            patience=0.5 * tuning.patience_scale,
+        )
+
+
+def _rounded(value: float) -> float:
+    """Three digits, so that a last bit of some machine's `pow` never changes a run's id."""
+    return float(f"{value:.3g}")

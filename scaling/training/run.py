@@ -1,0 +1,141 @@
+"""A run's spec, which decides its result, and the record that it leaves."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+
+from scaling.data import Splits
+from scaling.errors import InputError
+from scaling.models import Shape
+from scaling.sizes import parse_size
+from scaling.storage import fingerprint
+from scaling.training.metrics import Tallies, summarise
+from scaling.training.recipe import Recipe, Tuning
+
+Regime = Literal["converged", "budget"]
+_HeldOutSize = Annotated[int, BeforeValidator(parse_size), Field(ge=100, le=10**7)]
+
+
+class Scoring(BaseModel):
+    """The most held-out symbols to score."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    validation: _HeldOutSize = 16_000
+    test: _HeldOutSize = 50_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that affects a result, and nothing else: no path, host, time or corpus name."""
+
+    corpus: str  # its digest
+    shape: Shape
+    regime: Regime
+    unique_tokens: int
+    seed: int
+    recipe: Recipe
+    validation_symbols: int
+    test_symbols: int
+    precision: str = "float32"
+
+    @classmethod
+    def plan(
+        cls,
+        splits: Splits,
+        shape: Shape,
+        *,
+        unique_tokens: int | None = None,
+        tokens: int | None = None,
+        seed: int = 0,
+        tuning: Tuning | None = None,
+        scoring: Scoring | None = None,
+    ) -> "Run":
+        """A run on `unique_tokens` distinct symbols (None for all), for `tokens` symbols or to convergence."""
+        available = splits.train.symbols
+        if unique_tokens is not None and unique_tokens > available:
+            raise InputError(
+                f"A data size of {unique_tokens:,} is more than the {available:,} training symbols that are "
+                'left after holding out validation and test. Use a smaller size, or "all".'
+            )
+        unique_tokens = min(unique_tokens or available, tokens or available)
+        recipe = Recipe.for_run(shape, unique_tokens, tokens, tuning or Tuning())
+        scoring = scoring or Scoring()
+        return cls(
+            corpus=splits.train.corpus.digest,
+            shape=shape,
+            regime="converged" if tokens is None else "budget",
+            unique_tokens=min(unique_tokens, recipe.steps * recipe.batch * shape.context),
+            seed=seed,
+            recipe=recipe,
+            validation_symbols=min(scoring.validation, splits.validation.symbols),
+            test_symbols=min(scoring.test, splits.test.symbols),
+        )
+
+    @cached_property
+    def id(self) -> str:
+        return fingerprint(asdict(self))
+
+    @property
+    def tokens_per_step(self) -> int:
+        return self.recipe.batch * self.shape.context
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a finished run leaves. `ending` says why it stopped; a run that diverged has no tallies."""
+
+    run: Run
+    alphabet: int
+    ending: Literal["converged", "capped", "budget", "diverged"]
+    steps: int
+    best_step: int
+    validation: list[tuple[int, float]]  # step and bits per symbol, at each check
+    tallies: Tallies
+    seconds: float
+    train_seconds: float  # without compiling and evaluating
+    environment: dict[str, str]
+
+    @classmethod
+    def from_json(cls, value: Any) -> "Record":
+        return _RECORD.validate_python(value)
+
+    def to_json(self) -> Any:
+        return asdict(self)
+
+    @property
+    def failed(self) -> bool:
+        return self.ending == "diverged"
+
+    def row(self) -> dict[str, Any]:
+        """The run as a line of `runs.csv`."""
+        run, shape = self.run, self.run.shape
+        tokens = self.steps * run.tokens_per_step
+        return {
+            "id": run.id,
+            "params": shape.params,
+            "total_params": shape.total_params(self.alphabet),
+            "tokens": tokens,
+            "unique_tokens": run.unique_tokens,
+            "seed": run.seed,
+            "regime": run.regime,
+            "status": "failed" if self.failed else "finished",
+            "ending": self.ending,
+            **summarise(self.tallies),
+            "flops": tokens * shape.flops_per_token(self.alphabet),
+            "context": shape.context,
+            "width": shape.width,
+            "depth": shape.depth,
+            "batch": run.recipe.batch,
+            "learning_rate": run.recipe.matrix_rate,
+            "steps": self.steps,
+            "best_step": self.best_step,
+            "seconds": self.seconds,
+            "train_seconds": self.train_seconds,
+            "device": self.environment["device"],
+        }
+
+
+_RECORD = TypeAdapter(Record)

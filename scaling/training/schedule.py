@@ -1,0 +1,83 @@
+"""Learning rates over time, and when to stop. Both regimes are pure functions of a run's progress."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+
+from scaling.training.run import Run
+
+_WARM_UP = 0.02  # of a budget
+_DECAY = 0.7  # of a budget
+_CHECK_GROWTH = 1.2
+_LATEST_FIRST_CHECK = 256
+_SHORTEST_RUN = 100  # patience is a share of at least this many steps
+_COOLDOWN = 0.25  # of the steps before it
+_AVERAGE_OVER = 0.12  # about this share of the latest steps
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int = 0
+    improved_step: int = 0  # when validation last improved by enough to count
+    improved_bits: float | None = None
+    best_step: int = 0
+    checks: tuple[tuple[int, float], ...] = ()  # step and validation bits
+    cooldown: tuple[int, int] | None = None  # its first and last step, once patience has run out
+
+    @property
+    def converged(self) -> bool:
+        return self.cooldown is not None and self.step >= self.cooldown[1]
+
+
+def rates(run: Run, progress: Progress, count: int) -> tuple[Float[np.ndarray, "count"], ...]:
+    """For the next steps: the share of the peak learning rate, and each step's share in the average weights.
+
+    A budget run warms up, holds and decays to zero, and its last weights are its result. A converged run
+    cannot know its end. It holds its rate and is judged by its average weights, then cools down to zero.
+    """
+    steps = progress.step + np.arange(1, count + 1, dtype=np.float32)
+    if run.regime == "budget":
+        total = run.recipe.steps
+        rate = np.minimum(steps / (_WARM_UP * total), (total + 1 - steps) / (_DECAY * total)).clip(0, 1)
+        return rate, np.ones_like(steps)
+    rate = np.minimum(steps / 8, 1)
+    if progress.cooldown:
+        first, last = progress.cooldown
+        rate = ((last + 1 - steps) / (last + 1 - first)).clip(0, 1)
+    return rate, 1 / (1 + _AVERAGE_OVER * (steps - 1))
+
+
+def next_check(run: Run, progress: Progress) -> int:
+    """The step of the next validation. Checks grow further apart, so they cost little in a run of any length."""
+    if run.regime == "budget":
+        return run.recipe.steps
+    if progress.cooldown:
+        return progress.cooldown[1]
+    if progress.checks:
+        last = progress.checks[-1][0]
+        step = max(last + 2, math.ceil(last * _CHECK_GROWTH))
+    else:
+        step = min(max(2, run.unique_tokens // run.tokens_per_step), _LATEST_FIRST_CHECK)
+    return min(step, run.recipe.steps)
+
+
+def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Progress:
+    """Take note of a validation loss, and begin to cool down if patience has run out."""
+    step = progress.step
+    if all(bits < earlier for _, earlier in progress.checks):
+        progress = replace(progress, best_step=step)
+    progress = replace(progress, checks=(*progress.checks, (step, bits)))
+    # A genome is nearly noise: there, all that can be learnt is less than a small share of the loss.
+    enough = max(min(0.005 * bits, 0.02 * (math.log2(alphabet) - bits)), 0.001)
+    if progress.improved_bits is None or bits < progress.improved_bits - enough:
+        return replace(progress, improved_step=step, improved_bits=bits)
+    if progress.cooldown or step - progress.improved_step < run.recipe.patience * max(
+        progress.improved_step, _SHORTEST_RUN
+    ):
+        return progress
+    # A model that is getting worse is overfitting, and a lower rate would only help it to.
+    overfitting = progress.best_step < progress.checks[-2][0]
+    last = step if overfitting else min(math.ceil(step * (1 + _COOLDOWN)), run.recipe.steps)
+    return replace(progress, cooldown=(step, last))

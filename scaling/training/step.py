@@ -1,0 +1,99 @@
+"""The optimiser and the compiled step. Rates and step counts are data, so runs of one shape compile once."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from scaling.models.compiling import jit
+from scaling.models.network import surprise
+from scaling.training.recipe import Recipe
+
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+class State(NamedTuple):
+    weights: nnx.State
+    average: nnx.State  # of the weights over recent steps; this is what gets scored
+    optimiser: optax.OptState
+
+
+class Steps(NamedTuple):
+    """The data of one call. Only the first `count` steps are taken."""
+
+    count: int
+    inputs: Int[np.ndarray, "steps B L"]
+    targets: Int[np.ndarray, "steps B L"]
+    rate: Float[np.ndarray, "steps"]
+    averaging: Float[np.ndarray, "steps"]
+
+
+def _role(path: jax.tree_util.KeyPath) -> str:
+    name = jax.tree_util.keystr(path)
+    return "matrix" if "blocks" in name else "output" if "unembed" in name else "embedding"
+
+
+def _optimiser() -> optax.GradientTransformation:
+    """The direction of a step: Muon for the blocks' matrices and Adam for the rest."""
+    muon = optax.contrib.scale_by_muon(
+        _NEWTON_SCHULZ,
+        ns_steps=3,
+        beta=0.9,
+        weight_dimension_numbers=partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers()),
+    )
+    adam = optax.scale_by_adam(b1=0.8, b2=0.99, eps=1e-10)
+    return optax.partition(
+        {"muon": muon, "adam": adam},
+        partial(jax.tree.map_with_path, lambda path, _: "muon" if _role(path) == "matrix" else "adam"),
+    )
+
+
+def start(weights: nnx.State) -> State:
+    """The state before the first step, built on the host: every operation on a device would be compiled."""
+
+    def initial(path: jax.tree_util.KeyPath, leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+        value = _NEWTON_SCHULZ if jax.tree_util.keystr(path).endswith("ns_coeffs") else 0
+        return np.full(leaf.shape, value, leaf.dtype)
+
+    return State(
+        weights, weights, jax.tree.map_with_path(initial, jax.eval_shape(_optimiser().init, weights))
+    )
+
+
+def peak_rates(recipe: Recipe) -> dict[str, float]:
+    return {
+        "matrix": recipe.matrix_rate,
+        "embedding": recipe.embedding_rate,
+        "output": recipe.output_rate,
+        "decay": recipe.weight_decay,
+    }
+
+
+@jit
+def advance(
+    graph: nnx.GraphDef, state: State, steps: Steps, peaks: dict[str, Array], alphabet: Array
+) -> tuple[State, Float[Array, ""]]:
+    """Take many steps in one call. Returns the new state and the mean training loss, in nats."""
+
+    def loss(weights: nnx.State, inputs: Array, targets: Array) -> Array:
+        return surprise(nnx.merge(graph, weights)(inputs, alphabet), targets).mean()
+
+    def step(i: Any, carry: tuple[State, Array]) -> tuple[State, Array]:
+        state, total = carry
+        nats, gradients = jax.value_and_grad(loss)(state.weights, steps.inputs[i], steps.targets[i])
+        directions, optimiser = _optimiser().update(gradients, state.optimiser)
+
+        def move(path: jax.tree_util.KeyPath, weight: Array, direction: Array) -> Array:
+            return weight - steps.rate[i] * (peaks[_role(path)] * direction + peaks["decay"] * weight)
+
+        weights = jax.tree.map_with_path(move, state.weights, directions)
+        average = optax.incremental_update(weights, state.average, steps.averaging[i])
+        return State(weights, average, optimiser), total + nats
+
+    state, total = jax.lax.fori_loop(0, steps.count, step, (state, jnp.zeros(())))
+    return state, total / steps.count

@@ -46,14 +46,14 @@ def fit_chinchilla(
         raise InputError("The law needs losses above zero.")
     # Sizes relative to the smallest keep all five unknowns near 1.
     n, d = np.log(params / params.min()), np.log(data / data.min())
-    best = _fit(n, d, loss, grid=24, tolerance=1e-13)
+    best = _fit(n, d, loss, grid=24, evaluations=2000)
     residuals = np.log(_predict(best, n, d) / loss)
 
     rng = np.random.default_rng(0)
     noise = np.ones((_REFITS, 1)) if replicates is None else (replicates[:_REFITS] / loss).clip(0.1)
     misfit = residuals * np.sqrt(len(loss) / (len(loss) - 5)) * rng.choice([-1, 1], (len(noise), len(loss)))
     refits = [
-        _fit(n, d, row, grid=6, tolerance=1e-5) for row in _predict(best, n, d) * noise * np.exp(misfit)
+        _fit(n, d, row, grid=8, evaluations=25) for row in _predict(best, n, d) * noise * np.exp(misfit)
     ]
 
     values = np.array([best, *refits])
@@ -80,7 +80,7 @@ def _predict(values: np.ndarray, n: np.ndarray, d: np.ndarray) -> np.ndarray:
     return floor + a * np.exp(-alpha * n) + b * np.exp(-beta * d)
 
 
-def _fit(n: np.ndarray, d: np.ndarray, loss: np.ndarray, grid: int, tolerance: float) -> np.ndarray:
+def _fit(n: np.ndarray, d: np.ndarray, loss: np.ndarray, grid: int, evaluations: int) -> np.ndarray:
     def project(alpha: float, beta: float) -> tuple[float, list[float]]:
         """With the exponents fixed, E, A and B are linear."""
         basis = np.stack([n**0, np.exp(-alpha * n), np.exp(-beta * d)], 1) / loss[:, None]
@@ -103,7 +103,8 @@ def _fit(n: np.ndarray, d: np.ndarray, loss: np.ndarray, grid: int, tolerance: f
         bounds=([0, 0, least, 0, least], [np.inf, np.inf, most, np.inf, most]),
         loss="huber",
         f_scale=_HUBER,
-        ftol=tolerance,
-        xtol=tolerance,
+        max_nfev=evaluations,
+        ftol=1e-13,
+        xtol=1e-13,
         gtol=1e-15,
     ).x

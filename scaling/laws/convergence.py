@@ -24,6 +24,14 @@ class Baseline(NamedTuple):
     bits: float
 
 
+class _Reach(NamedTuple):
+    """Between two measured sizes the curve's shape is unknown, so there are two answers."""
+
+    first: np.ndarray  # the first point within the tolerance
+    size: np.ndarray  # if the curve is straight in log size
+    earliest: np.ndarray  # if its gap to the plateau closes as a power of size
+
+
 def find_convergence(
     accuracy: Curve, bits: Curve, baseline: Baseline, capped: Bool[np.ndarray, "points"]
 ) -> Finding:
@@ -32,6 +40,7 @@ def find_convergence(
     The fit assumes only that accuracy does not fall with size. The tolerance is the lesser of 1 point
     and 5% of the gain over the baseline; in bits it is the same share of the gain in bits. Two sizes
     beyond the first that is within it must confirm the plateau, and none of these may be `capped`.
+    The noise must be small enough to rule out a rise of twice the tolerance over the last three sizes.
     """
     x = accuracy.x
     if len(x) < _CONFIRMING_SIZES + 2:
@@ -47,19 +56,20 @@ def find_convergence(
     tolerance = min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
     bits_tolerance = tolerance / gain * max(baseline.bits - fitted_bits[0, -1], 0)
 
-    sizes, first = _reaches(x, fitted, tolerance)
-    _, first_in_bits = _reaches(x, -fitted_bits, bits_tolerance)
-    level = _confirmed(x, first)
-    level_in_bits = first_in_bits < len(x) - _CONFIRMING_SIZES + 1
-    size = Interval.around(sizes[0], sizes[1:])
+    first, sizes, earliest = _reaches(x, fitted, tolerance)
+    level, level_in_bits = (
+        _confirmed(x, first),
+        _confirmed(x, _reaches(x, -fitted_bits, bits_tolerance).first),
+    )
+    size = Interval.around(sizes[0], sizes[1:])._replace(low=Interval.around(earliest[0], earliest[1:]).low)
     larger = [float(x[-1] * 4), float(x[-1] * 16)]
     add_larger = f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
     details: dict[str, Any] = {
         "plateau": plateau._asdict(),
         "tolerance": tolerance,
         "within_tolerance": size._asdict(),
-        "at_half_tolerance": float(_reaches(x, fitted[:1], tolerance / 2)[0][0]),
-        "at_double_tolerance": float(_reaches(x, fitted[:1], tolerance * 2)[0][0]),
+        "at_half_tolerance": float(_reaches(x, fitted[:1], tolerance / 2).size[0]),
+        "at_double_tolerance": float(_reaches(x, fitted[:1], tolerance * 2).size[0]),
         "fit": {"x": x.tolist(), "y": fitted[0].tolist()},
     }
 
@@ -87,12 +97,12 @@ def find_convergence(
             "Accuracy looks level, but runs on that plateau were stopped by the cap on steps while still "
             "improving. Raise horizon_scale.",
         )
-    if (sure := np.mean((level & level_in_bits)[1:])) < _SURE:
+    hidden_rise = np.quantile(fitted[1:, -1] - fitted[1:, -1 - _CONFIRMING_SIZES], 0.95)
+    if np.mean((level & level_in_bits)[1:]) < _SURE or hidden_rise > 2 * tolerance:
         return finding(
             "undetermined",
-            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but in only {sure:.0%} "
-            f"of resamples: the noise is too large for a tolerance of {100 * tolerance:.2f} points. Add seeds, "
-            "test data or larger sizes.",
+            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but the noise is too "
+            f"large for a tolerance of {100 * tolerance:.2f} points. Add seeds, test data or larger sizes.",
             low=size.low,
         )
     within = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
@@ -128,14 +138,16 @@ def _rising(rows: Float[np.ndarray, "rows points"]) -> Float[np.ndarray, "rows p
 
 def _reaches(
     x: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], tolerance: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where each rising row comes within `tolerance` of its end: the size, and the first point at or past it."""
-    target = rows[:, -1] - tolerance
-    first = np.argmax(rows >= target[:, None], 1)
+) -> _Reach:
+    """Where each rising row comes within `tolerance` of its end."""
+    gaps = (rows[:, -1:] - rows) / max(tolerance, 1e-12)
+    first = np.argmax(gaps <= 1, 1)
     before = np.maximum(first - 1, 0)
-    above, below = (rows[np.arange(len(rows)), index] for index in (first, before))
-    share = np.divide(target - below, above - below, out=np.zeros(len(rows)), where=first > 0)
-    return x[before] * (x[first] / x[before]) ** share, first
+    wide = np.maximum(gaps[np.arange(len(rows)), before], 1 + 1e-9)
+    narrow = gaps[np.arange(len(rows)), first].clip(1e-3, 1)
+    on_a_line, on_a_power_law = (wide - 1) / (wide - narrow), np.log(wide) / np.log(wide / narrow)
+    ratio = x[first] / x[before]
+    return _Reach(first, x[before] * ratio**on_a_line, x[before] * ratio**on_a_power_law)
 
 
 def _confirmed(x: Float[np.ndarray, "points"], first: np.ndarray) -> Bool[np.ndarray, "rows"]:

@@ -56,9 +56,13 @@ class Curve:
 
         seeds = np.isfinite(by_seed).sum(1)
         squares = np.nansum((by_seed - y[:, None]) ** 2, 1)
-        squares, freedom = (convolve1d(v, [1.0, 1.0, 1.0], mode="constant") for v in (squares, seeds - 1.0))
+        # Seeds also differ by luck on single passages. Resampling passages has counted that already.
+        luck = sums - np.nanmean(sums, 1, keepdims=True) - (by_seed - y[:, None])[..., None] * counts
+        shared = np.nansum(luck**2, (1, 2)) / counts.sum() ** 2 * n / max(n - 1, 1)
+        squares, shared, freedom = convolve1d([squares, shared, seeds - 1.0], np.ones(3), mode="constant")
         freedom = np.maximum(freedom, 1)
-        seed_error = np.sqrt(squares / freedom / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
+        variance = np.maximum(squares - shared, 0) / freedom
+        seed_error = np.sqrt(variance / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
         return cls(np.asarray(x, float), y, y + passage_error + seed_error)
 
     def intervals(self) -> list[Interval]:

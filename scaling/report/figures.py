@@ -13,6 +13,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from scaling.report import panels
@@ -91,7 +92,7 @@ def in_detail(results: dict[str, Any], name: str) -> Figure:
 
 
 def _grid(extra_height: float) -> Figure:
-    figure = Figure(figsize=(11, 6.6 + extra_height), layout="constrained")
+    figure = Figure(figsize=(11, 6.6 + extra_height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
     figure.subplots(len(_LADDERS), len(METRIC_LABELS))
     return figure
 
@@ -118,6 +119,8 @@ def _style() -> Iterator[None]:
         "font.family": ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed), "sans-serif"],
         "text.parse_math": False,  # a $ in a corpus's name is a dollar sign
         "text.usetex": False,
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
         "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
         "svg.hashsalt": "civ-scaling",
         "pdf.fonttype": 42,
@@ -138,6 +141,6 @@ def _saved(figure: Figure) -> dict[str, bytes]:
     for suffix in FORMATS:
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, dpi=150)
-        figure.set_layout_engine("none")  # laying out is most of the work, and once is enough
+        figure.set_layout_engine(None)  # laying out is most of the work, and once is enough
         files[suffix] = buffer.getvalue()
     return files

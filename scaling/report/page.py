@@ -21,6 +21,7 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
     environment.filters |= {
         "answer": wording.answer,
         "verdict": wording.verdict,
+        "gist": wording.gist,
         "percent": wording.percent,
         "number": wording.number,
         "size": format_size,

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from scaling.report.wording import AXES
 from scaling.sizes import format_size
@@ -67,7 +67,7 @@ def label_axes(ax: Axes, ladder: Ladder, metric: str, axis: str) -> None:
     ticks_in_a_decade = (1, 2, 5) if high < 20 * low else (1, 3) if high < 500 * low else (1,)
     ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlabel(
         "Parameters (without embeddings)" if ladder == "params" else AXES[axis][0].upper() + AXES[axis][1:]
     )

@@ -21,6 +21,12 @@ def verdict(finding: dict[str, Any]) -> str:
     return str(finding["verdict"]).replace("_", " ")
 
 
+def gist(finding: dict[str, Any]) -> str:
+    """The verdict, except that a plateau which moves with data or context is only `limited`."""
+    plateau = finding["verdict"] in ("found", "below_range")
+    return "limited" if plateau and finding.get("limits") else str(finding["verdict"])
+
+
 def answer(finding: dict[str, Any]) -> str:
     """The size that was found with its interval, or any bound on it."""
     estimate, low, high = (

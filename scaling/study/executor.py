@@ -12,6 +12,7 @@ from scaling.study.store import Store
 from scaling.study.worker import Worker, usable_cores
 from scaling.training import Record, Run
 
+_TRUST = 60.0  # the expected pace counts as this many seconds of measurement
 _TRIES = 3  # for a run whose worker dies under it
 
 
@@ -63,6 +64,6 @@ def execute(
                 feed(core)
                 if record or error:
                     done += expected_seconds(run)
-                    on_outcome(
-                        Outcome(run, record, error, (time.monotonic() - began) * max(total / done - 1, 0))
-                    )
+                    # Until much is done, start-up dominates the time taken, so lean on the expected pace.
+                    pace = (time.monotonic() - began + _TRUST / len(cores)) / (done + _TRUST)
+                    on_outcome(Outcome(run, record, error, pace * max(total - done, 0)))

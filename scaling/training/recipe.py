@@ -33,6 +33,7 @@ class Recipe:
     output_rate: float  # Adam's, for the output embedding
     weight_decay: float  # the share of each matrix lost in a step at the peak rate
     patience: float  # a run has converged when it has grown by this share without improving
+    settling_steps: int  # patience is a share of at least this: narrow models stall before they learn
     revision: int = REVISION
 
     @classmethod
@@ -65,6 +66,7 @@ class Recipe:
                 tuning.weight_decay_scale * min(0.05, max(against_memorising, against_growth))
             ),
             patience=0.5 * tuning.patience_scale,
+            settling_steps=max(100, round(7000 / math.sqrt(shape.params))),
         )
 
 

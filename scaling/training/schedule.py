@@ -12,7 +12,6 @@ _WARM_UP = 0.02  # of a budget
 _DECAY = 0.7  # of a budget
 _CHECK_GROWTH = 1.2
 _LATEST_FIRST_CHECK = 256
-_SHORTEST_RUN = 100  # patience is a share of at least this many steps
 _COOLDOWN = 0.25  # of the steps before it
 _AVERAGE_OVER = 0.12  # about this share of the latest steps
 
@@ -73,9 +72,8 @@ def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Pro
     enough = max(min(0.005 * bits, 0.02 * (math.log2(alphabet) - bits)), 0.001)
     if progress.improved_bits is None or bits < progress.improved_bits - enough:
         return replace(progress, improved_step=step, improved_bits=bits)
-    if progress.cooldown or step - progress.improved_step < run.recipe.patience * max(
-        progress.improved_step, _SHORTEST_RUN
-    ):
+    wait = run.recipe.patience * max(progress.improved_step, run.recipe.settling_steps)
+    if progress.cooldown or step - progress.improved_step < wait:
         return progress
     # A model that is getting worse is overfitting, and a lower rate would only help it to.
     overfitting = progress.best_step < progress.checks[-2][0]

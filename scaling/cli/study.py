@@ -55,7 +55,7 @@ def plan(
     planned, _ = make_plan(parsed)
     to_do = [run for run in planned.runs() if run.id not in finished]
     cores = len(usable_cores()[:workers])
-    corpora = {
+    corpora: dict[str, Any] = {
         name: {
             "runs": len(corpus.cells),
             "params": sorted({cell.run.shape.params for cell in corpus.cells}),
@@ -82,7 +82,8 @@ def plan(
         ),
     )
     print(
-        f"{len(to_do)} of {runs} runs to train: roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
+        f"{len(to_do)} of {runs} runs to train: "
+        f"roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
     )
 
 

@@ -75,7 +75,7 @@ class Corpus:
         stored = self.folder.open_array("symbols")
         ids = np.arange(MAX_LABELS, dtype=stored.dtype.numpy_dtype)
         if self.unit == "byte":
-            ids[list(self.alphabet)] = np.arange(len(self.alphabet))
+            ids[np.array(self.alphabet)] = np.arange(len(self.alphabet))
         ends = np.cumsum(stops - starts)
         symbols = np.empty(int(np.sum(stops - starts)), ids.dtype)
         held, first = symbols[:0], 0

@@ -21,10 +21,10 @@ class MarkovSource(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    order: int = Field(2, ge=0, le=19)
-    alphabet: int = Field(4, ge=2, le=4096)
+    order: int = Field(default=2, ge=0, le=19)
+    alphabet: int = Field(default=4, ge=2, le=4096)
     symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] = 500_000
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _table_fits(self) -> Self:
@@ -41,7 +41,7 @@ class MarkovSource(BaseModel):
         return rng.dirichlet(np.full(self.alphabet, 0.5), self.alphabet**self.order)
 
     def entropy_rate(self) -> float:
-        """Bits per symbol: each state's entropy, weighted by the share of time that the chain spends in it."""
+        """Bits per symbol: each state's entropy, weighted by the share of time spent in it."""
         states = len(self.transitions)
         share = np.full(states, 1 / states)
         for _ in range(100_000):

@@ -37,7 +37,7 @@ def fit_chinchilla(
 ) -> Law:
     """Minimise the Huber loss of log residuals, from the best exponents on a grid.
 
-    Intervals come from refits to `replicates` of the loss with the residuals' signs drawn afresh, so
+    Intervals come from refits to `replicates` of the loss with resampled residuals added, so
     they cover both the noise and how far the points lie from any such law.
     """
     if min(len(set(params)), len(set(data))) < 3 or len(loss) < 7:
@@ -51,7 +51,9 @@ def fit_chinchilla(
 
     rng = np.random.default_rng(0)
     noise = np.ones((_REFITS, 1)) if replicates is None else (replicates[:_REFITS] / loss).clip(0.1)
-    misfit = residuals * np.sqrt(len(loss) / (len(loss) - 5)) * rng.choice([-1, 1], (len(noise), len(loss)))
+    # A robust fit passes almost exactly through five points, whose residuals say nothing of the scatter.
+    scatter = np.sort(np.abs(residuals))[len(NAMES) :]
+    misfit = rng.choice(np.r_[scatter, -scatter], (len(noise), len(loss)))
     refits = [
         _fit(n, d, row, grid=8, evaluations=25) for row in _predict(best, n, d) * noise * np.exp(misfit)
     ]

@@ -25,11 +25,12 @@ class Baseline(NamedTuple):
 
 
 class _Reach(NamedTuple):
-    """Between two measured sizes the curve's shape is unknown, so there are two answers."""
+    """Between two measured sizes the curve's shape is unknown, so there are three answers."""
 
     first: np.ndarray  # the first point within the tolerance
     size: np.ndarray  # if the curve is straight in log size
     earliest: np.ndarray  # if its gap to the plateau closes as a power of size
+    latest: np.ndarray  # if it is straight in size
 
 
 def find_convergence(
@@ -56,12 +57,13 @@ def find_convergence(
     tolerance = min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
     bits_tolerance = tolerance / gain * max(baseline.bits - fitted_bits[0, -1], 0)
 
-    first, sizes, earliest = _reaches(x, fitted, tolerance)
+    first, sizes, earliest, latest = _reaches(x, fitted, tolerance)
     level, level_in_bits = (
         _confirmed(x, first),
         _confirmed(x, _reaches(x, -fitted_bits, bits_tolerance).first),
     )
-    size = Interval.around(sizes[0], sizes[1:])._replace(low=Interval.around(earliest[0], earliest[1:]).low)
+    low, high = Interval.around(earliest[0], earliest[1:]).low, Interval.around(latest[0], latest[1:]).high
+    size = Interval(float(sizes[0]), low, high)
     larger = [float(x[-1] * 4), float(x[-1] * 16)]
     add_larger = f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
     details: dict[str, Any] = {
@@ -101,8 +103,9 @@ def find_convergence(
     if np.mean((level & level_in_bits)[1:]) < _SURE or hidden_rise > 2 * tolerance:
         return finding(
             "undetermined",
-            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but the noise is too "
-            f"large for a tolerance of {100 * tolerance:.2f} points. Add seeds, test data or larger sizes.",
+            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but the noise is "
+            f"too large for a tolerance of {100 * tolerance:.2f} points. "
+            "Add seeds, test data or larger sizes.",
             low=size.low,
         )
     within = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
@@ -112,7 +115,8 @@ def find_convergence(
         )
         return finding("below_range", reason, high=size.high)
     confirming = len(x) - 1 - first[0]
-    reason = f"From {format_size(size.estimate, 2)} parameters, accuracy is {within}; {confirming} larger sizes agree."
+    reason = f"From {format_size(size.estimate, 2)} parameters, accuracy is {within}. "
+    reason += f"{confirming} larger sizes agree."
     return finding("found", reason, **size._asdict())
 
 
@@ -147,7 +151,12 @@ def _reaches(
     narrow = gaps[np.arange(len(rows)), first].clip(1e-3, 1)
     on_a_line, on_a_power_law = (wide - 1) / (wide - narrow), np.log(wide) / np.log(wide / narrow)
     ratio = x[first] / x[before]
-    return _Reach(first, x[before] * ratio**on_a_line, x[before] * ratio**on_a_power_law)
+    return _Reach(
+        first,
+        x[before] * ratio**on_a_line,
+        x[before] * ratio**on_a_power_law,
+        x[before] * (1 + (ratio - 1) * on_a_line),
+    )
 
 
 def _confirmed(x: Float[np.ndarray, "points"], first: np.ndarray) -> Bool[np.ndarray, "rows"]:

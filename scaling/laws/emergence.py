@@ -1,6 +1,7 @@
 """Whether a curve surges, and where."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -67,14 +68,16 @@ def find_emergence(curve: Curve) -> Finding:
     by_chance = smooth.fit(without_surge)[2] - surge.fit(without_surge)[2]
     p_value = float(np.mean(by_chance >= smooth_squares - surge_squares))
 
-    def size(place: np.ndarray) -> np.ndarray:
+    def size(place: Any) -> Any:
         return x[0] * (x[-1] / x[0]) ** place
 
     dense = np.linspace(0, 1, 60)
     details = {"p_value": p_value, "fit": _line(size(dense), _smooth_bases(dense)[form] @ smooth_fit)}
     more = f"Add sizes above {format_size(x[-1])}."
     begins, ends = midpoints[best] + np.array([-_REACH, _REACH]) * widths[best]
-    if p_value <= _SIGNIFICANCE and min(surge_fit[-1], y[-1] - y[0]) >= max(np.ptp(y) / 3, _FLAT):
+    large = min(surge_fit[-1], y[-1] - y[0]) >= max(np.ptp(y) / 3, _FLAT)
+    slows_from_the_start = begins < 0 and midpoints[best] <= u[1]
+    if p_value <= _SIGNIFICANCE and large and not slows_from_the_start:
         if ends > 1:
             reason = f"A surge begins near {format_size(size(begins), 2)} and has not ended. {more}"
             return Finding("undetermined", reason, low=float(size(begins)), details=details)

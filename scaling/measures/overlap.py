@@ -11,7 +11,7 @@ RUN = 32
 
 
 def overlap(train: Sample, test: Sample) -> float:
-    """The share of test symbols inside a run of 32 that training also has, or in a shorter stretch that it has."""
+    """The share of test symbols inside a run of 32, or a whole shorter stretch, that training also has."""
     (seen, _, _), (hashes, firsts, lasts) = _runs(train), _runs(test)
     shared = np.isin(hashes, seen)
     edges = np.bincount(firsts[shared], minlength=len(test) + 1)

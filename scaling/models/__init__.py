@@ -1,4 +1,4 @@
-"""Predictors of the next symbol. JAX is loaded only with `scaling.models.transformer` and `network`."""
+"""Predictors of the next symbol. Importing this does not load JAX."""
 
 from scaling.models.markov import Markov
 from scaling.models.predictor import Predictor, Scores

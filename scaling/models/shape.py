@@ -63,7 +63,9 @@ class Shape:
         layers = (params / 12_288) ** (1 / 3)
         depth = max(1, round(min(layers, 8 * (layers / 8) ** (2 / 3))))
         width = min(_WIDTHS, key=lambda width: abs(math.log(width * (12 * depth * width + TAPS) / params)))
-        unit = 64 if width >= 256 else 8 if width >= 32 else 1
+        unit = (
+            64 if width >= 256 else 16 if width >= 64 else 8 if width >= 32 else 1
+        )  # whole vector registers
         hidden = ((params - TAPS * width) / depth - 4 * width**2) / (2 * width)
         heads = max(1, width // (64 if width >= 256 else 32))
         return cls(width, depth, heads, unit * round(hidden / unit), context)

@@ -3,6 +3,8 @@
 Names carry shapes: B batch, L length, D width, H heads, K head width, F feed-forward width, V alphabet.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +17,10 @@ _MASKED = -1e9
 
 
 def padded(alphabet: int) -> int:
-    """Embeddings have spare rows, so that corpora with alphabets of like size share compiled steps."""
+    """Embeddings have spare rows, so that corpora with alphabets of like size share compiled steps.
+
+    16 rows hold a genome or a song, and 112 the bytes of most texts.
+    """
     return 16 if alphabet < 16 else -(-(alphabet + 1) // 112) * 112
 
 
@@ -42,7 +47,7 @@ class Transformer(nnx.Module):
         back_TxL = place_L - jnp.arange(TAPS)[:, None]
         recent_BxTxL = jnp.where(back_TxL >= start_BxL[:, None], inputs_BxL[:, back_TxL.clip(0)], 0)
         tables_TxVxD = self.taps_TxD[:, None] * self.embed_VxD[...]
-        x_NxD = sum(
+        x_NxD: Any = sum(
             tables_TxVxD[tap].at[recent_BxTxL[:, tap].ravel()].get(mode="promise_in_bounds")
             for tap in range(TAPS)
         )

@@ -138,7 +138,8 @@ def _explain(error: ValidationError) -> str:
     keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
     where = ".".join(key if key.isprintable() else repr(key) for key in keys)
     if problem["type"] == "extra_forbidden":
-        table = {1: Study, 2: _TABLES.get(keys[0], Study), 3: Member, 4: MarkovSource}[len(keys)]
+        by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, MarkovSource]
+        table = by_depth[len(keys) - 1]
         homes = [name for name, other in _TABLES.items() if keys[-1] in other.model_fields]
         homes = (
             ["above the first table"] if keys[-1] in Study.model_fields else [f"under [{h}]" for h in homes]

@@ -76,7 +76,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
 
 
 def second_level(levels: list[int]) -> int | None:
-    """The level nearest a quarter of the largest. Model sizes are swept there too, to see if the answer moves."""
+    """The level nearest a quarter of the largest. A second model ladder there shows if the answer moves."""
     return min(levels[:-1], key=lambda level: abs(math.log(4 * level / levels[-1])), default=None)
 
 

@@ -104,7 +104,7 @@ def _reference(corpus: Corpus, run: Run, size: int) -> dict[str, Any]:
 
 
 def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Each corpus's point at the most data that all of them have, with one model size. Empty if there is none."""
+    """Each corpus's point at the most data that all of them have with one model size, if any."""
     ladders = [{(p["data"], p["params"]): p for p in corpus["curves"]["data"]} for corpus in corpora.values()]
     if not (shared := set.intersection(*map(set, ladders))):
         return {}

@@ -52,7 +52,8 @@ class Store:
         """Keep the plan and its corpora, and keep other drivers out meanwhile."""
         try:
             self.root.path.mkdir(parents=True, exist_ok=True)
-            self.root.write_json(_MARKER, {"format": FORMAT, "name": plan.name})
+            if self._name() is None:
+                self.root.write_json(_MARKER, {"format": FORMAT, "name": plan.name})
             lock = FileLock(self._kept.path / "driver.lock").acquire(timeout=0)
         except Timeout as error:
             raise InputError(

@@ -1,4 +1,4 @@
-"""One run: its spec, recipe, loop, metrics and checkpoints. JAX is loaded only with `scaling.training.loop`."""
+"""One run: its spec, recipe, loop, metrics and checkpoints. Importing this does not load JAX."""
 
 from scaling.training.metrics import Tallies, tally
 from scaling.training.recipe import Recipe, Tuning

@@ -17,11 +17,11 @@ class Tuning(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
-    learning_rate_scale: float = Field(1.0, gt=0)
-    weight_decay_scale: float = Field(1.0, ge=0)
-    batch_scale: float = Field(1.0, gt=0, le=1024)
-    patience_scale: float = Field(1.0, gt=0, le=1024)
-    horizon_scale: float = Field(1.0, gt=0, le=1024)
+    learning_rate_scale: float = Field(default=1.0, gt=0)
+    weight_decay_scale: float = Field(default=1.0, ge=0)
+    batch_scale: float = Field(default=1.0, gt=0, le=1024)
+    patience_scale: float = Field(default=1.0, gt=0, le=1024)
+    horizon_scale: float = Field(default=1.0, gt=0, le=1024)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Run:
         tuning: Tuning | None = None,
         scoring: Scoring | None = None,
     ) -> "Run":
-        """A run on `unique_tokens` distinct symbols (None for all), for `tokens` symbols or to convergence."""
+        """A run on `unique_tokens` symbols (None for all), for a budget of `tokens` or to convergence."""
         available = splits.train.symbols
         if unique_tokens is not None and unique_tokens > available:
             raise InputError(

@@ -49,7 +49,7 @@ def rates(run: Run, progress: Progress, count: int) -> tuple[Float[np.ndarray, "
 
 
 def next_check(run: Run, progress: Progress) -> int:
-    """The step of the next validation. Checks grow further apart, so they cost little in a run of any length."""
+    """The step of the next validation. Checks grow further apart, so that they cost little in any run."""
     if run.regime == "budget":
         return run.recipe.steps
     if progress.cooldown:

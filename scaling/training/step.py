@@ -24,9 +24,9 @@ class State(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """The data of one call. Only the first `count` steps are taken."""
+    """The data of one call. Only the first `taken` steps count."""
 
-    count: int
+    taken: int
     inputs: Int[np.ndarray, "steps B L"]
     targets: Int[np.ndarray, "steps B L"]
     rate: Float[np.ndarray, "steps"]
@@ -95,5 +95,5 @@ def advance(
         average = optax.incremental_update(weights, state.average, steps.averaging[i])
         return State(weights, average, optimiser), total + nats
 
-    state, total = jax.lax.fori_loop(0, steps.count, step, (state, jnp.zeros(())))
-    return state, total / steps.count
+    state, total = jax.lax.fori_loop(0, steps.taken, step, (state, jnp.zeros(())))
+    return state, total / steps.taken

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from scaling.data import MarkovSource, Source, load_corpus
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """An empty cache for the whole test run, shared with the commands that it starts."""
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ |= {"SCALING_CACHE": str(folder), "JAX_PLATFORMS": "cpu"}
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chain():
+    return MarkovSource(order=2, alphabet=4, symbols=500_000)
+
+
+@pytest.fixture(scope="session")
+def chain_corpus(chain):
+    return load_corpus(Source(markov=chain))
+
+
+@pytest.fixture(scope="session")
+def make_text(tmp_path_factory):
+    """A corpus with one document for each text."""
+
+    def make(*texts):
+        folder = tmp_path_factory.mktemp("texts")
+        for number, text in enumerate(texts):
+            (folder / f"{number:04}.txt").write_bytes(text.encode())
+        return load_corpus(str(folder))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def scaling():
+    """Run the command in a process of its own, and check its exit status."""
+
+    def run(*arguments, status=0, before=(), **options):
+        command = [*before, sys.executable, "-m", "scaling", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=500, **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scaling import InputError
+from scaling.data import Batches, Document, Sample, split
+from scaling.data.corpus import write_corpus
+from scaling.storage import Folder
+
+
+def numbered(folder, lengths):
+    """A corpus in which every symbol is its own position, so that a sample shows where it came from."""
+    ends = np.cumsum(lengths)
+    documents = [
+        Document([list(map(str, range(end - n, end)))]) for n, end in zip(lengths, ends, strict=True)
+    ]
+    return write_corpus(Folder(folder), documents, "label")
+
+
+@given(lengths=st.lists(st.integers(1, 900), max_size=30), seed=st.integers(0, 99), size=st.integers(1, 400))
+def test_splits_are_disjoint_and_samples_nested(tmp_path_factory, lengths, seed, size):
+    corpus = numbered(tmp_path_factory.mktemp("corpus"), [*lengths, 1000])
+    splits = split(corpus)
+    everything = [
+        splits.training_sample(10**9, seed, 64),
+        splits.validation_sample(10**9),
+        splits.test_sample(10**9),
+    ]
+    assert sorted(np.concatenate([sample.symbols for sample in everything])) == list(range(corpus.symbols))
+
+    small, large = (splits.training_sample(n, seed, 64) for n in (size, size + 100))
+    assert len(small) == min(size, splits.train.symbols)
+    assert set(small.symbols) <= set(large.symbols) <= set(everything[0].symbols)
+    inside = large.history() > 0
+    assert np.all(large.symbols[inside] == np.roll(large.symbols, 1)[inside] + 1)
+    assert not set(large.symbols[inside]) & set(corpus.offsets)
+
+
+def test_documents_are_held_out_whole_and_each_seed_draws_across_the_rest(tmp_path):
+    splits = split(numbered(tmp_path, [1000] * 40))
+    held_out = [
+        set(sample.symbols // 1000) for sample in (splits.validation_sample(9999), splits.test_sample(9999))
+    ]
+    assert (splits.validation.symbols, splits.test.symbols) == (4000, 4000)
+    assert list(map(len, held_out)) == [4, 4]
+    first, second = (splits.training_sample(3000, seed, 64).symbols for seed in (0, 1))
+    assert set(first) != set(second)
+    assert len(set(first // 1000)) > 6
+
+
+def test_one_long_document_is_held_out_in_contiguous_blocks(tmp_path):
+    test = split(numbered(tmp_path, [40_000])).test_sample(40_000)
+    assert np.diff(test.starts, append=len(test)).tolist() == [200] * 20
+    assert len(set(test.symbols // 10_000)) == 4
+
+
+def test_duplicates_share_a_split(make_text):
+    texts = [f"document number {number:03} " * 5 for number in range(40)]
+    corpus = make_text(*texts, *texts)
+    splits = split(corpus)
+    train, test = (
+        {start % (corpus.symbols // 2) for start in part.starts} for part in (splits.train, splits.test)
+    )
+    assert len(test) == 4
+    assert not train & test
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [(["ab" * 100], "at least 1,000"), (["a" * 5000], "single symbol"), (["abc" * 20] * 50, "duplicate")],
+)
+def test_a_corpus_that_cannot_be_split_says_why(make_text, texts, cause):
+    with pytest.raises(InputError, match=cause):
+        split(make_text(*texts))
+
+
+def test_batches_depend_on_seed_and_step_alone():
+    sample = Sample(np.arange(640), np.array([0, 100]), np.array([0, 1]))
+    inputs, targets = Batches(sample, 2, 16, seed=3).take(0, 50)
+    assert np.array_equal(Batches(sample, 2, 16, seed=3).take(37, 5)[1], targets[37:42])
+    assert not np.array_equal(Batches(sample, 2, 16, seed=4).take(0, 50)[1], targets)
+    assert sorted(targets[:20].ravel()) == sorted(targets[20:40].ravel()) == list(range(640))
+    assert not np.array_equal(targets[:20], targets[20:40])
+    assert np.array_equal(inputs, np.where(np.isin(targets, [0, 100]), 0, targets))
+
+
+def test_a_sample_shorter_than_the_context_fills_a_batch():
+    _, targets = Batches(Sample.of(np.arange(5)), 2, 64, seed=0).take(0, 3)
+    assert targets.shape == (3, 2, 64)
+    assert np.all(np.diff(targets) % 5 == 1)

@@ -1,0 +1,68 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scaling import InputError
+from scaling.data import Source, load_corpus
+from scaling.data.text import normalise
+
+CLEAN = "Café naïve\nlínea dos\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        unicodedata.normalize("NFD", CLEAN).encode(),
+    ],
+)
+def test_text_as_people_save_it_is_the_clean_text(tmp_path, make_text, saved):
+    (tmp_path / "a.txt").write_bytes(saved)
+    assert load_corpus(str(tmp_path / "a.txt")).digest == make_text(CLEAN).digest
+
+
+@given(st.lists(st.text("ae\r\n\u0301\u0323\u1100\u1161\u11a8", max_size=4)))
+def test_chunking_never_changes_the_text(chunks):
+    whole = "".join(chunks).replace("\r\n", "\n").replace("\r", "\n")
+    assert b"".join(normalise(chunks)).decode() == unicodedata.normalize("NFC", whole)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_another_encoding_is_refused_until_it_is_named(tmp_path, make_text, encoding):
+    (file := tmp_path / "old.txt").write_bytes(CLEAN.encode(encoding))
+    with pytest.raises(InputError, match=r"old\.txt.*`encoding`"):
+        load_corpus(str(file))
+    assert (
+        load_corpus(Source(path=file, encoding=encoding.replace("-le", "le"))).digest
+        == make_text(CLEAN).digest
+    )
+
+
+def test_a_folder_is_its_visible_files(tmp_path, make_text):
+    files = {
+        "a.txt": "",
+        "b.txt": "one",
+        "c/d.txt": "two",
+        ".DS_Store": "\0",
+        "c/Thumbs.db": "\0",
+        ".git/x": "no",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "c/loop").symlink_to(tmp_path)
+    corpus = load_corpus(str(tmp_path))
+    assert (corpus.digest, corpus.empty_documents) == (make_text("one", "two").digest, 1)
+    assert load_corpus(str(tmp_path / "*.txt")).digest == make_text("one").digest
+
+
+def test_a_changed_file_is_read_again(tmp_path):
+    (file := tmp_path / "a.txt").write_text("before")
+    before = load_corpus(str(file))
+    file.write_text("after!")
+    assert load_corpus(str(file)).alphabet != before.alphabet

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from scaling.laws import Baseline, Curve, find_convergence, find_emergence, moves
+
+SIZES = 200 * 4.0 ** np.arange(7)
+U = np.linspace(0, 1, 9)
+DATA = 1000 * 256.0**U
+
+
+def measured(x, truth, noise, seed=0):
+    """Three seeds with `noise` between them, each scored on 20 passages."""
+    rng = np.random.default_rng(seed)
+    scores = np.asarray(truth)[:, None, None] + noise * rng.standard_normal((len(x), 3, 1))
+    return Curve.from_tallies(x, scores + noise * rng.standard_normal((len(x), 3, 20)), np.ones(20))
+
+
+def converges(truth, x=SIZES, noise=0.001, seed=0, baseline=0.2, bits=None, capped=()):
+    bits = 4 * (1 - np.array(truth)) if bits is None else bits
+    curves = measured(x, truth, noise, seed), measured(x, bits, 4 * noise, seed)
+    return find_convergence(*curves, Baseline(baseline, 4 * (1 - baseline)), np.isin(range(len(x)), capped))
+
+
+def test_intervals_cover_seeds_and_passages():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(150):
+        sums = (
+            0.01 * rng.standard_normal((5, 3, 1))
+            + 0.02 * rng.standard_normal(10)
+            + 0.02 * rng.standard_normal((5, 3, 10))
+        )
+        covered += [
+            low <= 0 <= high
+            for _, low, high in Curve.from_tallies(np.arange(5), sums, np.ones(10)).intervals()
+        ]
+    assert 0.92 <= np.mean(covered) <= 0.99
+
+
+def test_a_plateau_is_found_where_it_was_planted():
+    findings = [converges(0.8 - 0.3 * 200 / SIZES, seed=seed) for seed in range(20)]
+    true_size = 0.3 * 200 / (0.01 + 0.3 * 200 / SIZES[-1])
+    assert all(
+        finding.verdict == "found" and finding.low <= true_size <= finding.high for finding in findings
+    )
+    assert (
+        findings[0].details["at_double_tolerance"]
+        < findings[0].estimate
+        < findings[0].details["at_half_tolerance"]
+    )
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.01, 0.03])
+def test_a_rising_curve_is_seldom_called_converged(noise):
+    verdicts = [converges(0.5 + 0.011 * np.arange(7), noise=noise, seed=seed).verdict for seed in range(40)]
+    assert sum(verdict in ("found", "below_range") for verdict in verdicts) <= 2
+
+
+def test_a_rising_curve_gives_a_bound_and_sizes_to_try():
+    finding = converges(np.linspace(0.3, 0.6, 7))
+    assert (finding.verdict, finding.estimate) == ("beyond_range", None)
+    assert SIZES[-2] < finding.low < SIZES[-1] < min(finding.details["sizes_to_try"])
+
+
+@pytest.mark.parametrize("cut", [5, 6])
+def test_a_genomes_false_plateau_is_not_found(cut):
+    sizes, accuracy = np.array([192, 768, 3e3, 12e3, 25e3, 98e3]), [0.283, 0.292, 0.300, 0.298, 0.301, 0.309]
+    for seed in range(10):
+        assert converges(accuracy[:cut], sizes[:cut], seed=seed, baseline=0.268).verdict != "found"
+
+
+@pytest.mark.parametrize(
+    ("truth", "options", "verdict", "reason"),
+    [
+        ([0.8] * 7, {}, "below_range", "smallest model"),
+        ([0.2] * 7, {}, "undetermined", "most frequent"),
+        ([0.5, 0.7, 0.8, 0.8, 0.75, 0.7, 0.65], {}, "undetermined", "falls"),
+        ([0.5, 0.7, *[0.8] * 5], {"capped": [5]}, "undetermined", "cap"),
+        ([0.5, 0.7, *[0.8] * 5], {"bits": np.linspace(2, 1, 7)}, "beyond_range", "bits"),
+        ([0.5, 0.8, 0.8, 0.8], {"x": np.array([200, 1000, 1100, 1200.0])}, "beyond_range", "not settled"),
+        ([0.5, 0.8, 0.8], {"x": SIZES[:3]}, "undetermined", "at least 4"),
+    ],
+)
+def test_other_curves_get_a_true_verdict(truth, options, verdict, reason):
+    finding = converges(truth, **options)
+    assert (finding.verdict, finding.estimate) == (verdict, None)
+    assert reason in finding.reason
+
+
+def test_an_answer_that_moves_with_data_is_noticed():
+    plateau = np.array([0.5, 0.6, 0.7, 0.8, 0.8, 0.8, 0.8])
+    assert moves(converges(plateau), converges(plateau, seed=1)) is False
+    assert moves(converges(plateau), converges(plateau - 0.03)) is True
+    assert moves(converges(plateau), converges([0.5, *[0.8] * 6])) is True
+
+
+@pytest.mark.parametrize("middle", [0.35, 0.5, 0.66])
+def test_a_surge_is_found_where_it_was_planted(middle):
+    truth = 0.05 + 0.05 * U + 0.4 * expit((U - middle) / 0.05)
+    findings = [find_emergence(measured(DATA, truth, 0.01, seed)) for seed in range(10)]
+    assert all(finding.verdict == "found" for finding in findings)
+    assert sum(finding.low <= 1000 * 256**middle <= finding.high for finding in findings) >= 9
+    assert all(finding.details["onset"]["estimate"] < finding.estimate for finding in findings)
+
+
+def test_a_step_between_two_sizes_could_be_anywhere_between_them():
+    finding = find_emergence(measured(DATA, np.where(U > 0.55, 0.6, 0.1), 0.001))
+    assert finding.verdict == "found"
+    assert finding.low <= DATA[4] < DATA[5] <= finding.high
+
+
+@pytest.mark.parametrize("noise", [0.0005, 0.01])
+@pytest.mark.parametrize(
+    "truth",
+    [0.1 + 0.4 * U, 0.6 - 0.5 * np.exp(-4 * U), 0.1 + 0.4 * np.sqrt(U), 0.5 - 0.3 * U, 0.5 * np.tanh(3 * U)],
+)
+def test_smooth_curves_have_no_surge(truth, noise):
+    verdicts = [find_emergence(measured(DATA, truth, noise, seed)).verdict for seed in range(10)]
+    assert "found" not in verdicts
+    assert verdicts.count("none") >= 8
+
+
+@pytest.mark.parametrize(
+    ("x", "truth", "noise", "verdict"),
+    [
+        (DATA, 0.25 + 0 * U, 0.001, "none"),
+        (DATA, 0.25 + 0 * U, 0.05, "undetermined"),
+        (DATA, 0.5 * expit((U - 0.95) / 0.06), 0.002, "undetermined"),
+        (DATA[:5], [0, 0, 0.5, 1, 1], 0.001, "undetermined"),
+    ],
+)
+def test_flat_noisy_unfinished_and_short_curves(x, truth, noise, verdict):
+    assert find_emergence(measured(x, truth, noise)).verdict == verdict

@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import jax
+import jax.extend
+import numpy as np
+import pytest
+from flax import nnx
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scaling.data import Sample
+from scaling.models import Shape
+from scaling.models.network import Network, surprise
+from scaling.models.transformer import padded
+
+ALPHABET = 7
+
+
+@pytest.fixture(scope="module")
+def network():
+    """Random weights throughout: with the zeros that training starts from, no input would matter."""
+    fresh, rng = Network.fresh(Shape(16, 2, 2, 32, context=16), ALPHABET, 0), np.random.default_rng(0)
+    return replace(
+        fresh, weights=jax.tree.map(lambda w: rng.normal(0, 0.3, w.shape).astype("f"), fresh.weights)
+    )
+
+
+@settings(max_examples=60)
+@given(st.floats(2.3, 10))
+def test_the_dial_gives_the_size_asked_for(exponent):
+    shape = Shape.of_size(round(10**exponent))
+    assert shape.params == pytest.approx(10**exponent, rel=0.03)
+    assert shape.width % (2 * shape.heads) == 0
+    assert 1.5 < shape.hidden / shape.width < 8
+
+
+@pytest.mark.parametrize("size", [50, 800, 100_000, 2_000_000])
+def test_parameter_counts_are_exact(size):
+    shape = Shape.of_size(size)
+    weights = Network.fresh(shape, ALPHABET, 0).weights
+    total = sum(leaf.size for leaf in jax.tree.leaves(weights))
+    assert total - weights["embed_VxD"].size - weights["unembed_DxV"].size == shape.params
+    assert total - (2 * (padded(ALPHABET) - ALPHABET) - 1) * shape.width == shape.total_params(ALPHABET)
+
+
+def test_the_flop_count_is_that_of_the_traced_matrix_products(network):
+    def flops(jaxpr):
+        total = sum(flops(inner) for inner in jax.extend.core.subjaxprs(jaxpr))
+        for equation in jaxpr.eqns:
+            if equation.primitive.name == "dot_general":
+                (summed, _), _ = equation.params["dimension_numbers"]
+                total += (
+                    2
+                    * equation.outvars[0].aval.size
+                    * np.prod([equation.invars[0].aval.shape[i] for i in summed])
+                )
+        return total
+
+    batch = jax.numpy.ones((3, 16), np.int32)
+    gradient = jax.grad(
+        lambda weights: surprise(nnx.merge(network.graph, weights)(batch, ALPHABET), batch).mean()
+    )
+    assert flops(jax.make_jaxpr(gradient)(network.weights).jaxpr) == 48 * network.shape.flops_per_token(
+        padded(ALPHABET)
+    )
+
+
+@given(place=st.integers(1, 98), seed=st.integers(0, 99))
+def test_a_later_symbol_never_changes_an_earlier_prediction(network, place, seed):
+    symbols = np.random.default_rng(seed).integers(ALPHABET, size=100)
+    changed = np.where(np.arange(100) < place, symbols, (symbols + 1) % ALPHABET)
+    before, after = network.score(Sample.of(symbols)), network.score(Sample.of(changed))
+    assert np.array_equal(before.bits[:place], after.bits[:place])
+    assert np.array_equal(before.guesses[: place + 1], after.guesses[: place + 1])
+    assert not np.array_equal(before.bits[place:], after.bits[place:])
+
+
+def test_a_stretch_sees_nothing_of_the_one_before(network):
+    second = np.array([1, 5, 2, 0, 3, 3])
+    together = network.score(Sample(np.r_[6, 4, 2, 1, 1, second], np.array([0, 5]), np.array([0, 1])))
+    assert together.bits[5:] == pytest.approx(network.score(Sample.of(second)).bits, abs=1e-4)
+
+
+def test_scoring_agrees_with_predicting_one_symbol_at_a_time(network):
+    symbols = np.random.default_rng(1).integers(ALPHABET, size=40)
+    scores = network.score(Sample.of(symbols))
+    for place in [*range(16), 23, 31, 39]:  # wherever the scoring window holds all the history that fits
+        odds = network.predict(symbols[:place])
+        assert odds.sum() == pytest.approx(1, abs=1e-5)
+        assert (scores.bits[place], scores.guesses[place]) == pytest.approx(
+            (-np.log2(odds[symbols[place]]), odds.argmax()), abs=1e-4
+        )
+
+
+def test_a_symbol_outside_the_alphabet_is_refused(network):
+    with pytest.raises(ValueError, match="from 0 to 6"):
+        network.predict(np.array([97]))

@@ -1,0 +1,117 @@
+"""The report of a store whose records are made up, so that its right findings are known."""
+
+import csv
+import json
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from scaling.report import write_report
+from scaling.study import Store, make_plan, read_study
+from scaling.training import Record
+
+HOSTILE = '=SUM(1)<script>alert("$x^$")</script>../史'
+STUDY = f"""
+name = "<b>study</b>"
+[corpora]
+'{HOSTILE}' = {{ markov = {{ symbols = "100k" }} }}
+_broken = {{ markov = {{ symbols = "100k", seed = 1 }}, data = 500 }}
+[sweep]
+params = [200, 800, "3k", "12k", "50k"]
+data = [500, "1k", "2k", "4k", "8k", "16k", "32k", "64k"]
+"""
+
+
+def made_up(run, failed):
+    """Accuracy levels off from 3k parameters and rises with data. Composite accuracy surges at 4k symbols."""
+    rng, counts = np.random.default_rng(int(run.id, 16)), [1000] * 20
+    accuracy = min(0.9, 0.6 + run.shape.params / 10_000) - 3 / run.unique_tokens**0.4
+    values = {
+        "accuracy": accuracy,
+        "bits_per_symbol": 2.2 - 2 * accuracy,
+        "accuracy_4": 0.1 + 0.5 * expit(3 * np.log(run.unique_tokens / 4000)),
+    }
+    tallies = {
+        metric: ((1000 * rng.normal(value, 0.003, 20)).tolist(), counts) for metric, value in values.items()
+    }
+    ending, validation = "diverged" if failed else "converged", [(10, values["bits_per_symbol"])]
+    return Record(run, 4, ending, 10, 10, validation, {} if failed else tallies, 1.0, 1.0, {"device": "none"})
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("report") / "study.toml").write_text(STUDY, "utf-8")
+    plan, corpora = make_plan(read_study(file))
+    store = Store.at(file.parent / "out", plan.name)
+    with store.begin(plan, corpora):
+        for run, name in plan.runs().items():
+            failed = name == "_broken" or (run.shape.params, run.unique_tokens, run.seed) == (800, 64_000, 0)
+            store.root.write_json(f"store/runs/{run.id}.json", made_up(run, failed).to_json())
+    write_report(store)
+    return store
+
+
+@pytest.fixture(scope="module")
+def results(store):
+    return json.loads((store.root.path / "results.json").read_text())
+
+
+def test_the_planted_findings_are_reported(results):
+    convergence, emergence, law = (
+        results["corpora"][HOSTILE][key] for key in ("convergence", "emergence", "law")
+    )
+    assert (convergence["verdict"], convergence["limits"]) == ("found", ["data-limited"])
+    assert 800 < convergence["low"] < 2900 < convergence["high"] < 3100
+    assert (emergence["verdict"], emergence["metric"], emergence["axis"]) == (
+        "found",
+        "accuracy_4",
+        "unique_tokens",
+    )
+    assert emergence["low"] < 4000 < emergence["high"]
+    assert law["parameters"]["beta"]["estimate"] == pytest.approx(0.4, abs=0.05)
+    assert (results["format"], results["transfers"]) == (1, [])
+
+
+def test_failed_runs_are_shown_and_kept_out_of_the_fits(store, results):
+    assert results["runs"]["failed"] == len(results["failures"]) == 16
+    assert [point["seeds"] for point in results["corpora"][HOSTILE]["curves"]["params"]] == [3, 2, 3, 3, 3]
+    assert results["corpora"]["_broken"]["convergence"]["verdict"] == "undetermined"
+    assert results["failures"][0]["id"] in (store.root.path / "report.html").read_text("utf-8")
+
+
+def test_the_page_is_self_contained_and_names_stay_text(store):
+    tags, links, text = set(), [], []
+    parser = HTMLParser()
+    parser.handle_data = text.append
+    parser.handle_starttag = lambda tag, pairs: (
+        tags.add(tag),
+        links.extend(v for k, v in pairs if k in ("src", "href")),
+    )
+    parser.feed((store.root.path / "report.html").read_text("utf-8"))
+    assert "img" in tags
+    assert "script" not in tags
+    assert all(link.startswith(("data:", "#")) for link in links)
+    assert {f"{HOSTILE} (synthetic)", "<b>study</b>"} <= set(text)
+
+
+def test_names_stay_text_in_figures_and_cells(store):
+    figures = store.root.path / "figures"
+    assert {file.suffix for file in figures.iterdir()} == {".png", ".svg", ".pdf"}
+    [detail] = figures.glob("1-*.svg")
+    assert f"{HOSTILE} (synthetic)" in ElementTree.parse(detail).getroot().itertext()
+    assert "_broken (synthetic)" in ElementTree.parse(figures / "corpora.svg").getroot().itertext()
+    with (store.root.path / "runs.csv").open(encoding="utf-8") as table:
+        assert {row["corpus"] for row in csv.DictReader(table)} == {f"'{HOSTILE}", "_broken"}
+
+
+def test_a_current_report_is_kept_and_a_missing_file_written_again(store):
+    page = store.root.path / "report.html"
+    written = page.stat().st_mtime_ns
+    write_report(store, again=False)
+    assert page.stat().st_mtime_ns == written
+    page.unlink()
+    write_report(store, again=False)
+    assert page.exists()

@@ -1,0 +1,75 @@
+import shutil
+
+import pytest
+
+from scaling.study import make_plan, read_study
+from scaling.study.queue import Queue
+
+CHAIN = '[corpora]\nchain = { markov = { symbols = "100k" } }\n'
+
+
+@pytest.fixture
+def planned(tmp_path):
+    def plan(text, encoding="utf-8"):
+        (tmp_path / "study.toml").write_text(text, encoding)
+        return make_plan(read_study(tmp_path / "study.toml"))[0]
+
+    return plan
+
+
+def places(plan):
+    return {(cell.run.shape.params, cell.level) for cell in plan.corpora["chain"].cells}
+
+
+def test_a_sweep_is_a_grid_and_all_is_the_training_split(planned):
+    plan = planned(CHAIN + '[sweep]\nparams = [200, "800"]\ndata = ["1k", 1e3, "ALL"]')
+    assert places(plan) == {(200, 1000), (800, 1000), (200, 80_000), (800, 80_000)}
+    assert len(plan.runs()) == 4 * 3
+
+
+def test_a_cross_has_one_data_ladder_and_model_ladders_at_two_data_sizes(planned):
+    plan = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000, 2000, 4000]\ncross = 800")
+    assert places(plan) == {(800, 500), (800, 1000), (800, 2000), (800, 4000), (200, 1000), (200, 4000)}
+
+
+def test_a_shorter_context_adds_one_model_ladder(planned):
+    plan = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000]\ncontext = [16, 64]")
+    assert {(run.shape.params, run.unique_tokens) for run in plan.runs() if run.shape.context == 16} == {
+        (200, 1000),
+        (800, 1000),
+    }
+
+
+def test_a_flop_budget_gives_each_size_the_same_compute(planned):
+    plan = planned(CHAIN + '[sweep]\nparams = [200, "12k"]\nflops = 1e10')
+    assert {run.regime for run in plan.runs()} == {"budget"}
+    assert [plan.expected_flops(run) for run in plan.runs()] == pytest.approx([1e10] * 6, rel=0.01)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_study_saved_on_windows_is_the_same_study(planned, encoding):
+    assert planned(CHAIN.replace("\n", "\r\n"), encoding) == planned(CHAIN)
+
+
+def test_ids_do_not_depend_on_paths_or_names(tmp_path, planned):
+    (tmp_path / "a.txt").write_text(" ".join(map(str, range(2000))))
+    shutil.copy(tmp_path / "a.txt", tmp_path / "b.txt")
+    first, second = (
+        planned(f'name = "{name}"\n[corpora]\n{name} = {{ path = "{name}.txt" }}') for name in "ab"
+    )
+    assert [run.id for run in first.runs()] == [run.id for run in second.runs()]
+
+
+def test_workers_keep_to_their_own_shapes_and_every_run_is_taken_once(planned):
+    runs = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000]").runs()
+    queue = Queue(runs)
+    first, second = zip(*((queue.take("a"), queue.take("b")) for _ in range(6)), strict=True)
+    assert [{run.shape.params for run in taken} for taken in (first, second)] == [{800}, {200}]
+    assert ({*first, *second}, queue.take("a")) == (set(runs), None)
+
+
+def test_the_quick_start_is_a_cross_of_five_corpora_with_a_data_size_in_common():
+    plan, _ = make_plan(read_study("quickstart"))
+    levels = [{cell.level for cell in corpus.cells} for corpus in plan.corpora.values()]
+    assert [len(ladder) for ladder in levels] == [7] * 5
+    assert max(set.intersection(*levels)) == 4000

@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+from scaling.data import MarkovSource, Source, load_corpus, split
+from scaling.models import Shape
+from scaling.models.network import Network
+from scaling.storage import Folder
+from scaling.training import Run, Scoring, Tuning, step
+from scaling.training.loop import train
+
+SHAPE = Shape.of_size(3000)
+QUICK = Scoring(validation=2000, test=2000)
+
+
+class Killed(Exception):
+    pass
+
+
+def test_loss_comes_within_two_percent_of_a_markov_chains_entropy_rate(chain, chain_corpus):
+    record, _ = train(Run.plan(split(chain_corpus), SHAPE, unique_tokens=64_000), chain_corpus)
+    assert record.ending == "converged"
+    assert record.row()["bits_per_symbol"] == pytest.approx(chain.entropy_rate(), rel=0.02)
+
+
+@pytest.mark.parametrize("sizes", [{"unique_tokens": 1000}, {"unique_tokens": 64_000}, {"tokens": 200_000}])
+def test_noise_is_never_predicted_better_than_its_entropy(sizes):
+    noise = load_corpus(Source(markov=MarkovSource(order=0, alphabet=4)))
+    run = Run.plan(split(noise), SHAPE, **sizes)
+    bits = train(run, noise)[1].score(split(noise).test_sample(run.test_symbols)).bits
+    assert 2 - 3 * bits.std() / np.sqrt(len(bits)) <= bits.mean() < 2.05
+
+
+@pytest.mark.parametrize("sizes", [{"unique_tokens": 16_000}, {"tokens": 150_000}])
+def test_a_run_killed_again_and_again_equals_an_unbroken_one(tmp_path, chain_corpus, sizes):
+    run = Run.plan(split(chain_corpus), SHAPE, scoring=QUICK, **sizes)
+    unbroken, network = train(run, chain_corpus)
+    seen = []
+
+    def kill_at_each_new_step(progress):
+        seen.append(progress.step)
+        if seen.count(progress.step) == 1 and len(seen) > 1:
+            raise Killed
+
+    while True:
+        try:
+            resumed, again = train(
+                run, chain_corpus, Folder(tmp_path), checkpoint_seconds=0, on_progress=kill_at_each_new_step
+            )
+            break
+        except Killed:
+            pass
+    assert len(seen) > len(set(seen)) > 3
+    assert seen == sorted(seen)  # it never went back to the start
+    assert replace(resumed, seconds=0, train_seconds=0) == replace(unbroken, seconds=0, train_seconds=0)
+    assert jax.tree.all(jax.tree.map(np.array_equal, network.weights, again.weights))
+
+
+def test_the_weights_scored_are_those_that_validation_chose(chain_corpus):
+    run = Run.plan(split(chain_corpus), SHAPE, unique_tokens=500, scoring=QUICK)
+    record, network = train(run, chain_corpus)
+    assert record.best_step < record.steps
+    validation = split(chain_corpus).validation_sample(2000)
+    assert network.score(validation, overlap=False).bits.mean() == min(bits for _, bits in record.validation)
+
+
+def test_a_run_stopped_by_the_cap_is_marked(chain_corpus):
+    run = Run.plan(
+        split(chain_corpus), SHAPE, unique_tokens=16_000, tuning=Tuning(horizon_scale=0.0005), scoring=QUICK
+    )
+    record, _ = train(run, chain_corpus)
+    assert (record.ending, record.steps) == ("capped", run.recipe.steps)
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e30])
+def test_a_run_that_diverges_has_no_scores(chain_corpus, scale):
+    run = Run.plan(split(chain_corpus), SHAPE, unique_tokens=16_000, tuning=Tuning(learning_rate_scale=scale))
+    row = train(run, chain_corpus)[0].row()
+    assert (row["status"], row["accuracy"]) == ("failed", None)
+
+
+def test_a_budget_counts_symbols_seen_apart_from_distinct_ones(chain_corpus):
+    row = train(Run.plan(split(chain_corpus), SHAPE, unique_tokens=5000, tokens=102_400), chain_corpus)[
+        0
+    ].row()
+    assert (row["tokens"], row["unique_tokens"], row["flops"]) == (
+        102_400,
+        5000,
+        102_400 * SHAPE.flops_per_token(4),
+    )
+
+
+def test_the_state_built_on_the_host_is_optaxs_own():
+    weights = Network.fresh(SHAPE, 4, 0).weights
+    assert jax.tree.all(
+        jax.tree.map(np.array_equal, step.start(weights).optimiser, step._optimiser().init(weights))
+    )
+
+
+def test_an_id_follows_everything_that_affects_the_result(chain_corpus):
+    splits = split(chain_corpus)
+    changes = [
+        {},
+        {"seed": 1},
+        {"unique_tokens": 999},
+        {"tokens": 10**6},
+        {"tuning": Tuning(patience_scale=2)},
+        {"scoring": QUICK},
+    ]
+    runs = [Run.plan(splits, SHAPE, **change) for change in changes]
+    runs.append(replace(runs[0], recipe=replace(runs[0].recipe, revision=0)))
+    assert len({run.id for run in runs}) == len(runs)
+    assert Run.plan(splits, SHAPE, unique_tokens=splits.train.symbols).id == runs[0].id

@@ -24,14 +24,16 @@ def run(
     """Train a study's models and write its report. Running it again resumes."""
     from scaling.report import write_report
     from scaling.study import make_plan, read_study
+    from scaling.study.worker import cores_for
 
     parsed = read_study(study)
     store = _store(parsed, out)
     say(f"Preparing {', '.join(parsed.corpora)}")
     planned, corpora = make_plan(parsed)
+    cores = len(cores_for(planned.runs(), workers))
     with store.begin(planned, corpora):
         try:
-            errors = _train(store, planned, workers)
+            errors = _train(store, planned, cores)
         except KeyboardInterrupt:
             say("Stopped. Finished runs are kept; run the same command to go on.")
             raise
@@ -48,13 +50,13 @@ def plan(
     """Check a study and say what it would cost, without training."""
     from scaling.study import make_plan, read_study
     from scaling.study.queue import expected_seconds
-    from scaling.study.worker import usable_cores
+    from scaling.study.worker import cores_for
 
     parsed = read_study(study)
     finished = _store(parsed, out).finished()
     planned, _ = make_plan(parsed)
     to_do = [run for run in planned.runs() if run.id not in finished]
-    cores = len(usable_cores()[:workers])
+    cores = len(cores_for(planned.runs(), workers))
     corpora: dict[str, Any] = {
         name: {
             "runs": len(corpus.cells),
@@ -126,7 +128,7 @@ def _store(study: "Study", out: str | None) -> "Store":
     return store
 
 
-def _train(store: "Store", planned: "Plan", workers: int | None) -> int:
+def _train(store: "Store", planned: "Plan", workers: int) -> int:
     """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
     from scaling.study.executor import execute
 

@@ -34,6 +34,7 @@ def train(
     from scaling.study.plan import Axis, Cell, CorpusPlan, Plan
     from scaling.study.store import Store
     from scaling.training import Run
+    from scaling.training.memory import runs_that_fit
     from scaling.training.schedule import Progress
 
     shape, budget = Shape.of_size(parse_size(params), context), None if tokens is None else parse_size(tokens)
@@ -41,6 +42,7 @@ def train(
     source = Source.parse(corpus, encoding)
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
+    runs_that_fit(run)
 
     from scaling.models.compiling import keep_compiled_steps
     from scaling.training import loop

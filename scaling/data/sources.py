@@ -48,9 +48,14 @@ class Source(BaseModel):
 
     @classmethod
     def parse(cls, corpus: str, encoding: str = "utf-8") -> "Source":
-        """A catalogue name or, failing that, a path."""
-        if corpus in CATALOGUE:
-            return cls(name=corpus)
+        """A catalogue name or a path. `catalogue:NAME` and `./NAME` say which, where it could be either."""
+        name = corpus.removeprefix("catalogue:")
+        if name in CATALOGUE:
+            if Path(corpus).exists():
+                raise InputError(
+                    f"{name!r} is both here and in the catalogue. Write ./{name} or catalogue:{name}."
+                )
+            return cls(name=name)
         if not Path(corpus).exists() and corpus.replace("-", "").isalnum():
             raise InputError(
                 f"{corpus!r} is not a file, a folder or in the catalogue. {suggest(corpus, CATALOGUE)}"

@@ -9,7 +9,7 @@ from typing import Any
 from scaling.study.private_ray import private_ray
 from scaling.study.queue import Queue, expected_seconds
 from scaling.study.store import Store
-from scaling.study.worker import Worker, usable_cores
+from scaling.study.worker import Worker, cores_for
 from scaling.training import Record, Run
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
@@ -32,7 +32,7 @@ def execute(
     """Train `runs` with one worker pinned to each core. One run's failure does not stop the others."""
     if not runs:
         return
-    cores = usable_cores()[: min(workers or len(runs), len(runs))]
+    cores = cores_for(runs, workers)
     queue, deaths = Queue(runs), Counter[Run]()
     total, done = sum(map(expected_seconds, runs)), 0.0
     with private_ray(len(cores)) as ray:

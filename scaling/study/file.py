@@ -123,7 +123,7 @@ def read_study(study: str | Path) -> Study:
 
 def _locate(study: str) -> Path:
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
-    if study in built_in:
+    if study in built_in and not Path(study).is_file():
         return built_in[study]
     if not (path := Path(study).expanduser()).is_file():
         raise InputError(

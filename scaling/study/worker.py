@@ -1,10 +1,12 @@
 """A long-lived process that carries out runs on one core, and keeps its compiled steps between them."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from scaling.study.store import Store
 from scaling.training import Record, Run
+from scaling.training.memory import runs_that_fit
 
 
 class Worker:
@@ -21,7 +23,12 @@ class Worker:
         return store.carry_out(run)
 
 
-def usable_cores() -> list[int]:
+def cores_for(runs: Collection[Run], most: int | None) -> list[int]:
+    """The cores to put workers on: no more than `most`, than there are runs, or than memory has room for."""
+    return _usable_cores()[: min([most or len(runs), len(runs), *map(runs_that_fit, runs)])]
+
+
+def _usable_cores() -> list[int]:
     """The cores that this process may use, and no more of them than a container's quota pays for."""
     cores = (
         sorted(os.sched_getaffinity(0))

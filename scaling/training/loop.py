@@ -16,6 +16,7 @@ from scaling.data import Batches, Corpus, split
 from scaling.models.network import Network
 from scaling.storage import Folder
 from scaling.training import checkpoints, schedule
+from scaling.training.memory import windows_at_once
 from scaling.training.metrics import tally
 from scaling.training.run import Record, Run
 from scaling.training.schedule import Progress
@@ -54,9 +55,13 @@ def train(
         began, train_seconds = began - notes["seconds"], notes["train_seconds"]
 
     capacity = _steps_per_call(run)
+    at_once = windows_at_once(run) if jax.default_backend() == "cpu" else run.recipe.batch
 
     def take(count: int) -> tuple[Any, Any]:
-        inputs, targets = batches.take(progress.step, capacity)
+        inputs, targets = (
+            windows.reshape(capacity, -1, at_once, run.shape.context)
+            for windows in batches.take(progress.step, capacity)
+        )
         steps = Steps(count, inputs, targets, *schedule.rates(run, progress, capacity))
         return jax.block_until_ready(advance(network.graph, state, steps, peak_rates(run.recipe), alphabet))
 

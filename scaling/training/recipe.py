@@ -52,6 +52,7 @@ class Recipe:
 
         # Longer runs take smaller steps. Muon's rate falls with size, and the output's with its fan-in.
         rate = tuning.learning_rate_scale * max(1, length / per_step / 1000) ** -0.25
+        rate *= max(1, 200 / shape.params) ** 0.75  # with a width of 2, only large weights give sharp odds
         # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
         repeated = 1 - unique_tokens / tokens if tokens else 1
         against_memorising = 0.005 * repeated * (shape.params / unique_tokens) ** 0.75

@@ -24,11 +24,11 @@ class State(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """The data of one call. Only the first `taken` steps count."""
+    """The data of one call. Only the first `taken` steps count. Each batch comes in equal parts."""
 
     taken: int
-    inputs: Int[np.ndarray, "steps B L"]
-    targets: Int[np.ndarray, "steps B L"]
+    inputs: Int[np.ndarray, "steps parts B L"]
+    targets: Int[np.ndarray, "steps parts B L"]
     rate: Float[np.ndarray, "steps"]
     averaging: Float[np.ndarray, "steps"]
 
@@ -83,9 +83,19 @@ def advance(
     def loss(weights: nnx.State, inputs: Array, targets: Array) -> Array:
         return surprise(nnx.merge(graph, weights)(inputs, alphabet), targets).mean()
 
+    def mean_gradient(weights: nnx.State, inputs: Array, targets: Array) -> tuple[Array, nnx.State]:
+        of_part, parts = partial(jax.value_and_grad(loss), weights), len(inputs)
+        if parts == 1:
+            return of_part(inputs[0], targets[0])
+
+        def add(part: Any, total: Any) -> Any:
+            return optax.tree.add_scale(total, 1 / parts, of_part(inputs[part], targets[part]))
+
+        return jax.lax.fori_loop(0, parts, add, (jnp.zeros(()), optax.tree.zeros_like(weights)))
+
     def step(i: Any, carry: tuple[State, Array]) -> tuple[State, Array]:
         state, total = carry
-        nats, gradients = jax.value_and_grad(loss)(state.weights, steps.inputs[i], steps.targets[i])
+        nats, gradients = mean_gradient(state.weights, steps.inputs[i], steps.targets[i])
         directions, optimiser = _optimiser().update(gradients, state.optimiser)
 
         def move(path: jax.tree_util.KeyPath, weight: Array, direction: Array) -> Array:

@@ -15,7 +15,13 @@ GOOD = '[corpora]\nmine = { path = "texts" }\n'
 @pytest.fixture
 def refused(tmp_path, monkeypatch, capsys):
     """Run a command in a folder of sample files. It must exit with 2, print one line and change no file."""
-    files = {"texts/a.txt": TEXT, "empty.txt": "", "short.txt": "too short", "taken/thesis.tex": "my work"}
+    files = {
+        "texts/a.txt": TEXT,
+        "genome/a.txt": "ACGT",
+        "empty.txt": "",
+        "short.txt": "too short",
+        "taken/thesis.tex": "my work",
+    }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -77,6 +83,8 @@ def test_a_bad_study_is_refused_before_any_training(refused, study, cause):
         ("report nowhere", "no study in nowhere"),
         ("train vulgat --params 1k", "Did you mean 'vulgate'"),
         ("train texts --params 1.5.3B", "not a size"),
+        ("train texts --params 10B --context 8192", "GB of memory"),
+        ("train genome --params 1k", "./genome or catalogue:genome"),
         ("train texts --params 1k --data 1M", "more than"),
         ("corpus show texts --encoding klingon", "not a known encoding"),
     ],

@@ -8,7 +8,7 @@ from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.models import Shape
 from scaling.models.network import Network
 from scaling.storage import Folder
-from scaling.training import Run, Scoring, Tuning, step
+from scaling.training import Run, Scoring, Tuning, memory, step
 from scaling.training.loop import train
 
 SHAPE = Shape.of_size(3000)
@@ -90,6 +90,16 @@ def test_a_budget_counts_symbols_seen_apart_from_distinct_ones(chain_corpus):
         5000,
         102_400 * SHAPE.flops_per_token(4),
     )
+
+
+def test_a_batch_taken_in_parts_equals_the_whole(chain_corpus, monkeypatch):
+    run = Run.plan(split(chain_corpus), SHAPE, tokens=102_400, scoring=QUICK)
+    _, whole = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
+    monkeypatch.setattr(memory, "_SYMBOLS_AT_ONCE", 128)
+    assert run.recipe.batch == 4 * memory.windows_at_once(run)
+    _, in_parts = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
+    for first, second in zip(*map(jax.tree.leaves, (whole.weights, in_parts.weights)), strict=True):
+        np.testing.assert_allclose(first, second, atol=1e-3)
 
 
 def test_the_state_built_on_the_host_is_optaxs_own():

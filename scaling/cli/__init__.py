@@ -1,5 +1,6 @@
 """The `scaling` command. Each command imports what it needs, so that --help is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -25,6 +26,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal's encoding lacks
     try:
         app(prog_name="scaling")
     except InputError as error:

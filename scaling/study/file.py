@@ -83,7 +83,7 @@ class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: _Name
-    seeds: int = Field(3, ge=1, le=1000, strict=True)
+    seeds: int = Field(default=3, ge=1, le=1000)
     corpora: dict[_Name, Member] = Field(min_length=1)
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()

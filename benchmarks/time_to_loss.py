@@ -37,7 +37,7 @@ def write_data(text: Path, arrays: Path) -> None:
     text.write_bytes(plays.decode(plays.read(np.array([0]), np.array([1_000_000]))).encode())
     corpus = load_corpus(str(text))
     splits = split(corpus)
-    train, test = splits.training_sample(corpus.symbols, 0, 64), splits.test_sample(Scoring().test)
+    train, test = splits.training_sample(corpus.symbols, 0), splits.test_sample(Scoring().test)
     np.savez(arrays, train=train.symbols, test=test.symbols, alphabet=len(corpus.alphabet))
 
 

@@ -13,10 +13,17 @@ import numpy as np
 import pooch
 import tensorstore as ts
 
+STUDY_MARKER = "civ-scaling.json"  # a folder that holds this is a study's
+
+
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. Path.expanduser would raise on a name like `~$draft.txt`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
 
 def cache_folder() -> Path:
     """Where downloads, prepared corpora and compiled steps are kept. All of it can be made again."""
-    return Path(os.environ.get("SCALING_CACHE") or pooch.os_cache("civ-scaling")).expanduser().absolute()
+    return user_path(os.environ.get("SCALING_CACHE") or pooch.os_cache("civ-scaling")).absolute()
 
 
 def fingerprint(value: Any) -> str:

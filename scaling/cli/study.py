@@ -114,18 +114,10 @@ def report(folder: FolderArgument, as_json: JsonOption = False) -> None:
 
 
 def _store(study: "Study", out: str | None) -> "Store":
-    from scaling.errors import InputError
     from scaling.report.wording import slug
     from scaling.study import Store
 
-    store = Store.at(out or Path("results", slug(study.name) or "study"), study.name)
-    for name, member in study.corpora.items():
-        if member.path and store.root.path.resolve().is_relative_to(member.path.resolve()):
-            raise InputError(
-                f"{store.root.path} lies inside the corpus {name!r}, which would then read the study's own "
-                "output. Choose another --out, or give the texts a folder of their own."
-            )
-    return store
+    return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
 
 
 def _train(store: "Store", planned: "Plan", workers: int) -> int:
@@ -165,7 +157,7 @@ def _show(results: dict[str, Any], store: "Store", as_json: bool) -> None:
         scores = ["-"] * 3
         if best := corpus["best"]:
             scores = [
-                format_size(corpus["curves"]["params"][0]["data"]),
+                format_size(best["data"]),
                 f"{best['accuracy']['estimate']:.1%}",
                 f"{best['bits_per_symbol']['estimate']:.3f}",
             ]
@@ -180,6 +172,7 @@ def _show(results: dict[str, Any], store: "Store", as_json: bool) -> None:
         print_json(results)
         say(page)
         return
-    header = ["corpus", "data", "best accuracy", "bits per symbol", "convergence size", "emergence threshold"]
+    data = "FLOPs" if results["axis"] == "flops" else "symbols"
+    header = ["corpus", data, "best accuracy", "bits per symbol", "convergence size", "emergence threshold"]
     print_table(header, (line(name, corpus) for name, corpus in results["corpora"].items()))
     print(page)

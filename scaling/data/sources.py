@@ -14,7 +14,7 @@ from scaling.data.corpus import Corpus, Document, Unit, write_corpus
 from scaling.data.planted import MarkovSource
 from scaling.data.text import find_files, read_text
 from scaling.errors import InputError, suggest
-from scaling.storage import Folder, cache_folder, fingerprint
+from scaling.storage import Folder, cache_folder, fingerprint, user_path
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
 _READERS = 1
@@ -62,7 +62,7 @@ class Source(BaseModel):
             )
         if not corpus:
             raise InputError("The corpus is blank. Give a catalogue name or a path.")
-        return cls(path=Path(corpus).expanduser(), encoding=encoding)
+        return cls(path=user_path(corpus), encoding=encoding)
 
     def about(self) -> dict[str, Any]:
         """What a report says of the source."""

@@ -87,15 +87,20 @@ class Splits:
     validation: Part
     test: Part
 
-    def training_sample(self, size: int, seed: int, context: int) -> Sample:
-        """The `size` symbols that a seed trains on. Pieces are several contexts long."""
-        return self.train.sample(size, seed, max(_PIECE, 4 * context))
+    def training_sample(self, size: int, seed: int, piece: int = _PIECE) -> Sample:
+        """The `size` symbols that a seed trains on."""
+        return self.train.sample(size, seed, piece)
 
-    def validation_sample(self, size: int) -> Sample:
-        return self.validation.sample(size, 0, max(_PIECE, size // 64))
+    def validation_sample(self, size: int, piece: int = _PIECE) -> Sample:
+        return self.validation.sample(size, 0, max(piece, size // 64))
 
-    def test_sample(self, size: int) -> Sample:
-        return self.test.sample(size, 0, max(_PIECE, size // 64))
+    def test_sample(self, size: int, piece: int = _PIECE) -> Sample:
+        return self.test.sample(size, 0, max(piece, size // 64))
+
+
+def piece_for(context: int) -> int:
+    """Samples are drawn in pieces of several contexts, so that most symbols have a whole one behind them."""
+    return max(_PIECE, 4 * context)
 
 
 def split(corpus: Corpus) -> Splits:
@@ -121,7 +126,10 @@ def split(corpus: Corpus) -> Splits:
             f"The corpus has only {len(np.unique(keys))} different passages, too few to split into "
             "training, validation and test. Add text, or remove duplicate documents."
         )
-    return Splits(*parts)
+    train = parts[0]
+    # Training has no use for passages, and longer stretches give more context: join neighbouring blocks.
+    first = np.r_[True, train.starts[1:] != train.stops[:-1]] | np.isin(train.starts, corpus.offsets)
+    return Splits(Part(corpus, train.starts[first], train.stops[np.roll(first, -1)]), *parts[1:])
 
 
 def _passages(corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,13 +11,14 @@ import webencodings
 
 from scaling.data.corpus import Document
 from scaling.errors import InputError
+from scaling.storage import STUDY_MARKER
 
 _CHUNK = 1 << 20
 _NOT_CONTENT = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 def find_files(path: Path) -> list[Path]:
-    """The files that a file, folder or glob names, in a fixed order, without hidden and system files."""
+    """What a file, folder or glob names, in a fixed order, without hidden files, system files or studies."""
     if path.is_file():
         return [path]
     if path.is_dir():
@@ -30,6 +31,12 @@ def find_files(path: Path) -> list[Path]:
         if not matches:
             raise InputError(f"There is no file or folder at {path}. Check the path.")
         files = [match for match in matches if match.is_file() and match.name.lower() not in _NOT_CONTENT]
+    folders = {folder for file in files for folder in file.parents} - {
+        *path.parents,
+        *path.absolute().parents,
+    }
+    studies = {folder for folder in folders if (folder / STUDY_MARKER).exists()}
+    files = [file for file in files if studies.isdisjoint(file.parents)]
     if not files:
         raise InputError(f"There are no files in {path}. Point to a text file or a folder of them.")
     return sorted(files, key=lambda file: unicodedata.normalize("NFC", file.as_posix()))

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from scipy.optimize import isotonic_regression
 
 from scaling.laws.curve import Curve, Interval
+from scaling.laws.family import Family
 from scaling.laws.finding import Finding, Verdict
 from scaling.sizes import format_size
 
@@ -38,7 +39,8 @@ def find_convergence(
 ) -> Finding:
     """The size at which the fitted accuracy comes within a tolerance of its plateau.
 
-    The fit assumes only that accuracy does not fall with size. The tolerance is the lesser of 1 point
+    The fit assumes only that accuracy does not fall with size; a clear rise at the end is extrapolated.
+    The tolerance is the lesser of 1 point
     and 5% of the gain over the baseline; in bits it is the same share of the gain in bits. Two sizes
     beyond the first that is within it must confirm the plateau, and none of these may be `capped`.
     The noise must be small enough to rule out a rise of twice the tolerance over the last three sizes.
@@ -49,19 +51,20 @@ def find_convergence(
 
     # Row 0 is the measured curve; the others are its replicates.
     raw = np.vstack([accuracy.y, accuracy.replicates])
-    fitted, fitted_bits = _rising(raw), -_rising(-np.vstack([bits.y, bits.replicates]))
+    raw_bits = -np.vstack([bits.y, bits.replicates])  # negated, so that both curves rise
+    fitted, fitted_bits = _rising(raw), _rising(raw_bits)
     plateau = Interval.around(fitted[0, -1], fitted[1:, -1])
     if plateau.low <= baseline.accuracy:
-        return Finding("undetermined", "No model is clearly better than guessing the most frequent symbol.")
+        reason = "No model is clearly better than guessing the most frequent symbol."
+        return Finding("undetermined", reason, details={"plateau": plateau._asdict()})
     gain = plateau.estimate - baseline.accuracy
     tolerance = min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
-    bits_tolerance = tolerance / gain * max(baseline.bits - fitted_bits[0, -1], 0)
+    bits_tolerance = tolerance / gain * max(baseline.bits + fitted_bits[0, -1], 0)
 
-    first, sizes, earliest, latest = _reaches(x, fitted, tolerance)
-    level, level_in_bits = (
-        _confirmed(x, first),
-        _confirmed(x, _reaches(x, -fitted_bits, bits_tolerance).first),
-    )
+    gaps = _limit(x, raw, fitted) - fitted
+    first, sizes, earliest, latest = _reaches(x, gaps, tolerance)
+    first_in_bits = _reaches(x, _limit(x, raw_bits, fitted_bits) - fitted_bits, bits_tolerance).first
+    level, level_in_bits = _confirmed(x, first), _confirmed(x, first_in_bits)
     low, high = Interval.around(earliest[0], earliest[1:]).low, Interval.around(latest[0], latest[1:]).high
     size = Interval(float(sizes[0]), low, high)
     larger = [float(x[-1] * 4), float(x[-1] * 16)]
@@ -70,8 +73,8 @@ def find_convergence(
         "plateau": plateau._asdict(),
         "tolerance": tolerance,
         "within_tolerance": size._asdict(),
-        "at_half_tolerance": float(_reaches(x, fitted[:1], tolerance / 2).size[0]),
-        "at_double_tolerance": float(_reaches(x, fitted[:1], tolerance * 2).size[0]),
+        "at_half_tolerance": float(_reaches(x, gaps[:1], tolerance / 2).size[0]),
+        "at_double_tolerance": float(_reaches(x, gaps[:1], tolerance * 2).size[0]),
         "fit": {"x": x.tolist(), "y": fitted[0].tolist()},
     }
 
@@ -126,8 +129,10 @@ def moves(finding: Finding, with_less: Finding) -> bool | None:
     It does if the size that reaches the plateau differs by more than twofold and leaves the other's
     interval, or if the plateau itself is lower by more than the tolerance.
     """
-    if not (finding.details and with_less.details):
+    if "tolerance" not in finding.details or "plateau" not in with_less.details:
         return None
+    if "tolerance" not in with_less.details:  # with less, nothing is learnt at all
+        return True
     size, other = (Interval(**one.details["within_tolerance"]) for one in (finding, with_less))
     size_moves = (
         abs(np.log2(size.estimate / other.estimate)) > 1 and not size.low <= other.estimate <= size.high
@@ -140,13 +145,29 @@ def _rising(rows: Float[np.ndarray, "rows points"]) -> Float[np.ndarray, "rows p
     return np.array([isotonic_regression(row).x for row in rows])
 
 
+def _limit(
+    x: Float[np.ndarray, "points"], raw: np.ndarray, fitted: np.ndarray
+) -> Float[np.ndarray, "rows 1"]:
+    """Where each row is heading: its end or, if the largest sizes clearly still gain, a power law's limit.
+
+    Without this, any rise that is slow enough would pass for a plateau near the end of any ladder.
+    """
+    if np.quantile(raw[1:, -1] - raw[1:, -1 - _CONFIRMING_SIZES], 0.025) <= 0:
+        return fitted[:, -1:]
+    tail = max(_CONFIRMING_SIZES + 2, len(x) // 2)
+    decays = (x[-tail:] / x[-1]) ** -np.geomspace(0.1, 4, 60)[:, None]
+    bases = np.stack([np.ones_like(decays), -decays], -1)
+    _, coefficients, _ = Family(bases).fit(fitted[:, -tail:])
+    return fitted[:, -1:] + coefficients[:, 1:].clip(0)
+
+
 def _reaches(
     x: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], tolerance: float
 ) -> _Reach:
-    """Where each rising row comes within `tolerance` of its end."""
-    gaps = (rows[:, -1:] - rows) / max(tolerance, 1e-12)
-    first = np.argmax(gaps <= 1, 1)
-    before = np.maximum(first - 1, 0)
+    """Where each row of gaps to the plateau falls to `tolerance`; the largest size if it never does."""
+    gaps, reached = rows / max(tolerance, 1e-12), rows[:, -1] <= tolerance
+    first = np.where(reached, np.argmax(gaps <= 1, 1), len(x) - 1)
+    before = np.where(reached, np.maximum(first - 1, 0), first)
     wide = np.maximum(gaps[np.arange(len(rows)), before], 1 + 1e-9)
     narrow = gaps[np.arange(len(rows)), first].clip(1e-3, 1)
     on_a_line, on_a_power_law = (wide - 1) / (wide - narrow), np.log(wide) / np.log(wide / narrow)

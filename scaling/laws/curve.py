@@ -65,5 +65,7 @@ class Curve:
         seed_error = np.sqrt(variance / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
         return cls(np.asarray(x, float), y, y + passage_error + seed_error)
 
-    def intervals(self) -> list[Interval]:
-        return [Interval.around(y, column) for y, column in zip(self.y, self.replicates.T, strict=True)]
+    def intervals(self, least: float = -np.inf, most: float = np.inf) -> list[Interval]:
+        """For each point, within the values that the metric can take."""
+        columns = self.replicates.clip(least, most).T
+        return [Interval.around(y, column) for y, column in zip(self.y, columns, strict=True)]

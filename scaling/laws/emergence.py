@@ -1,6 +1,5 @@
 """Whether a curve surges, and where."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from jaxtyping import Float
 from scipy.special import expit
 
 from scaling.laws.curve import Curve, Interval
+from scaling.laws.family import Family
 from scaling.laws.finding import Finding
 from scaling.sizes import format_size
 
@@ -15,24 +15,8 @@ MIN_SIZES = 6  # a surge has five parameters
 _SIGNIFICANCE = 0.02
 _MISFIT = 0.015  # no smooth form is exact: allow each point this share of the curve's range
 _FLAT = 0.02  # a rise of less than two points is no ability
+_MASTERED = 0.9
 _REACH = 2.0  # a logistic does 76% of its rise within this many widths of its midpoint
-
-
-@dataclass(frozen=True)
-class _Family:
-    """Curves that are linear in three coefficients, on a grid of their other parameters."""
-
-    bases: Float[np.ndarray, "grid points 3"]
-    rising: bool = False  # the last coefficient must be positive
-
-    def fit(self, rows: Float[np.ndarray, "rows points"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row: the best grid point, its coefficients and its sum of squared residuals."""
-        coefficients = np.linalg.pinv(self.bases) @ rows.T
-        squares = np.sum((self.bases @ coefficients - rows.T) ** 2, 1)
-        if self.rising:
-            squares[coefficients[:, -1] <= 0] = np.inf
-        best, row = squares.argmin(0), np.arange(len(rows))
-        return best, coefficients[best, :, row], squares[best, row]
 
 
 def find_emergence(curve: Curve) -> Finding:
@@ -46,14 +30,20 @@ def find_emergence(curve: Curve) -> Finding:
     if len(x) < MIN_SIZES:
         return Finding("undetermined", f"A surge needs at least {MIN_SIZES} sizes, and there are {len(x)}.")
     span = f"from {format_size(x[0])} to {format_size(x[-1])}"
-    if np.quantile(_rise(curve.replicates), 0.9) < _FLAT and _rise(y) < _FLAT:
+    if y[0] > _MASTERED:
+        reason = (
+            f"Accuracy is already {y[0]:.0%} at {format_size(x[0])}, the smallest size. Add smaller sizes."
+        )
+        return Finding("undetermined", reason, high=float(x[0]))
+    u = np.log(x / x[0]) / np.log(x[-1] / x[0])
+    flat = max(np.quantile(_rise(curve.replicates), 0.9), _rise(y)) < _FLAT
+    if flat and not _steepening(u, curve.replicates, 0.01):
         return Finding("none", f"Accuracy rises by less than {100 * _FLAT:.0f} points {span}.")
 
-    u = np.log(x / x[0]) / np.log(x[-1] / x[0])
     midpoints, widths = (
         grid.ravel() for grid in np.meshgrid(np.linspace(0, 1, 61), np.geomspace(0.15 / len(u), 0.2, 10))
     )
-    smooth, surge = _Family(_smooth_bases(u)), _Family(_surge_bases(u, midpoints, widths), rising=True)
+    smooth, surge = Family(_smooth_bases(u)), Family(_surge_bases(u, midpoints, widths), rising=True)
     [form], [smooth_fit], [smooth_squares] = smooth.fit(y[None])
     [best], [surge_fit], [surge_squares] = surge.fit(y[None])
 
@@ -103,15 +93,19 @@ def find_emergence(curve: Curve) -> Finding:
         )
         return Finding("found", reason, **midpoint._asdict(), details=details)
 
-    rows = y + errors
-    lately, before = (rows[:, -1] - rows[:, -3]) / (1 - u[-3]), (rows[:, -3] - rows[:, 0]) / u[-3]
-    if np.quantile(lately - 1.5 * np.maximum(before, 0), 0.1) > 0:
+    if _steepening(u, y + errors, 0.1):
         reason = f"The rise is smooth {span} but still steepening, so a surge may lie ahead. {more}"
         return Finding("undetermined", reason, details=details)
     if np.sqrt(np.median(np.var(errors, 1))) > np.ptp(y) / 10:
         reason = f"The noise is large enough to hide a surge {span}. Add seeds or test data."
         return Finding("undetermined", reason, details=details)
     return Finding("none", f"A smooth curve explains accuracy {span}; no surge stands out.", details=details)
+
+
+def _steepening(u: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], doubt: float) -> bool:
+    """Whether the last three points climb half as fast again as the rest, in all but `doubt` of the rows."""
+    lately, before = (rows[:, -1] - rows[:, -3]) / (1 - u[-3]), (rows[:, -3] - rows[:, 0]) / u[-3]
+    return bool(np.quantile(lately - 1.5 * np.maximum(before, 0), doubt) > 0)
 
 
 def _rise(rows: Float[np.ndarray, "*rows points"]) -> Float[np.ndarray, "*rows"]:

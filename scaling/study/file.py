@@ -1,7 +1,7 @@
 """The study file."""
 
+import re
 import tomllib
-import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -19,6 +19,7 @@ from pydantic import (
 from scaling.data import MarkovSource, Source
 from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
+from scaling.storage import user_path
 from scaling.training import Scoring, Tuning
 
 _PACKAGE = Path(__file__).parents[1]
@@ -28,7 +29,7 @@ _MAX_BYTES = 1 << 20
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or len(name) > 100 or any(unicodedata.category(letter) == "Cc" for letter in name):
+    if not name.strip() or len(name) > 100 or re.search(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", name):
         raise InputError(
             "A name needs 1 to 100 characters, with no tabs, line breaks or other control codes."
         )
@@ -112,12 +113,16 @@ def read_study(study: str | Path) -> Study:
         ) from error
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from error
-    corpora = {
-        name: member.model_copy(update={"path": path.parent / member.path.expanduser()})
-        if member.path
-        else member
-        for name, member in parsed.corpora.items()
-    }
+    corpora = dict(parsed.corpora)
+    for name, member in parsed.corpora.items():
+        if member.path:
+            texts = path.parent / user_path(member.path)
+            if path.resolve().is_relative_to(texts.resolve()):
+                raise InputError(
+                    f"The corpus {name!r} would include {path} itself. Give the texts a folder of their own, "
+                    'or use a glob like "*.txt".'
+                )
+            corpora[name] = member.model_copy(update={"path": texts})
     return parsed.model_copy(update={"corpora": corpora})
 
 
@@ -125,7 +130,7 @@ def _locate(study: str) -> Path:
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
     if study in built_in and not Path(study).is_file():
         return built_in[study]
-    if not (path := Path(study).expanduser()).is_file():
+    if not (path := user_path(study)).is_file():
         raise InputError(
             f"{study!r} is neither a study file nor a built-in study. {suggest(study, built_in)}"
         )

@@ -55,10 +55,10 @@ class Findings:
         }
 
     def _best(self) -> dict[str, Any] | None:
-        """Test scores of the point that did best on validation: the best test score would flatter."""
+        """At the most data, the model that did best on validation: the best test score would flatter."""
         if not self.points:
             return None
-        return _ladder([min(self.points, key=lambda point: point.validation_bits)], "params")[0]
+        return _ladder([min(self.by_params, key=lambda point: point.validation_bits)], "params")[0]
 
     def _convergence(self) -> Finding:
         if not self.points:
@@ -70,6 +70,8 @@ class Findings:
             "data-limited": [point for point in self.main if point.level == smaller],
             "context-limited": [point for point in self.points if point.context == shorter],
         }
+        if shorter and not _room_for(self.main[0], 2 * shorter):
+            del others["context-limited"]
         moved = {limit: moves(finding, self._converges(ladder)) for limit, ladder in others.items() if ladder}
         reason = finding.reason
         if moved.get("data-limited"):
@@ -82,6 +84,8 @@ class Findings:
         if moved.get("context-limited"):
             reason += f" The answer is context-limited: it differs between contexts of {shorter} and "
             reason += f"{self.main[0].context}."
+        elif shorter and moved.get("context-limited") is None:
+            reason += " The contexts could not be compared; that needs test passages twice the shorter one."
         details: dict[str, Any] = {
             "limits": [limit for limit, does in moved.items() if does],
             "limits_tested": [limit for limit, does in moved.items() if does is not None],
@@ -148,9 +152,21 @@ def _too_little(ladder: list[Point], metric: str) -> Finding | None:
     return None
 
 
+def _room_for(point: Point, context: int) -> bool:
+    """Whether most test symbols lie in passages at least `context` long."""
+    lengths = np.array(point.records[0].tallies["accuracy"][1])
+    return bool(2 * lengths[lengths >= context].sum() >= lengths.sum())
+
+
 def _emergence(ladder: list[Point], along: str) -> Finding:
     sizes = [getattr(point, along) for point in ladder]
-    return _too_little(ladder, COMPOSITE) or find_emergence(curve(ladder, sizes, COMPOSITE))
+    finding = _too_little(ladder, COMPOSITE) or find_emergence(curve(ladder, sizes, COMPOSITE))
+    if finding.verdict == "found" and any(point.capped for point in ladder):
+        reason = (
+            "Accuracy seems to surge, but some runs were stopped by the cap on steps. Raise horizon_scale."
+        )
+        return Finding("undetermined", reason)
+    return finding
 
 
 def _named(finding: Finding, metric: str, axis: str) -> dict[str, Any]:
@@ -164,7 +180,10 @@ def _ladder(ladder: list[Point], along: str) -> list[dict[str, Any]]:
     if not ladder:
         return []
     sizes = [getattr(point, along) for point in ladder]
-    intervals = {metric: curve(ladder, sizes, metric).intervals() for metric in ladder[0].records[0].tallies}
+    intervals = {
+        metric: curve(ladder, sizes, metric).intervals(0, np.inf if "bits" in metric else 1)
+        for metric in ladder[0].records[0].tallies
+    }
     return [
         {
             "params": point.params,

@@ -103,13 +103,14 @@ def _cells(study: Study, member: Member, splits: Splits, shapes: set[Shape]) -> 
         tokens = None
         if budgets:
             cost = shape.flops_per_token(len(splits.train.corpus.alphabet)) if sweep.flops else 1
-            tokens = max(1, level // cost)
+            tokens = level // cost
         return Run.plan(
             splits,
             shape,
             unique_tokens=data[0] if budgets else level,
             tokens=tokens,
             seed=seed,
+            longest_context=longest,
             tuning=study.training,
             scoring=study.scoring,
         )

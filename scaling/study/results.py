@@ -1,6 +1,7 @@
 """A study's results, as results.json and runs.csv hold them."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -68,13 +69,12 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
     planned = plan.corpora[name]
     corpus = store.corpus(planned.digest)
     splits = split(corpus)
-    largest = max(
-        (cell.run for cell in planned.cells), key=lambda run: (run.unique_tokens, run.shape.context)
+    largest = max((cell.run for cell in planned.cells), key=lambda run: run.unique_tokens)
+    run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
+    sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
+    reference = store.remember(
+        ["reference", run.corpus, run.recipe.revision, sizes], partial(_reference, corpus, run)
     )
-    size = min(largest.unique_tokens, _MOST_BASELINE_DATA)
-    inputs = ["reference", corpus.digest, size, largest.shape.context, largest.recipe.revision]
-    inputs += [largest.validation_symbols, largest.test_symbols]
-    reference = store.remember(inputs, partial(_reference, corpus, largest, size))
     frequent = reference["baselines"]["most_frequent"]
     baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
     return {
@@ -90,16 +90,15 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
     }
 
 
-def _reference(corpus: Corpus, run: Run, size: int) -> dict[str, Any]:
-    """What needs no network, from the first seed's `size` training symbols."""
-    splits = split(corpus)
-    train, test = splits.training_sample(size, 0, run.shape.context), splits.test_sample(run.test_symbols)
+def _reference(corpus: Corpus, run: Run) -> dict[str, Any]:
+    """What needs no network, from the samples of `run`."""
+    train, validation, test = run.samples(split(corpus))
     return {
         "test_symbols": len(test),
         "test_passages": len(set(test.passages)),
-        "reference_data": size,
+        "reference_data": len(train),
         "overlap": overlap(train, test),
-        "baselines": baselines(corpus, train, splits.validation_sample(run.validation_symbols), test),
+        "baselines": baselines(corpus, train, validation, test),
     }
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from scaling.data import Corpus
 from scaling.errors import InputError
-from scaling.storage import Folder, fingerprint
+from scaling.storage import STUDY_MARKER, Folder, fingerprint, user_path
 from scaling.study.plan import Plan
 from scaling.training import Record, Run
 
@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from scaling.models.network import Network
 
 FORMAT = 1
-_MARKER = "civ-scaling.json"
-_NOT_CONTENT = {".DS_Store", "Thumbs.db", "desktop.ini", f"{_MARKER}.__lock"}
+_NOT_CONTENT = {".DS_Store", "Thumbs.db", "desktop.ini", f"{STUDY_MARKER}.__lock"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Store:
         try:
             self.root.path.mkdir(parents=True, exist_ok=True)
             if self._name() is None:
-                self.root.write_json(_MARKER, {"format": FORMAT, "name": plan.name})
+                self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": plan.name})
             lock = FileLock(self._kept.path / "driver.lock").acquire(timeout=0)
         except Timeout as error:
             raise InputError(
@@ -131,13 +130,13 @@ class Store:
         return self.root / "store"
 
     def _name(self) -> str | None:
-        if not (self.root.path / _MARKER).is_file():
+        if not (self.root.path / STUDY_MARKER).is_file():
             return None
         try:
-            marker = self.root.read_json(_MARKER)
+            marker = self.root.read_json(STUDY_MARKER)
             newer, name = marker["format"] > FORMAT, marker["name"]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.root.path / _MARKER} is damaged. Choose another --out.") from error
+            raise InputError(f"{self.root.path / STUDY_MARKER} is damaged. Choose another --out.") from error
         if newer:
             raise InputError(f"A newer civ-scaling wrote {self.root.path}. Upgrade to open it.")
         return str(name)
@@ -146,4 +145,4 @@ class Store:
 def _local(path: str | Path) -> Path:
     if "://" in str(path):
         raise InputError(f"{path} is a URL, and studies can be kept only in folders. Give a folder.")
-    return Path(path).expanduser().absolute()
+    return user_path(path).absolute()

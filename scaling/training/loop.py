@@ -42,10 +42,9 @@ def train(
     if run.corpus != corpus.digest:
         raise ValueError("The run was planned for another corpus.")
     began = saved = time.perf_counter()
-    splits, alphabet = split(corpus), len(corpus.alphabet)
-    sample = splits.training_sample(run.unique_tokens, run.seed, run.shape.context)
+    alphabet = len(corpus.alphabet)
+    sample, validation, test = run.samples(split(corpus))
     batches = Batches(sample, run.recipe.batch, run.shape.context, run.seed)
-    validation = splits.validation_sample(run.validation_symbols)
     network = Network.fresh(run.shape, alphabet, run.seed)
 
     state, best, progress, train_seconds = start(network.weights), network.weights, Progress(), 0.0
@@ -94,7 +93,6 @@ def train(
         on_progress(progress)
 
     network = replace(network, weights=best)
-    test = splits.test_sample(run.test_symbols)
     stopped: Any = "budget" if run.regime == "budget" else "converged" if progress.converged else "capped"
     record = Record(
         run=run,

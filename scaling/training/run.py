@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
-from scaling.data import Splits
+from scaling.data import Sample, Splits
+from scaling.data.splits import piece_for
 from scaling.errors import InputError
 from scaling.models import Shape
 from scaling.sizes import parse_size
@@ -15,6 +16,7 @@ from scaling.training.metrics import Tallies, summarise
 from scaling.training.recipe import Recipe, Tuning
 
 Regime = Literal["converged", "budget"]
+_FEWEST_WINDOWS = 10  # so that rounding to whole steps moves a budget by 5% at most
 _HeldOutSize = Annotated[int, BeforeValidator(parse_size), Field(ge=100, le=10**7)]
 
 
@@ -37,6 +39,7 @@ class Run:
     unique_tokens: int
     seed: int
     recipe: Recipe
+    piece: int  # the length of the pieces that samples are drawn in
     validation_symbols: int
     test_symbols: int
     precision: str = "float32"
@@ -50,10 +53,19 @@ class Run:
         unique_tokens: int | None = None,
         tokens: int | None = None,
         seed: int = 0,
+        longest_context: int | None = None,
         tuning: Tuning | None = None,
         scoring: Scoring | None = None,
     ) -> "Run":
-        """A run on `unique_tokens` symbols (None for all), for a budget of `tokens` or to convergence."""
+        """A run on `unique_tokens` symbols (None for all), for a budget of `tokens` or to convergence.
+
+        Runs that are given one `longest_context` train and are scored on the same symbols.
+        """
+        if tokens is not None and tokens < _FEWEST_WINDOWS * shape.context:
+            raise InputError(
+                f"The budget buys {tokens:,} symbols for a model of {shape.params:,} parameters, and a run "
+                f"needs at least {_FEWEST_WINDOWS * shape.context:,}. Raise the budget."
+            )
         available = splits.train.symbols
         if unique_tokens is not None and unique_tokens > available:
             raise InputError(
@@ -70,8 +82,17 @@ class Run:
             unique_tokens=min(unique_tokens, recipe.steps * recipe.batch * shape.context),
             seed=seed,
             recipe=recipe,
+            piece=piece_for(longest_context or shape.context),
             validation_symbols=min(scoring.validation, splits.validation.symbols),
             test_symbols=min(scoring.test, splits.test.symbols),
+        )
+
+    def samples(self, splits: Splits) -> tuple[Sample, Sample, Sample]:
+        """What it trains, validates and is tested on."""
+        return (
+            splits.training_sample(self.unique_tokens, self.seed, self.piece),
+            splits.validation_sample(self.validation_symbols, self.piece),
+            splits.test_sample(self.test_symbols, self.piece),
         )
 
     @cached_property

@@ -73,7 +73,8 @@ def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Pro
     if progress.improved_bits is None or bits < progress.improved_bits - enough:
         return replace(progress, improved_step=step, improved_bits=bits)
     wait = run.recipe.patience * max(progress.improved_step, run.recipe.settling_steps)
-    if progress.cooldown or step - progress.improved_step < wait:
+    seen_all = step * run.tokens_per_step >= run.unique_tokens
+    if progress.cooldown or not seen_all or step - progress.improved_step < wait:
         return progress
     # A model that is getting worse is overfitting, and a lower rate would only help it to.
     overfitting = progress.best_step < progress.checks[-2][0]

@@ -46,9 +46,12 @@ def refused(tmp_path, monkeypatch, capsys):
     ("study", "cause"),
     [
         (GOOD.replace("texts", "nowhere"), "'mine'.*no file or folder at nowhere"),
+        (GOOD.replace("texts", "~$draft.txt"), "no file or folder"),
+        (GOOD + "[sweep]\nflops = [1e5, 1e9]", "budget buys 22 symbols"),
+        (GOOD.replace("mine", '"a\\uFFFF"'), "control codes"),
         (GOOD.replace("texts", "empty.txt"), "empty.txt is empty"),
         (GOOD.replace("texts", "short.txt"), "9 symbols.*at least 1,000"),
-        (GOOD.replace("texts", "."), "lies inside the corpus 'mine'"),
+        (GOOD.replace("texts", "."), "would include study.toml itself"),
         (GOOD + '[sweep]\ndata = ["1k", "1M"]', r"1,000,000 is more than the 11,\d{3} training symbols"),
         (GOOD + '[sweep]\nparams = ["1.5.3B"]', r"sweep\.params: '1\.5\.3B' is not a size"),
         (GOOD + "[sweep]\nparams = [4.1M]", "not valid TOML.*line 4.*quotes"),

@@ -23,13 +23,13 @@ def test_splits_are_disjoint_and_samples_nested(tmp_path_factory, lengths, seed,
     corpus = numbered(tmp_path_factory.mktemp("corpus"), [*lengths, 1000])
     splits = split(corpus)
     everything = [
-        splits.training_sample(10**9, seed, 64),
+        splits.training_sample(10**9, seed),
         splits.validation_sample(10**9),
         splits.test_sample(10**9),
     ]
     assert sorted(np.concatenate([sample.symbols for sample in everything])) == list(range(corpus.symbols))
 
-    small, large = (splits.training_sample(n, seed, 64) for n in (size, size + 100))
+    small, large = (splits.training_sample(n, seed) for n in (size, size + 100))
     assert len(small) == min(size, splits.train.symbols)
     assert set(small.symbols) <= set(large.symbols) <= set(everything[0].symbols)
     inside = large.history() > 0
@@ -44,7 +44,7 @@ def test_documents_are_held_out_whole_and_each_seed_draws_across_the_rest(tmp_pa
     ]
     assert (splits.validation.symbols, splits.test.symbols) == (4000, 4000)
     assert list(map(len, held_out)) == [4, 4]
-    first, second = (splits.training_sample(3000, seed, 64).symbols for seed in (0, 1))
+    first, second = (splits.training_sample(3000, seed).symbols for seed in (0, 1))
     assert set(first) != set(second)
     assert len(set(first // 1000)) > 6
 

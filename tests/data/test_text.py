@@ -51,6 +51,8 @@ def test_a_folder_is_its_visible_files(tmp_path, make_text):
         ".DS_Store": "\0",
         "c/Thumbs.db": "\0",
         ".git/x": "no",
+        "study/civ-scaling.json": "{}",
+        "study/report.txt": "output",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -58,6 +60,7 @@ def test_a_folder_is_its_visible_files(tmp_path, make_text):
     (tmp_path / "c/loop").symlink_to(tmp_path)
     corpus = load_corpus(str(tmp_path))
     assert (corpus.digest, corpus.empty_documents) == (make_text("one", "two").digest, 1)
+    assert load_corpus(str(tmp_path / "*/*.txt")).digest == make_text("two").digest
     assert load_corpus(str(tmp_path / "*.txt")).digest == make_text("one").digest
 
 

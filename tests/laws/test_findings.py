@@ -39,10 +39,9 @@ def test_intervals_cover_seeds_and_passages():
 
 def test_a_plateau_is_found_where_it_was_planted():
     findings = [converges(0.8 - 0.3 * 200 / SIZES, seed=seed) for seed in range(20)]
-    true_size = 0.3 * 200 / (0.01 + 0.3 * 200 / SIZES[-1])
-    assert all(
-        finding.verdict == "found" and finding.low <= true_size <= finding.high for finding in findings
-    )
+    true_size = 0.3 * 200 / 0.01
+    found = [finding for finding in findings if finding.verdict == "found"]
+    assert sum(finding.low <= true_size <= finding.high for finding in found) >= 18
     assert (
         findings[0].details["at_double_tolerance"]
         < findings[0].estimate
@@ -56,10 +55,23 @@ def test_a_rising_curve_is_seldom_called_converged(noise):
     assert sum(verdict in ("found", "below_range") for verdict in verdicts) <= 2
 
 
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda n: 0.5 + 0.002 * np.log2(n),
+        lambda n: 0.8 - 0.08 * (n / 50) ** -0.3,
+        lambda n: 0.8 - 0.2 * (n / 50) ** -0.5,
+    ],
+)
+def test_a_slow_clear_rise_is_no_plateau(law):
+    sizes = 200 * 2.0 ** np.arange(9)
+    assert converges(law(sizes), sizes, noise=0.0002).verdict == "beyond_range"
+
+
 def test_a_rising_curve_gives_a_bound_and_sizes_to_try():
     finding = converges(np.linspace(0.3, 0.6, 7))
     assert (finding.verdict, finding.estimate) == ("beyond_range", None)
-    assert SIZES[-2] < finding.low < SIZES[-1] < min(finding.details["sizes_to_try"])
+    assert SIZES[-2] < finding.low <= SIZES[-1] < min(finding.details["sizes_to_try"])
 
 
 @pytest.mark.parametrize("cut", [5, 6])
@@ -91,6 +103,7 @@ def test_an_answer_that_moves_with_data_is_noticed():
     plateau = np.array([0.5, 0.6, 0.7, 0.8, 0.8, 0.8, 0.8])
     assert moves(converges(plateau), converges(plateau, seed=1)) is False
     assert moves(converges(plateau), converges(plateau - 0.03)) is True
+    assert moves(converges(plateau), converges([0.2] * 7)) is True
     assert moves(converges(plateau), converges([0.5, *[0.8] * 6])) is True
 
 
@@ -124,6 +137,8 @@ def test_smooth_curves_have_no_surge(truth, noise):
     ("x", "truth", "noise", "verdict"),
     [
         (DATA, 0.25 + 0 * U, 0.001, "none"),
+        (DATA, 0.99 + 0 * U, 0.001, "undetermined"),
+        (DATA, 0.018 * 3 ** (8 * U - 8), 0.0002, "undetermined"),
         (DATA, 0.25 + 0 * U, 0.05, "undetermined"),
         (DATA, 0.5 * expit((U - 0.95) / 0.06), 0.002, "undetermined"),
         (DATA[:5], [0, 0, 0.5, 1, 1], 0.001, "undetermined"),

@@ -8,7 +8,7 @@ from scaling.measures import baselines, overlap
 def test_the_markov_baseline_finds_a_planted_order_and_its_entropy(chain, chain_corpus):
     splits = split(chain_corpus)
     samples = (
-        splits.training_sample(100_000, 0, 64),
+        splits.training_sample(100_000, 0),
         splits.validation_sample(20_000),
         splits.test_sample(50_000),
     )

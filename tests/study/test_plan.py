@@ -1,7 +1,9 @@
 import shutil
 
+import numpy as np
 import pytest
 
+from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.study import make_plan, read_study
 from scaling.study.queue import Queue
 
@@ -38,6 +40,15 @@ def test_a_shorter_context_adds_one_model_ladder(planned):
         (200, 1000),
         (800, 1000),
     }
+
+
+def test_contexts_share_samples_with_room_for_the_longest(planned):
+    plan = planned(CHAIN.replace("100k", "1M") + "[sweep]\nparams = 200\ndata = 50000\ncontext = [64, 1024]")
+    splits = split(load_corpus(Source(markov=MarkovSource(symbols="1M"))))
+    short, long = (run.samples(splits) for run in plan.runs() if run.seed == 0)
+    for first, second in zip(short, long, strict=True):
+        assert np.array_equal(first.symbols, second.symbols)
+        assert np.mean(first.history() >= 512) > 0.75
 
 
 def test_a_flop_budget_gives_each_size_the_same_compute(planned):

@@ -66,6 +66,12 @@ def test_the_weights_scored_are_those_that_validation_chose(chain_corpus):
     assert network.score(validation, overlap=False).bits.mean() == min(bits for _, bits in record.validation)
 
 
+def test_a_model_that_learns_all_it_can_at_once_still_sees_all_its_data():
+    noise = load_corpus(Source(markov=MarkovSource(order=0, alphabet=4)))
+    row = train(Run.plan(split(noise), SHAPE, scoring=QUICK), noise)[0].row()
+    assert row["tokens"] >= row["unique_tokens"] == 400_000
+
+
 def test_a_run_stopped_by_the_cap_is_marked(chain_corpus):
     run = Run.plan(
         split(chain_corpus), SHAPE, unique_tokens=16_000, tuning=Tuning(horizon_scale=0.0005), scoring=QUICK

@@ -43,9 +43,9 @@ def test_a_plateau_is_found_where_it_was_planted():
     found = [finding for finding in findings if finding.verdict == "found"]
     assert sum(finding.low <= true_size <= finding.high for finding in found) >= 18
     assert (
-        findings[0].details["at_double_tolerance"]
-        < findings[0].estimate
-        < findings[0].details["at_half_tolerance"]
+        found[0].details["at_double_tolerance"]
+        < found[0].estimate
+        < found[0].details["at_half_tolerance"]
     )
 
 

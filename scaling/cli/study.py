@@ -123,19 +123,21 @@ def _store(study: "Study", out: str | None) -> "Store":
 def _train(store: "Store", planned: "Plan", workers: int) -> int:
     """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
     from scaling.study.executor import execute
+    from scaling.study.queue import expected_seconds
 
     names, finished = planned.runs(), store.finished()
     to_do = [run for run in names if run.id not in finished]
     done, outcomes = len(names) - len(to_do), list["Outcome"]()
     say(f"Training {len(to_do)} of {len(names)} runs" if to_do else f"All {len(names)} runs are done")
 
-    with progress(done, len(names)) as advance:
+    with progress(done, len(names), sum(map(expected_seconds, to_do)) / workers) as advance:
 
         def show(outcome: "Outcome") -> None:
             outcomes.append(outcome)
             run, record = outcome.run, outcome.record
             event = f"{names[run]}, {format_size(run.shape.params)} parameters, "
-            event += f"{format_size(run.unique_tokens)} symbols, seed {run.seed}: "
+            symbols = run.recipe.steps * run.tokens_per_step if run.regime == "budget" else run.unique_tokens
+            event += f"{format_size(symbols)} symbols, seed {run.seed}: "
             if record is None or record.failed:
                 event += "failed"
                 say(f"{event} ({outcome.error or 'it diverged'})")

@@ -47,7 +47,7 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(done: int, total: int) -> Iterator[Callable[[int, str, float], None]]:
+def progress(done: int, total: int, seconds: float) -> Iterator[Callable[[int, str, float], None]]:
     """Gives a function to call with the count done, what happened, and the seconds left.
 
     A terminal shows one live bar. Anything else gets a plain line for each call.
@@ -58,7 +58,7 @@ def progress(done: int, total: int) -> Iterator[Callable[[int, str, float], None
     columns = [SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn()]
     text = TextColumn("{task.description}", markup=False)
     with Progress(*columns, text, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", completed=done, total=total)
+        task = bar.add_task(f"about {duration(seconds)} left", completed=done, total=total)
         yield lambda done, event, left: bar.update(
             task, completed=done, description=f"about {duration(left)} left; {event}"
         )

@@ -42,11 +42,7 @@ def test_a_plateau_is_found_where_it_was_planted():
     true_size = 0.3 * 200 / 0.01
     found = [finding for finding in findings if finding.verdict == "found"]
     assert sum(finding.low <= true_size <= finding.high for finding in found) >= 18
-    assert (
-        found[0].details["at_double_tolerance"]
-        < found[0].estimate
-        < found[0].details["at_half_tolerance"]
-    )
+    assert found[0].details["at_double_tolerance"] < found[0].estimate < found[0].details["at_half_tolerance"]
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.01, 0.03])

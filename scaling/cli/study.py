@@ -30,7 +30,7 @@ def run(
     store = _store(parsed, out)
     say(f"Preparing {', '.join(parsed.corpora)}")
     planned, corpora = make_plan(parsed)
-    cores = len(cores_for(planned.runs(), workers))
+    cores = cores_for(planned.runs(), workers)
     with store.begin(planned, corpora):
         try:
             errors = _train(store, planned, cores)
@@ -53,9 +53,9 @@ def plan(
     from scaling.study.worker import cores_for
 
     parsed = read_study(study)
-    finished = _store(parsed, out).finished()
+    store = _store(parsed, out)
     planned, _ = make_plan(parsed)
-    to_do = [run for run in planned.runs() if run.id not in finished]
+    to_do = store.remaining(planned)
     cores = len(cores_for(planned.runs(), workers))
     corpora: dict[str, Any] = {
         name: {
@@ -120,17 +120,16 @@ def _store(study: "Study", out: str | None) -> "Store":
     return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
 
 
-def _train(store: "Store", planned: "Plan", workers: int) -> int:
+def _train(store: "Store", planned: "Plan", cores: list[int]) -> int:
     """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
     from scaling.study.executor import execute
     from scaling.study.queue import expected_seconds
 
-    names, finished = planned.runs(), store.finished()
-    to_do = [run for run in names if run.id not in finished]
+    names, to_do = planned.runs(), store.remaining(planned)
     done, outcomes = len(names) - len(to_do), list["Outcome"]()
     say(f"Training {len(to_do)} of {len(names)} runs" if to_do else f"All {len(names)} runs are done")
 
-    with progress(done, len(names), sum(map(expected_seconds, to_do)) / workers) as advance:
+    with progress(done, len(names), sum(map(expected_seconds, to_do)) / len(cores)) as advance:
 
         def show(outcome: "Outcome") -> None:
             outcomes.append(outcome)
@@ -145,7 +144,7 @@ def _train(store: "Store", planned: "Plan", workers: int) -> int:
                 event += f"{record.row()['accuracy']:.1%}"
             advance(done + len(outcomes), event, outcome.seconds_left)
 
-        execute(store, to_do, workers, show)
+        execute(store, to_do, cores, show)
     return sum(outcome.record is None for outcome in outcomes)
 
 

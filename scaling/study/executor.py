@@ -9,7 +9,7 @@ from typing import Any
 from scaling.study.private_ray import private_ray
 from scaling.study.queue import Queue, expected_seconds
 from scaling.study.store import Store
-from scaling.study.worker import Worker, cores_for
+from scaling.study.worker import Worker
 from scaling.training import Record, Run
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
@@ -27,12 +27,12 @@ class Outcome:
 
 
 def execute(
-    store: Store, runs: Collection[Run], workers: int | None, on_outcome: Callable[[Outcome], None]
+    store: Store, runs: Collection[Run], cores: list[int], on_outcome: Callable[[Outcome], None]
 ) -> None:
-    """Train `runs` with one worker pinned to each core. One run's failure does not stop the others."""
+    """Train `runs` with one worker pinned to each of `cores`. One run's failure does not stop the others."""
     if not runs:
         return
-    cores = cores_for(runs, workers)
+    cores = cores[: len(runs)]
     queue, deaths = Queue(runs), Counter[Run]()
     total, done = sum(map(expected_seconds, runs)), 0.0
     with private_ray(len(cores)) as ray:

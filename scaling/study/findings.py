@@ -1,6 +1,7 @@
 """What one corpus's runs show."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,22 +24,22 @@ class Findings:
     axis: Axis
     baseline: Baseline
 
-    @property
+    @cached_property
     def main(self) -> list[Point]:
         """The points at the longest context. Shorter ones serve only to show whether context is a limit."""
         longest = max((point.context for point in self.points), default=0)
         return [point for point in self.points if point.context == longest]
 
-    @property
+    @cached_property
     def levels(self) -> list[int]:
         return sorted({point.level for point in self.main})
 
-    @property
+    @cached_property
     def by_params(self) -> list[Point]:
         """The model ladder, at the most data."""
         return [point for point in self.main if point.level == self.levels[-1]]
 
-    @property
+    @cached_property
     def by_data(self) -> list[Point]:
         """The data ladder, for the largest model of those that have the most of it."""
         ladders = [[other for other in self.main if other.params == point.params] for point in self.main]
@@ -116,8 +117,12 @@ class Findings:
                 "verdict": "undetermined",
                 "reason": "No run has finished without reaching its cap.",
             }
-        params = np.array([point.params for point in points], float)
-        data = np.array([point.level if converged else point.tokens for point in points], float)
+
+        def sizes(ladder: list[Point]) -> np.ndarray:
+            """The law's N and D, as two rows."""
+            return np.array([(p.params, p.level if converged else p.tokens) for p in ladder], float).T
+
+        params, data = sizes(points)
         loss = curve(points, list(range(len(points))), "bits_per_symbol")
         try:
             law = fit_chinchilla(params, data, loss.y, loss.replicates)
@@ -127,16 +132,15 @@ class Findings:
         if law.unidentified:
             reason += f" These sizes do not pin down {', '.join(law.unidentified)}."
 
-        def along(ladder: list[Point]) -> list[float]:
-            sizes = np.array([(p.params, p.level if converged else p.tokens) for p in ladder], float)
-            return law.predict(*sizes.T).tolist()
-
         return about | {
             "verdict": "fitted",
             "reason": reason,
             **asdict(law),
             "parameters": {name: interval._asdict() for name, interval in law.parameters.items()},
-            "fit": {"params": along(self.by_params), "data": along(self.by_data)},
+            "fit": {
+                "params": law.predict(*sizes(self.by_params)).tolist(),
+                "data": law.predict(*sizes(self.by_data)).tolist(),
+            },
         }
 
 

@@ -34,7 +34,7 @@ class Point:
     @property
     def tokens(self) -> int:
         """Symbols seen in a budget run."""
-        return self.records[0].steps * self.records[0].run.tokens_per_step
+        return self.records[0].tokens
 
 
 def gather(corpus: CorpusPlan, records: dict[Run, Record]) -> list[Point]:

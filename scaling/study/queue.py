@@ -8,7 +8,7 @@ from scaling.training import Run
 
 
 def expected_seconds(run: Run) -> float:
-    """On a typical core. Only the ratios matter: the time left is scaled by the speed seen so far."""
+    """A rough guess for a typical core. A running study corrects it by the speed seen so far."""
     return 0.3 + expected_tokens(run) * (1e-6 + 6 * run.shape.params / 4e10)
 
 

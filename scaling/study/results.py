@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from scaling import __version__
-from scaling.data import Corpus, split
+from scaling.data import Splits, split
 from scaling.laws import Baseline
 from scaling.measures import baselines, overlap
 from scaling.study.findings import Findings
@@ -73,7 +73,7 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
     run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
     sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
     reference = store.remember(
-        ["reference", run.corpus, run.recipe.revision, sizes], partial(_reference, corpus, run)
+        ["reference", run.corpus, run.recipe.revision, sizes], partial(_reference, splits, run)
     )
     frequent = reference["baselines"]["most_frequent"]
     baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
@@ -90,15 +90,15 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
     }
 
 
-def _reference(corpus: Corpus, run: Run) -> dict[str, Any]:
+def _reference(splits: Splits, run: Run) -> dict[str, Any]:
     """What needs no network, from the samples of `run`."""
-    train, validation, test = run.samples(split(corpus))
+    train, validation, test = run.samples(splits)
     return {
         "test_symbols": len(test),
         "test_passages": len(set(test.passages)),
         "reference_data": len(train),
         "overlap": overlap(train, test),
-        "baselines": baselines(corpus, train, validation, test),
+        "baselines": baselines(splits.train.corpus, train, validation, test),
     }
 
 

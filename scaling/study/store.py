@@ -77,8 +77,10 @@ class Store:
             raise InputError(f"A corpus is missing from {self.root.path}. Run the study again to restore it.")
         return corpus
 
-    def finished(self) -> set[str]:
-        return {name.removesuffix(".json") for name in (self._kept / "runs").names()}
+    def remaining(self, plan: Plan) -> list[Run]:
+        """The plan's runs that have no record yet."""
+        finished = set((self._kept / "runs").names())
+        return [run for run in plan.runs() if f"{run.id}.json" not in finished]
 
     def record(self, run_id: str) -> Record | None:
         name = f"runs/{run_id}.json"

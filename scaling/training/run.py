@@ -130,22 +130,26 @@ class Record:
     def failed(self) -> bool:
         return self.ending == "diverged"
 
+    @property
+    def tokens(self) -> int:
+        """Symbols seen."""
+        return self.steps * self.run.tokens_per_step
+
     def row(self) -> dict[str, Any]:
         """The run as a line of `runs.csv`."""
         run, shape = self.run, self.run.shape
-        tokens = self.steps * run.tokens_per_step
         return {
             "id": run.id,
             "params": shape.params,
             "total_params": shape.total_params(self.alphabet),
-            "tokens": tokens,
+            "tokens": self.tokens,
             "unique_tokens": run.unique_tokens,
             "seed": run.seed,
             "regime": run.regime,
             "status": "failed" if self.failed else "finished",
             "ending": self.ending,
             **summarise(self.tallies),
-            "flops": tokens * shape.flops_per_token(self.alphabet),
+            "flops": self.tokens * shape.flops_per_token(self.alphabet),
             "context": shape.context,
             "width": shape.width,
             "depth": shape.depth,

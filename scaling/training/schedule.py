@@ -21,9 +21,13 @@ class Progress:
     step: int = 0
     improved_step: int = 0  # when validation last improved by enough to count
     improved_bits: float | None = None
-    best_step: int = 0
     checks: tuple[tuple[int, float], ...] = ()  # step and validation bits
     cooldown: tuple[int, int] | None = None  # its first and last step, once patience has run out
+
+    @property
+    def best_step(self) -> int:
+        """The first step with the lowest validation loss so far, or 0 before any check."""
+        return min(self.checks, key=lambda check: check[1], default=(0, 0.0))[0]
 
     @property
     def converged(self) -> bool:
@@ -65,8 +69,6 @@ def next_check(run: Run, progress: Progress) -> int:
 def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Progress:
     """Take note of a validation loss, and begin to cool down if patience has run out."""
     step = progress.step
-    if all(bits < earlier for _, earlier in progress.checks):
-        progress = replace(progress, best_step=step)
     progress = replace(progress, checks=(*progress.checks, (step, bits)))
     # A genome is nearly noise: there, all that can be learnt is less than a small share of the loss.
     enough = max(min(0.005 * bits, 0.02 * (math.log2(alphabet) - bits)), 0.001)

@@ -1,8 +1,19 @@
 """Scaling laws, emergence thresholds and convergence sizes for corpora of any era, language or species."""
 
+from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from scaling.errors import InputError
 
-__all__ = ["InputError", "__version__"]
+# Loaded on first use, so that `import scaling` is quick.
+_HOMES = {"fit": "scaling.tables", "threshold": "scaling.tables", "plot": "scaling.report.fits"}
+
+__all__ = ["InputError", "__version__", "fit", "plot", "threshold"]
 __version__ = version("civ-scaling")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scaling' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

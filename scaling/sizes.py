@@ -22,8 +22,8 @@ def parse_size(size: object) -> int:
 
 
 def format_size(size: float, digits: int = 3) -> str:
-    """A count to a few significant digits, like `12.3k`. `parse_size` reads it back."""
-    rounded = float(f"{round(size):.{digits}g}")
+    """A count to a few significant digits, like `12.3k`. `parse_size` reads a whole one back."""
+    rounded = float(f"{round(size) if size >= 10 else size:.{digits}g}")
     if rounded >= 1e15:
         return f"{rounded:g}".replace("+", "")
     for suffix in "TBMk":

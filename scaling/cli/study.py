@@ -10,7 +10,7 @@ from scaling.sizes import format_size
 
 if TYPE_CHECKING:
     from scaling.study import Plan, Store, Study
-    from scaling.study.executor import Outcome
+    from scaling.study.executor import Executor, Outcome
 
 StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study: quickstart or smoke.")]
 FolderArgument = Annotated[str, typer.Argument(help="The folder that `scaling run` wrote to.")]
@@ -24,6 +24,8 @@ def run(
     """Train a study's models and write its report. Running it again resumes."""
     from scaling.report import write_report
     from scaling.study import make_plan, read_study
+    from scaling.study.executor import Executor
+    from scaling.study.refine import refine
     from scaling.study.worker import cores_for
 
     parsed = read_study(study)
@@ -33,7 +35,12 @@ def run(
     cores = cores_for(planned.runs(), workers)
     with store.begin(planned, corpora):
         try:
-            errors = _train(store, planned, cores)
+            with Executor(store, cores) as executor:
+                errors = _train(executor, planned)
+                while not errors and (grown := refine(parsed, store, planned)):
+                    say(f"Refining with {len(grown.runs()) - len(planned.runs())} more runs")
+                    store.keep_plan(planned := grown)
+                    errors = _train(executor, planned)
         except KeyboardInterrupt:
             say("Stopped. Finished runs are kept; run the same command to go on.")
             raise
@@ -67,10 +74,10 @@ def plan(
     }
     runs = len(planned.runs())
     flops, seconds = sum(map(planned.expected_flops, to_do)), sum(map(expected_seconds, to_do)) / cores
+    extra = parsed.refine.model_dump(include={"runs", "flops"}, exclude_none=True) if parsed.refine else None
     if as_json:
-        print_json(
-            {"runs": runs, "remaining": len(to_do), "flops": flops, "seconds": seconds, "corpora": corpora}
-        )
+        cost = {"runs": runs, "remaining": len(to_do), "flops": flops, "seconds": seconds, "refine": extra}
+        print_json(cost | {"corpora": corpora})
         return
     print_table(
         ["corpus", "runs", "params", planned.axis],
@@ -87,6 +94,9 @@ def plan(
         f"{len(to_do)} of {runs} runs to train: "
         f"roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
     )
+    if extra:
+        most = " or ".join(f"{format_size(size)} {unit}" for unit, size in extra.items())
+        print(f"Refining then spends up to {most}.")
 
 
 def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
@@ -120,16 +130,15 @@ def _store(study: "Study", out: str | None) -> "Store":
     return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
 
 
-def _train(store: "Store", planned: "Plan", cores: list[int]) -> int:
+def _train(executor: "Executor", planned: "Plan") -> int:
     """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
-    from scaling.study.executor import execute
     from scaling.study.queue import expected_seconds
 
-    names, to_do = planned.runs(), store.remaining(planned)
+    names, to_do = planned.runs(), executor.store.remaining(planned)
     done, outcomes = len(names) - len(to_do), list["Outcome"]()
     say(f"Training {len(to_do)} of {len(names)} runs" if to_do else f"All {len(names)} runs are done")
 
-    with progress(done, len(names), sum(map(expected_seconds, to_do)) / len(cores)) as advance:
+    with progress(done, len(names), sum(map(expected_seconds, to_do)) / len(executor.cores)) as advance:
 
         def show(outcome: "Outcome") -> None:
             outcomes.append(outcome)
@@ -144,7 +153,7 @@ def _train(store: "Store", planned: "Plan", cores: list[int]) -> int:
                 event += f"{record.row()['accuracy']:.1%}"
             advance(done + len(outcomes), event, outcome.seconds_left)
 
-        execute(store, to_do, cores, show)
+        executor.train(to_do, show)
     return sum(outcome.record is None for outcome in outcomes)
 
 

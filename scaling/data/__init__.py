@@ -3,7 +3,7 @@
 from scaling.data.batches import Batches
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus, Document
-from scaling.data.planted import MarkovSource
+from scaling.data.planted import MarkovSource, StepsSource
 from scaling.data.sources import Source, load_corpus
 from scaling.data.splits import Sample, Splits, split
 
@@ -16,6 +16,7 @@ __all__ = [
     "Sample",
     "Source",
     "Splits",
+    "StepsSource",
     "load_corpus",
     "split",
 ]

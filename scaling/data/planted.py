@@ -3,10 +3,10 @@
 from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from scaling.data.corpus import Document
@@ -16,8 +16,8 @@ _MAX_TABLE = 1 << 20
 _CHUNK = 1 << 16
 
 
-class MarkovSource(BaseModel):
-    """A random Markov chain: the last `order` symbols decide the odds of the next. Order 0 is fair noise."""
+class _TableSource(BaseModel):
+    """A source in which the last `order` symbols choose a row of a random table."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
@@ -31,6 +31,10 @@ class MarkovSource(BaseModel):
         if self.alphabet ** (self.order + 1) > _MAX_TABLE:
             raise ValueError(f"alphabet ** (order + 1) may be at most {_MAX_TABLE:,}. Lower one of them.")
         return self
+
+
+class MarkovSource(_TableSource):
+    """A random Markov chain: the last `order` symbols decide the odds of the next. Order 0 is fair noise."""
 
     @cached_property
     def transitions(self) -> Float[np.ndarray, "states alphabet"]:
@@ -51,6 +55,10 @@ class MarkovSource(BaseModel):
             share = (share + moved) / 2
         return float(-share @ (self.transitions * np.log2(self.transitions)).sum(1))
 
+    def about(self) -> dict[str, Any]:
+        kind = f"Markov chain of order {self.order}" if self.order else "noise"
+        return {"title": f"Synthetic {kind}", "synthetic": True, "entropy_rate": self.entropy_rate()}
+
     def documents(self) -> Iterator[Document]:
         yield Document(self._walk())
 
@@ -65,3 +73,55 @@ class MarkovSource(BaseModel):
                 state = (state * self.alphabet + symbol) % len(thresholds)
                 chunk.append(str(symbol))
             yield chunk
+
+
+class StepsSource(_TableSource):
+    """Tasks of `k` steps. Each is `order` random symbols, then `k` answers, then a full stop.
+
+    Every answer follows from the `order` symbols before it by a random table. An entry of the table can be
+    learnt only by seeing it, so whole tasks must fail with little data and can all succeed with enough.
+    """
+
+    k: int = Field(default=12, ge=1, le=1000)
+    order: int = Field(default=3, ge=1, le=19)
+    alphabet: int = Field(default=8, ge=2, le=1024)
+
+    @cached_property
+    def answers(self) -> Int[np.ndarray, "states"]:
+        """The oldest symbol permutes the answers, so that no two states merge and all stay equally likely."""
+        rng, newer = np.random.default_rng([self.seed, 0]), self.alphabet ** (self.order - 1)
+        return rng.permuted(np.tile(np.arange(self.alphabet), (newer, 1)), axis=1).T.ravel()
+
+    def entropy_rate(self) -> float:
+        return float(self.order * np.log2(self.alphabet) / self._length)
+
+    def half_seen(self) -> float:
+        """The data size that shows half of the table. No learner's surge can be half done much sooner."""
+        return float(np.log(0.5) / np.log1p(-min(self.k / len(self.answers), 0.99)) * self._length)
+
+    def about(self) -> dict[str, Any]:
+        return {
+            "title": f"Synthetic tasks of {self.k} steps through a table of {len(self.answers):,} entries",
+            "synthetic": True,
+            "entropy_rate": self.entropy_rate(),
+            "half_seen": self.half_seen(),
+        }
+
+    def documents(self) -> Iterator[Document]:
+        yield Document(self._tasks())
+
+    @property
+    def _length(self) -> int:
+        return self.order + self.k + 1
+
+    def _tasks(self) -> Iterator[list[str]]:
+        rng, count = np.random.default_rng([self.seed, 1]), _CHUNK // self._length
+        labels = np.array([*map(str, range(self.alphabet)), "."])
+        for start in range(0, self.symbols, count * self._length):
+            columns, state = list(rng.integers(self.alphabet, size=(self.order, count))), np.zeros(count, int)
+            for place in range(self.order + self.k):
+                if place >= self.order:
+                    columns.append(self.answers[state])
+                state = (state * self.alphabet + columns[place]) % len(self.answers)
+            tasks = np.stack([*columns, np.full(count, self.alphabet)], 1)
+            yield labels[tasks.ravel()[: self.symbols - start]].tolist()

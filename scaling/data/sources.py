@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus, Document, Unit, write_corpus
-from scaling.data.planted import MarkovSource
+from scaling.data.planted import MarkovSource, StepsSource
 from scaling.data.text import find_files, read_text
 from scaling.errors import InputError, suggest
 from scaling.storage import Folder, cache_folder, fingerprint, user_path
@@ -21,13 +21,14 @@ _READERS = 1
 
 
 class Source(BaseModel):
-    """Where a corpus comes from: exactly one of `name`, `path` and `markov`."""
+    """Where a corpus comes from: exactly one of `name`, `path`, `markov` and `steps`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str | None = None
     path: Path | None = None
     markov: MarkovSource | None = None
+    steps: StepsSource | None = None
     encoding: str = "utf-8"
 
     @field_validator("name")
@@ -42,8 +43,8 @@ class Source(BaseModel):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if [self.name, self.path, self.markov].count(None) != 2:
-            raise InputError("Give exactly one of name, path and markov.")
+        if [self.name, self.path, self.markov, self.steps].count(None) != 3:
+            raise InputError("Give exactly one of name, path, markov and steps.")
         return self
 
     @classmethod
@@ -69,13 +70,8 @@ class Source(BaseModel):
         if self.name is not None:
             entry = CATALOGUE[self.name]
             return {key: getattr(entry, key) for key in ("title", "language", "era", "licence", "credit")}
-        if self.markov is not None:
-            kind = f"Markov chain of order {self.markov.order}" if self.markov.order else "noise"
-            return {
-                "title": f"Synthetic {kind}",
-                "synthetic": True,
-                "entropy_rate": self.markov.entropy_rate(),
-            }
+        if planted := self.markov or self.steps:
+            return planted.about()
         return {"title": f"Text from {self.path.name}" if self.path and self.path.name else "Text"}
 
 
@@ -86,8 +82,8 @@ def load_corpus(source: Source | str) -> Corpus:
     if source.name is not None:
         entry = CATALOGUE[source.name]
         return _prepare(source.name, asdict(entry), entry.documents(), entry.unit)
-    if source.markov is not None:
-        return _prepare("The planted source", source.markov.model_dump(), source.markov.documents(), "label")
+    if planted := source.markov or source.steps:
+        return _prepare("The planted source", planted.model_dump(), planted.documents(), "label")
     assert source.path is not None
     try:
         files = find_files(source.path)

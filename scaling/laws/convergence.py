@@ -1,126 +1,178 @@
 """The smallest model at which accuracy converges."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.optimize import isotonic_regression
 
+from scaling.errors import InputError
+from scaling.laws import leads
 from scaling.laws.curve import Curve, Interval
-from scaling.laws.family import Family
+from scaling.laws.falls import find_fall
 from scaling.laws.finding import Finding, Verdict
+from scaling.laws.posterior import Evidence, Posterior
+from scaling.laws.shapes import approaches
 from scaling.sizes import format_size
 
+MIN_SIZES = 4
 _MOST_TOLERANCE = 0.01
 _SHARE_OF_GAIN = 0.05
-_CONFIRMING_SIZES = 2
 _CONFIRMING_SPAN = 4  # sizes that lie closer together than this factor look level on any curve
-_SURE = 0.8  # the share of replicates that must show the plateau too
+_HORIZON = 100  # the plateau is the accuracy expected at this many times the largest size
+_MISFIT = np.array([0.005, 0.03, 0.15])  # shares of a point's gap to the top: the climb is less regular
+_NOISIEST = 0.5  # the standard error of the plateau, in tolerances
+_LEAP = 10  # tolerances gained from one size to the next, by which the curve's shape between is unseen
+_SURE, _UNLIKELY = 0.8, 0.35  # probabilities that the plateau is confirmed
 
 
 class Baseline(NamedTuple):
-    """What always guessing the most frequent symbol scores."""
+    """What guessing scores: the most frequent symbol, or chance."""
 
     accuracy: float
-    bits: float
+    bits: float | None = None
 
 
-class _Reach(NamedTuple):
-    """Between two measured sizes the curve's shape is unknown, so there are three answers."""
+@dataclass(frozen=True)
+class _Approach:
+    """The ways in which a curve may be nearing its plateau."""
 
-    first: np.ndarray  # the first point within the tolerance
-    size: np.ndarray  # if the curve is straight in log size
-    earliest: np.ndarray  # if its gap to the plateau closes as a power of size
-    latest: np.ndarray  # if it is straight in size
+    curve: Curve
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        x, rising = self.curve.x, isotonic_regression(self.curve.y).x
+        evidence = Evidence(self.curve, np.outer(_MISFIT, rising[-1] - rising))
+        return evidence.weigh(approaches(np.log(x[-1] / x[0])))
+
+    @cached_property
+    def sizes(self) -> Float[np.ndarray, "sizes"]:
+        return np.geomspace(self.curve.x[0] / 1.001, _HORIZON * self.curve.x[-1], 160)
+
+    @cached_property
+    def values(self) -> Float[np.ndarray, "draws sizes"]:
+        return self.posterior(self.sizes).clip(max=max(1, self.curve.y.max()))
+
+    @cached_property
+    def end(self) -> Float[np.ndarray, "draws"]:
+        return self.posterior(self.curve.x[-1:])[:, 0]
+
+    def reach(self, tolerance: float) -> Float[np.ndarray, "draws"]:
+        """The size from which each curve is within `tolerance` of its plateau."""
+        gaps, draws = self.values[:, -1:] - self.values, np.arange(len(self.values))
+        first = np.argmax(gaps <= tolerance, 1)
+        before = np.maximum(first - 1, 0)
+        share = (gaps[draws, before] - tolerance) / (gaps[draws, before] - gaps[draws, first]).clip(1e-15)
+        return self.sizes[before] * (self.sizes[first] / self.sizes[before]) ** share.clip(0, 1)
 
 
 def find_convergence(
-    accuracy: Curve, bits: Curve, baseline: Baseline, capped: Bool[np.ndarray, "points"]
+    accuracy: Curve,
+    baseline: Baseline | None = None,
+    *,
+    bits: Curve | None = None,
+    capped: Bool[np.ndarray, "points"] | None = None,
+    tolerance: float | None = None,
 ) -> Finding:
-    """The size at which the fitted accuracy comes within a tolerance of its plateau.
+    """The size at which accuracy comes within a tolerance of its plateau, confirmed by two larger sizes.
 
-    The fit assumes only that accuracy does not fall with size; a clear rise at the end is extrapolated.
-    The tolerance is the lesser of 1 point
-    and 5% of the gain over the baseline; in bits it is the same share of the gain in bits. Two sizes
-    beyond the first that is within it must confirm the plateau, and none of these may be `capped`.
-    The noise must be small enough to rule out a rise of twice the tolerance over the last three sizes.
+    By default the tolerance is the lesser of 1 point and 5% of the gain over the baseline. An unknown
+    baseline is taken as high as it could be: the lowest accuracy, or a half. Where `bits` are known they
+    must level off too, within the same share of their gain. No plateau rests on `capped` points.
     """
-    x = accuracy.x
-    if len(x) < _CONFIRMING_SIZES + 2:
-        return Finding("undetermined", f"A plateau needs at least 4 model sizes, and there are {len(x)}.")
+    x, y = accuracy.x, accuracy.y
+    if tolerance is not None and not 0 < tolerance < 1:
+        raise InputError(f"A tolerance lies between 0 and 1, like 0.01 for one point. It is {tolerance:g}.")
+    if len(x) < MIN_SIZES:
+        reason = f"A plateau needs at least {MIN_SIZES} sizes, and there are {len(x)}."
+        return Finding("undetermined", reason, leads=leads.fill(x))
+    approach = _Approach(accuracy)
+    guessing = baseline.accuracy if baseline else min(float(y.min()), 0.5)
+    # The curves pool the last points, but only the replicates know the error that all points share.
+    end = approach.end + np.resize(accuracy.replicates[:, -1] - y[-1], len(approach.end)) * accuracy.repeated
+    plateau = Interval.around(np.median(approach.end), end.clip(0, 1))
+    gain = plateau.estimate - guessing
+    tolerance = tolerance or min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
+    details: dict[str, Any] = {"plateau": plateau._asdict()}
 
-    # Row 0 is the measured curve; the others are its replicates.
-    raw = np.vstack([accuracy.y, accuracy.replicates])
-    raw_bits = -np.vstack([bits.y, bits.replicates])  # negated, so that both curves rise
-    fitted, fitted_bits = _rising(raw), _rising(raw_bits)
-    plateau = Interval.around(fitted[0, -1], fitted[1:, -1])
-    if plateau.low <= baseline.accuracy:
-        reason = "No model is clearly better than guessing the most frequent symbol."
-        return Finding("undetermined", reason, details={"plateau": plateau._asdict()})
-    gain = plateau.estimate - baseline.accuracy
-    tolerance = min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
-    bits_tolerance = tolerance / gain * max(baseline.bits + fitted_bits[0, -1], 0)
+    def finding(verdict: Verdict, reason: str, **more: Any) -> Finding:
+        return Finding(verdict, reason, details=details, **more)
 
-    gaps = _limit(x, raw, fitted) - fitted
-    first, sizes, earliest, latest = _reaches(x, gaps, tolerance)
-    first_in_bits = _reaches(x, _limit(x, raw_bits, fitted_bits) - fitted_bits, bits_tolerance).first
-    level, level_in_bits = _confirmed(x, first), _confirmed(x, first_in_bits)
-    low, high = Interval.around(earliest[0], earliest[1:]).low, Interval.around(latest[0], latest[1:]).high
-    size = Interval(float(sizes[0]), low, high)
-    larger = [float(x[-1] * 4), float(x[-1] * 16)]
-    add_larger = f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
-    details: dict[str, Any] = {
-        "plateau": plateau._asdict(),
-        "tolerance": tolerance,
-        "within_tolerance": size._asdict(),
-        "at_half_tolerance": float(_reaches(x, gaps[:1], tolerance / 2).size[0]),
-        "at_double_tolerance": float(_reaches(x, gaps[:1], tolerance * 2).size[0]),
-        "fit": {"x": x.tolist(), "y": fitted[0].tolist()},
-    }
-
-    def finding(verdict: Verdict, reason: str, **bounds: Any) -> Finding:
-        return Finding(verdict, reason, details=details, **bounds)
-
-    fall = raw[:, np.argmax(accuracy.y)] - raw[:, -1]
-    if fall[0] > 2 * tolerance and np.quantile(fall[1:], 0.025) > 0:
-        peak = format_size(x[np.argmax(accuracy.y)])
+    if fall := find_fall(approach.posterior, max(2 * tolerance, 0.005)):
         return finding(
-            "undetermined",
-            f"Accuracy peaks at {peak} parameters and then falls by {100 * fall[0]:.1f} points, so there is "
-            "no plateau. Larger models need more data.",
+            "undetermined", f"{fall.words} So there is no plateau; large models may need more data."
         )
-    if not (level[0] and level_in_bits[0]):
-        details["sizes_to_try"] = larger
-        what = "Accuracy is level, but bits per symbol have" if level[0] else "Accuracy has"
+    if plateau.low <= guessing or gain < 1e-3:
+        if baseline:
+            return finding("undetermined", f"No size is clearly better than guessing, at {guessing:.1%}.")
+        reason = f"Accuracy stays near {plateau.estimate:.1%}, which may be chance. Give the chance level."
+        return finding("undetermined", reason)
+
+    reach, confirming = approach.reach(tolerance), min(x[-2], x[-1] / _CONFIRMING_SPAN)
+    probability = float(np.mean(reach <= confirming))
+    # A size that is found lies within the ladder, so the curves that say otherwise are set aside.
+    within = reach[reach <= x[-1]] if probability >= _SURE else reach
+    size = Interval.around(np.median(within), within)
+    if (leap := np.flatnonzero((y[:-1] < y[-1] - _LEAP * tolerance) & (y[1:] > y[-1] - tolerance / 2))).size:
+        size = size._replace(
+            high=max(size.high, float(x[leap[-1] + 1]))
+        )  # it could land anywhere up to there
+    details |= {
+        "tolerance": tolerance,
+        "probability": probability,
+        "within_tolerance": size._asdict(),
+        "at_half_tolerance": float(np.median(approach.reach(tolerance / 2))),
+        "at_double_tolerance": float(np.median(approach.reach(tolerance * 2))),
+        "fit": approach.posterior.line(),
+    }
+    sizes = leads.candidates(x)
+    worth = leads.worth(sizes, approach.posterior(sizes), approach.posterior.noise, np.log(reach))
+
+    unsettled = probability < _UNLIKELY
+    if bits is not None and not unsettled:
+        bits_gain = ((baseline and baseline.bits) or bits.y.max()) - bits.y.min()
+        # Bits become a curve that rises by as much as accuracy does, so the same tolerance applies.
+        like_accuracy = bits.map(
+            lambda b: plateau.estimate + (bits.y.min() - b) * gain / max(bits_gain, 1e-9)
+        )
+        in_bits = float(np.mean(_Approach(like_accuracy).reach(tolerance) <= confirming))
+        probability = details["probability"] = min(probability, in_bits)
+    if probability < _UNLIKELY:
+        larger = details["sizes_to_try"] = [float(x[-1] * 4), float(x[-1] * 16)]
+        what = "Accuracy has" if unsettled else "Accuracy looks level, but bits per symbol have"
         reason = (
-            f"{what} not settled over the largest sizes, up to {format_size(x[-1])} parameters. {add_larger}"
+            f"{what} not settled over the largest sizes, up to {format_size(x[-1])}. "
+            f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
         )
-        return finding("beyond_range", reason, low=size.low)
-    if capped[first[0] :].any():
+        return finding(
+            "beyond_range", reason, low=float(np.clip(size.low, x[0], x[-1])), leads=leads.extend(x)
+        )
+    if capped is not None and capped[x >= size.estimate].any():
         return finding(
             "undetermined",
             "Accuracy looks level, but runs on that plateau were stopped by the cap on steps while still "
             "improving. Raise horizon_scale.",
         )
-    hidden_rise = np.quantile(fitted[1:, -1] - fitted[1:, -1 - _CONFIRMING_SIZES], 0.95)
-    if np.mean((level & level_in_bits)[1:]) < _SURE or hidden_rise > 2 * tolerance:
-        return finding(
-            "undetermined",
-            f"Accuracy looks level from about {format_size(size.estimate, 2)} parameters, but the noise is "
-            f"too large for a tolerance of {100 * tolerance:.2f} points. "
-            "Add seeds, test data or larger sizes.",
-            low=size.low,
-        )
-    within = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
-    if first[0] == 0:
+    # In much noise any curve looks level, and the probability would come from the prior alone.
+    noise = np.median(approach.posterior.noise) / np.sqrt(np.sum(x > size.estimate) or 1)
+    if probability < _SURE or noise > _NOISIEST * tolerance:
         reason = (
-            f"The smallest model, of {format_size(x[0])} parameters, is already {within}. Add smaller sizes."
+            f"Accuracy may be level from about {format_size(min(size.estimate, x[-1]), 2)}, but the "
+            f"points are too few or too noisy for a tolerance of {100 * tolerance:.2f} points. "
+            "Add seeds or larger sizes."
         )
-        return finding("below_range", reason, high=size.high)
-    confirming = len(x) - 1 - first[0]
-    reason = f"From {format_size(size.estimate, 2)} parameters, accuracy is {within}. "
-    reason += f"{confirming} larger sizes agree."
-    return finding("found", reason, **size._asdict())
+        return finding("undetermined", reason, low=size.low if size.low > x[0] else None, leads=worth)
+    near = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
+    if size.estimate <= x[0]:
+        reason = f"The smallest size, {format_size(x[0])}, is already {near}. Add smaller sizes."
+        return finding(
+            "below_range", reason, high=max(size.high, float(x[0])), leads=leads.extend(x, down=True)
+        )
+    reason = f"From {format_size(size.estimate, 2)}, accuracy is {near}. "
+    reason += f"{np.count_nonzero(x > size.estimate)} larger sizes agree."
+    return finding("found", reason, **size._asdict(), leads=worth)
 
 
 def moves(finding: Finding, with_less: Finding) -> bool | None:
@@ -139,46 +191,3 @@ def moves(finding: Finding, with_less: Finding) -> bool | None:
     )
     drop = finding.details["plateau"]["estimate"] - with_less.details["plateau"]["estimate"]
     return bool(size_moves or drop > finding.details["tolerance"])
-
-
-def _rising(rows: Float[np.ndarray, "rows points"]) -> Float[np.ndarray, "rows points"]:
-    return np.array([isotonic_regression(row).x for row in rows])
-
-
-def _limit(
-    x: Float[np.ndarray, "points"], raw: np.ndarray, fitted: np.ndarray
-) -> Float[np.ndarray, "rows 1"]:
-    """Where each row is heading: its end or, if the largest sizes clearly still gain, a power law's limit.
-
-    Without this, any rise that is slow enough would pass for a plateau near the end of any ladder.
-    """
-    if np.quantile(raw[1:, -1] - raw[1:, -1 - _CONFIRMING_SIZES], 0.025) <= 0:
-        return fitted[:, -1:]
-    tail = max(_CONFIRMING_SIZES + 2, len(x) // 2)
-    decays = (x[-tail:] / x[-1]) ** -np.geomspace(0.1, 4, 60)[:, None]
-    bases = np.stack([np.ones_like(decays), -decays], -1)
-    _, coefficients, _ = Family(bases).fit(fitted[:, -tail:])
-    return fitted[:, -1:] + coefficients[:, 1:].clip(0)
-
-
-def _reaches(
-    x: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], tolerance: float
-) -> _Reach:
-    """Where each row of gaps to the plateau falls to `tolerance`; the largest size if it never does."""
-    gaps, reached = rows / max(tolerance, 1e-12), rows[:, -1] <= tolerance
-    first = np.where(reached, np.argmax(gaps <= 1, 1), len(x) - 1)
-    before = np.where(reached, np.maximum(first - 1, 0), first)
-    wide = np.maximum(gaps[np.arange(len(rows)), before], 1 + 1e-9)
-    narrow = gaps[np.arange(len(rows)), first].clip(1e-3, 1)
-    on_a_line, on_a_power_law = (wide - 1) / (wide - narrow), np.log(wide) / np.log(wide / narrow)
-    ratio = x[first] / x[before]
-    return _Reach(
-        first,
-        x[before] * ratio**on_a_line,
-        x[before] * ratio**on_a_power_law,
-        x[before] * (1 + (ratio - 1) * on_a_line),
-    )
-
-
-def _confirmed(x: Float[np.ndarray, "points"], first: np.ndarray) -> Bool[np.ndarray, "rows"]:
-    return (first < len(x) - _CONFIRMING_SIZES) & (x[-1] >= _CONFIRMING_SPAN * x[first])

@@ -1,13 +1,18 @@
 """A metric against size, with replicates that stand for its uncertainty."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import convolve1d
 
+from scaling.errors import InputError
+
 REPLICATES = 1000
+MAX_POINTS = 32
+_FEWEST_REPEATS = 3
 
 
 class Interval(NamedTuple):
@@ -19,17 +24,48 @@ class Interval(NamedTuple):
 
     @classmethod
     def around(cls, estimate: float, replicates: Float[np.ndarray, "replicates"]) -> "Interval":
-        low, high = np.quantile(replicates, [0.025, 0.975])
+        low, high = np.quantile(replicates, [0.025, 0.975], method="nearest")  # which allows infinities
         return cls(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Each replicate is the whole curve as it might have come out with other seeds and test passages."""
+    """Each replicate is the whole curve as it might have come out with other seeds and test passages.
+
+    Unless `repeated`, no size was run twice, and the replicates lack the noise between runs.
+    """
 
     x: Float[np.ndarray, "points"]
     y: Float[np.ndarray, "points"]
     replicates: Float[np.ndarray, "replicates points"]
+    repeated: bool = True
+
+    @classmethod
+    def from_runs(
+        cls, x: Float[np.ndarray, "runs"], y: Float[np.ndarray, "runs"], errors: np.ndarray | None = None
+    ) -> "Curve":
+        """The mean at each size. Runs of one size are repeats, and `errors` are any known standard errors.
+
+        Over `MAX_POINTS` sizes, neighbours are taken together.
+        """
+        x, y = np.asarray(x, float), np.asarray(y, float)
+        if not (len(x) and x.shape == y.shape and np.all(np.isfinite(x) & (x > 0) & np.isfinite(y))):
+            raise InputError("A curve needs a finite size above zero and a finite score for each run.")
+        sizes, point = np.unique(x, return_inverse=True)
+        point = point * min(len(sizes), MAX_POINTS) // len(sizes)
+        counts = np.bincount(point)
+        means = np.bincount(point, y) / counts
+        if len(sizes) > MAX_POINTS:
+            sizes = np.exp(np.bincount(point, np.log(x)) / counts)
+        squares, freedom = np.bincount(point, (y - means[point]) ** 2), len(y) - len(counts)
+        repeated = bool(freedom >= _FEWEST_REPEATS and squares.sum() > 1e-20)
+        variance = np.zeros(len(counts)) if errors is None else np.bincount(point, errors**2) / counts
+        if repeated:  # a few repeats say little, so each size leans on the variance of them all
+            variance = np.maximum(variance, (squares + 6 * squares.sum() / freedom) / (counts + 5))
+        noise = np.random.default_rng(0).standard_t(
+            max(freedom, 4) if repeated else 1000, (REPLICATES, len(means))
+        )
+        return cls(sizes, means, means + np.sqrt(variance / counts) * noise, repeated)
 
     @classmethod
     def from_tallies(
@@ -63,7 +99,10 @@ class Curve:
         freedom = np.maximum(freedom, 1)
         variance = np.maximum(squares - shared, 0) / freedom
         seed_error = np.sqrt(variance / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
-        return cls(np.asarray(x, float), y, y + passage_error + seed_error)
+        return cls(np.asarray(x, float), y, y + passage_error + seed_error, bool(seeds.max() > 1))
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Curve":
+        return replace(self, y=function(self.y), replicates=function(self.replicates))
 
     def intervals(self, least: float = -np.inf, most: float = np.inf) -> list[Interval]:
         """For each point, within the values that the metric can take."""

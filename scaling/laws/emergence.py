@@ -3,127 +3,111 @@
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from scipy.special import expit
 
+from scaling.laws import leads
 from scaling.laws.curve import Curve, Interval
-from scaling.laws.family import Family
-from scaling.laws.finding import Finding
+from scaling.laws.falls import find_fall
+from scaling.laws.finding import Finding, Verdict
+from scaling.laws.posterior import DRAWS, Evidence, Posterior
+from scaling.laws.shapes import SMOOTH, SURGE, surge_parts
 from scaling.sizes import format_size
 
-MIN_SIZES = 6  # a surge has five parameters
-_SIGNIFICANCE = 0.02
-_MISFIT = 0.015  # no smooth form is exact: allow each point this share of the curve's range
-_FLAT = 0.02  # a rise of less than two points is no ability
+MIN_SIZES = 6
+_FOUND, _NONE = 0.7, 0.55  # probabilities of a surge
+_MISFIT = np.array([0.003, 0.008, 0.02])  # shares of the curve's range
+_FLAT = 0.02  # a surge of less than two points is no ability
+_STEEPER = 2  # a surge is this many times as steep as the curve's start, or it was not seen to begin
+_UNSEEN = 0.97  # a share of the surge
+_UNDER_WAY = 0.1  # a surge that has not ended counts once it has gained this much
 _MASTERED = 0.9
-_REACH = 2.0  # a logistic does 76% of its rise within this many widths of its midpoint
 
 
-def find_emergence(curve: Curve) -> Finding:
-    """Compare a smooth curve in log size with a line plus a logistic surge.
+def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
+    """Weigh smooth curves in log size against those with a surge. The estimate is the surge's midpoint.
 
-    The smooth curve is a parabola or an exponential, whichever fits better. The surge is `found` if it
-    fits better than noise around the smooth curve would let it, makes up a third or more of the rise,
-    and both begins and ends within the measured sizes. The estimate is its midpoint.
+    `details["shape"]` reads the curve in a word: surges, smooth, flat, declines, non-monotone or unclear.
     """
     x, y = curve.x, curve.y
     if len(x) < MIN_SIZES:
-        return Finding("undetermined", f"A surge needs at least {MIN_SIZES} sizes, and there are {len(x)}.")
+        reason = f"A surge needs at least {MIN_SIZES} sizes, and there are {len(x)}."
+        return Finding("undetermined", reason, details={"shape": "unclear"}, leads=leads.fill(x))
+    evidence = Evidence(curve, np.outer(_MISFIT, np.full(len(x), np.ptp(y))))
+    smooth, surge = evidence.weigh(SMOOTH), evidence.weigh(SURGE)
+    step, share = surge_parts(surge.cube)
+    gained = (surge.scale * share)[:, 0]
+    height = gained / step(np.ones(1))[:, 0]
+    # No accuracy exceeds 1, which bounds a surge that has not ended.
+    room = 1.02 - surge(x[-1:])[:, 0].clip(max=1)
+    slopes = np.diff(surge(x)) / np.diff(np.log(x))
+    seen = (gained >= _FLAT) & (slopes.max(1) >= _STEEPER * slopes[:, 0])
+    possible = seen & (height - gained <= room)
+    surging = expit(surge.weight - smooth.weight)
+    probability = float(surging * possible.mean() / max(1 - surging * np.mean(seen & ~possible), 1e-12))
     span = f"from {format_size(x[0])} to {format_size(x[-1])}"
-    if y[0] > _MASTERED:
+    details: dict[str, Any] = {"probability": probability, "fit": (surge if surging > 0.5 else smooth).line()}
+
+    def finding(verdict: Verdict, shape: str, reason: str, **more: Any) -> Finding:
+        return Finding(verdict, reason, details={"shape": shape, **details}, **more)
+
+    if fall := find_fall(max(smooth, surge, key=lambda posterior: posterior.weight), _FLAT):
+        del details["fit"], details["probability"]
+        if fall.shape == "declines":
+            return finding("none", fall.shape, fall.words)
+        i = int(np.diff(y).argmax())
+        jump = f"{100 * (y[i + 1] - y[i]):.1f} points from {format_size(x[i])} to {format_size(x[i + 1])}"
+        return finding("undetermined", fall.shape, f"{fall.words} Its steepest gain is {jump}.")
+    if y[0] > _MASTERED and probability < _FOUND:
         reason = (
             f"Accuracy is already {y[0]:.0%} at {format_size(x[0])}, the smallest size. Add smaller sizes."
         )
-        return Finding("undetermined", reason, high=float(x[0]))
-    u = np.log(x / x[0]) / np.log(x[-1] / x[0])
-    flat = max(np.quantile(_rise(curve.replicates), 0.9), _rise(y)) < _FLAT
-    if flat and not _steepening(u, curve.replicates, 0.01):
-        return Finding("none", f"Accuracy rises by less than {100 * _FLAT:.0f} points {span}.")
+        return finding("undetermined", "unclear", reason, high=float(x[0]), leads=leads.extend(x, down=True))
 
-    midpoints, widths = (
-        grid.ravel() for grid in np.meshgrid(np.linspace(0, 1, 61), np.geomspace(0.15 / len(u), 0.2, 10))
-    )
-    smooth, surge = Family(_smooth_bases(u)), Family(_surge_bases(u, midpoints, widths), rising=True)
-    [form], [smooth_fit], [smooth_squares] = smooth.fit(y[None])
-    [best], [surge_fit], [surge_squares] = surge.fit(y[None])
-
-    # Scatter that the replicates do not explain, and that no fit removes, is noise too.
-    errors = curve.replicates - y
-    known = np.median(np.var(errors, 1))
-    unexplained = max(min(surge_squares / (len(x) - 5), smooth_squares / (len(x) - 4)) - known, 0)
-    extra = np.sqrt(unexplained + (_MISFIT * np.ptp(y)) ** 2)
-    errors = errors + extra * np.random.default_rng(0).standard_normal(errors.shape)
-
-    without_surge = smooth.bases[form] @ smooth_fit + errors
-    by_chance = smooth.fit(without_surge)[2] - surge.fit(without_surge)[2]
-    p_value = float(np.mean(by_chance >= smooth_squares - surge_squares))
-
-    def size(place: Any) -> Any:
-        return x[0] * (x[-1] / x[0]) ** place
-
-    dense = np.linspace(0, 1, 60)
-    details = {"p_value": p_value, "fit": _line(size(dense), _smooth_bases(dense)[form] @ smooth_fit)}
     more = f"Add sizes above {format_size(x[-1])}."
-    begins, ends = midpoints[best] + np.array([-_REACH, _REACH]) * widths[best]
-    large = min(surge_fit[-1], y[-1] - y[0]) >= max(np.ptp(y) / 3, _FLAT)
-    slows_from_the_start = begins < 0 and midpoints[best] <= u[1]
-    if p_value <= _SIGNIFICANCE and large and not slows_from_the_start:
-        if ends > 1:
-            reason = f"A surge begins near {format_size(size(begins), 2)} and has not ended. {more}"
-            return Finding("undetermined", reason, low=float(size(begins)), details=details)
-        if begins < 0:
-            reason = (
-                f"Accuracy is already surging at {format_size(x[0])}, the smallest size. Add smaller sizes."
-            )
-            return Finding("undetermined", reason, high=float(size(ends)), details=details)
-        refits = surge.fit(y + errors)[0]
-        midpoint = Interval.around(size(midpoints[best]), size(midpoints[refits]))
-        if not np.any((u > begins) & (u < ends)):  # it could be anywhere between two measured sizes
-            low, high = float(x[u <= begins][-1]), float(x[u >= ends][0])
-            midpoint = Interval(midpoint.estimate, min(midpoint.low, low), max(midpoint.high, high))
-        onset = Interval.around(size(begins), size(midpoints[refits] - _REACH * widths[refits]))
-        details |= {
-            "onset": onset._asdict(),
-            "height": float(surge_fit[-1]),
-            "fit": _line(size(dense), _surge_bases(dense, midpoints, widths)[best] @ surge_fit),
-        }
+    if probability >= _FOUND:
+        middles, onsets = (evidence.size(place[possible, 0]) for place in (step.middle, step.onset()))
+        middle, onset = (Interval.around(np.median(sizes), sizes) for sizes in (middles, onsets))
+        jumps = np.median(np.diff(step(evidence.place(x))[possible]), 0)
+        if jumps.max() > _UNSEEN:  # it could lie anywhere between two measured sizes
+            before, after = x[jumps.argmax() :][:2].tolist()
+            middle = Interval(middle.estimate, min(middle.low, before), max(middle.high, after))
+        ended = bool(np.mean(step.end()[possible] <= 1) > 0.5)
+        if not ended and np.median(gained[possible]) < _UNDER_WAY:
+            reason = f"Accuracy lifts off near {format_size(onset.estimate, 2)}, but has gained too little "
+            reason += f"to call it a surge. {more}"
+            return finding("undetermined", "unclear", reason, low=middle.low, leads=leads.extend(x))
+        details |= {"onset": onset._asdict(), "height": float(np.median(height[possible])), "ended": ended}
         reason = (
-            f"Accuracy surges around {format_size(midpoint.estimate, 2)}, beginning near "
-            f"{format_size(onset.estimate, 2)}; a smooth curve fits clearly worse."
+            f"Accuracy surges around {format_size(middle.estimate, 2)}, beginning near "
+            f"{format_size(onset.estimate, 2)}; smooth curves fit clearly worse."
         )
-        return Finding("found", reason, **midpoint._asdict(), details=details)
+        reason += "" if ended else f" The surge has not ended, so its midpoint may be later. {more}"
+        sizes = leads.candidates(x)
+        worth = leads.worth(sizes, surge(sizes)[possible], surge.noise[possible], np.log(middles))
+        return finding(
+            "found", "surges", reason, **middle._asdict(), leads=worth if ended else leads.extend(x)
+        )
 
-    if _steepening(u, y + errors, 0.1):
-        reason = f"The rise is smooth {span} but still steepening, so a surge may lie ahead. {more}"
-        return Finding("undetermined", reason, details=details)
-    if np.sqrt(np.median(np.var(errors, 1))) > np.ptp(y) / 10:
-        reason = f"The noise is large enough to hide a surge {span}. Add seeds or test data."
-        return Finding("undetermined", reason, details=details)
-    return Finding("none", f"A smooth curve explains accuracy {span}; no surge stands out.", details=details)
-
-
-def _steepening(u: Float[np.ndarray, "points"], rows: Float[np.ndarray, "rows points"], doubt: float) -> bool:
-    """Whether the last three points climb half as fast again as the rest, in all but `doubt` of the rows."""
-    lately, before = (rows[:, -1] - rows[:, -3]) / (1 - u[-3]), (rows[:, -3] - rows[:, 0]) / u[-3]
-    return bool(np.quantile(lately - 1.5 * np.maximum(before, 0), doubt) > 0)
-
-
-def _rise(rows: Float[np.ndarray, "*rows points"]) -> Float[np.ndarray, "*rows"]:
-    """The largest gain from a size to any larger one."""
-    return np.max(rows - np.minimum.accumulate(rows, -1), -1)
-
-
-def _smooth_bases(u: Float[np.ndarray, "points"]) -> Float[np.ndarray, "grid points 3"]:
-    rates = np.geomspace(0.25, 12, 16)
-    exponentials = [(np.exp(rate * u - max(rate, 0)), 0 * u) for rate in (*rates, *-rates)]
-    return np.array([np.stack([u**0, *terms], -1) for terms in [(u, u**2), *exponentials]])
+    fitted = smooth(x[[0, -1]])
+    rise = fitted[:, 1] - fitted[:, 0]
+    if probability > _NONE or np.quantile(smooth.noise, 0.1) > max(np.median(rise) / 4, _FLAT):
+        reason = (
+            f"The points {span} allow both a surge and a smooth curve. Add seeds, or sizes between these."
+        )
+        return finding("undetermined", "unclear", reason, leads=_deciding(smooth, surge, probability))
+    if surging * np.mean((step.end()[:, 0] > 1) & (gained > _FLAT / 10)) > _FOUND:
+        reason = f"Accuracy is low {span} but steepening, so a surge may lie ahead. {more}"
+        return finding("undetermined", "unclear", reason, leads=leads.extend(x))
+    if chance is not None and np.median(fitted[:, 1]) < chance + _FLAT:
+        return finding("none", "flat", f"Accuracy stays at or below chance, {chance:.1%}, {span}.")
+    if np.quantile(rise, 0.25) < 1.5 * _FLAT:
+        return finding("none", "flat", f"Accuracy stays near {np.mean(y):.1%} {span}.")
+    return finding("none", "smooth", f"A smooth curve explains accuracy {span}; no surge stands out.")
 
 
-def _surge_bases(
-    u: np.ndarray, midpoints: np.ndarray, widths: np.ndarray
-) -> Float[np.ndarray, "grid points 3"]:
-    return np.stack(np.broadcast_arrays(1.0, u, expit((u - midpoints[:, None]) / widths[:, None])), -1)
-
-
-def _line(x: np.ndarray, y: np.ndarray) -> dict[str, list[float]]:
-    return {"x": x.tolist(), "y": y.tolist()}
+def _deciding(smooth: Posterior, surge: Posterior, probability: float) -> dict[float, float]:
+    """Leads for telling the two apart."""
+    sizes = leads.candidates(smooth.evidence.curve.x)
+    surges = np.arange(DRAWS) < np.clip(probability, 0.2, 0.8) * DRAWS
+    accuracies = np.where(surges[:, None], surge(sizes), smooth(sizes))
+    return leads.worth(sizes, accuracies, np.where(surges, surge.noise, smooth.noise), surges.astype(float))

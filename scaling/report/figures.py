@@ -2,29 +2,24 @@
 
 import io
 import textwrap
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import matplotlib as mpl
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from scaling.report import panels
 from scaling.report.panels import METRIC_LABELS, Ladder, Look
+from scaling.report.style import BASELINE, FIT, THRESHOLD, paper_style
 from scaling.report.wording import AXES, label, slug
 from scaling.sizes import format_size
 
 FORMATS = ("png", "svg", "pdf")
 _LADDERS: tuple[Ladder, ...] = ("params", "data")
 _MARKERS = "osD^vP<>X"
-_WIDE_FONTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ class Picture:
 
 
 def draw_all(results: dict[str, Any]) -> list[Picture]:
-    with _style():
+    with paper_style():
         pictures = [Picture("corpora", None, _saved(side_by_side(results)))]
         for number, name in enumerate(results["corpora"], 1):
             stem = f"{number}-{slug(name) or 'corpus'}"
@@ -76,13 +71,11 @@ def in_detail(results: dict[str, Any], name: str) -> Figure:
             ax.set_title(f"at {format_size(fixed[0])} {fixed[1]}", fontsize="medium", color="0.3")
     keys = [
         panels.key(**look._asdict(), label="Measured, with 95% band"),
-        panels.key(**panels.FIT, label="Fit"),
-        panels.key(
-            **panels.BASELINE, label=f"Markov model on {format_size(corpus['reference_data'])} symbols"
-        ),
+        panels.key(**FIT, label="Fit"),
+        panels.key(**BASELINE, label=f"Markov model on {format_size(corpus['reference_data'])} symbols"),
     ]
     if any(corpus[key]["verdict"] == "found" for key in ("convergence", "emergence", "emergence_by_params")):
-        keys.append(panels.key(**panels.THRESHOLD, label="Threshold, with 95% band"))
+        keys.append(panels.key(**THRESHOLD, label="Threshold, with 95% band"))
     if any(point["capped"] for ladder in _LADDERS for point in corpus["curves"][ladder]):
         keys.append(
             panels.key(**look._asdict(), linestyle="", markerfacecolor="white", label="Stopped by the cap")
@@ -110,30 +103,6 @@ def _looks(results: dict[str, Any]) -> dict[str, Look]:
         name: Look(colours[i % len(colours)], _MARKERS[i % len(_MARKERS)])
         for i, name in enumerate(results["corpora"])
     }
-
-
-@contextmanager
-def _style() -> Iterator[None]:
-    installed = {font.name for font in fontManager.ttflist}
-    settings: Any = {
-        "font.family": ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed), "sans-serif"],
-        "text.parse_math": False,  # a $ in a corpus's name is a dollar sign
-        "text.usetex": False,
-        "figure.autolayout": False,
-        "figure.constrained_layout.use": False,
-        "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
-        "svg.hashsalt": "civ-scaling",
-        "pdf.fonttype": 42,
-        "grid.color": "0.92",
-    }
-    with (
-        sns.axes_style("whitegrid"),
-        sns.plotting_context("paper", font_scale=1.1),
-        mpl.rc_context(settings),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        yield
 
 
 def _saved(figure: Figure) -> dict[str, bytes]:

@@ -35,7 +35,7 @@ def write_report(store: Store, *, again: bool = True) -> dict[str, Any]:
     from scaling.report.page import render
 
     found = results(store, plan, records)
-    store.root.write("runs.csv", _csv(table))
+    store.root.write("runs.csv", _csv([row | _baseline(found, row["corpus"]) for row in table]))
     store.root.write_json("results.json", found, indent=1)
     pictures = draw_all(found)
     store.root.write("report.html", render(found, pictures).encode())
@@ -49,6 +49,11 @@ def write_report(store: Store, *, again: bool = True) -> dict[str, Any]:
             figure.unlink()  # ours, and of a corpus that the study no longer has
     store.root.write_json(_STAMP, {"inputs": inputs, "files": _stats(store.root.path, files)})
     return found
+
+
+def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:
+    frequent = found["corpora"][name]["baselines"]["most_frequent"]
+    return {"baseline_accuracy": frequent["accuracy"], "baseline_bits": frequent["bits_per_symbol"]}
 
 
 def _stats(folder: Path, names: list[str]) -> dict[str, int]:

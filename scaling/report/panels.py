@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
+from scaling.report.style import BASELINE, FIT, THRESHOLD, size_axis
 from scaling.report.wording import AXES
-from scaling.sizes import format_size
 from scaling.training.metrics import COMPOSITE
 
 Ladder = Literal["params", "data"]
@@ -19,9 +19,6 @@ METRIC_LABELS = {
     "bits_per_symbol": "Loss (bits per symbol)",
     COMPOSITE: "Next 4 symbols all right",
 }
-FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
-BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
-THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
 _FINDINGS = {
     ("params", "accuracy"): "convergence",
     ("params", COMPOSITE): "emergence_by_params",
@@ -60,14 +57,7 @@ def plot_explanation(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str) -> N
 
 
 def label_axes(ax: Axes, ladder: Ladder, metric: str, axis: str) -> None:
-    if not ax.has_data() or not np.isfinite(ax.dataLim.x0):
-        ax.set_xlim(1, 10)
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
-    ticks_in_a_decade = (1, 2, 5) if high < 20 * low else (1, 3) if high < 500 * low else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
-    ax.xaxis.set_minor_locator(NullLocator())
+    size_axis(ax)
     ax.set_xlabel(
         "Parameters (without embeddings)" if ladder == "params" else AXES[axis][0].upper() + AXES[axis][1:]
     )

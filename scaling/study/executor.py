@@ -3,13 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 from scaling.study.private_ray import private_ray
 from scaling.study.queue import Queue, expected_seconds
 from scaling.study.store import Store
-from scaling.study.worker import Worker
+from scaling.study.worker import Worker, cores_for
 from scaling.training import Record, Run
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
@@ -26,24 +29,33 @@ class Outcome:
     seconds_left: float  # for the runs still to come
 
 
-def execute(
-    store: Store, runs: Collection[Run], cores: list[int], on_outcome: Callable[[Outcome], None]
-) -> None:
-    """Train `runs` with one worker pinned to each of `cores`. One run's failure does not stop the others."""
-    if not runs:
-        return
-    cores = cores[: len(runs)]
-    queue, deaths = Queue(runs), Counter[Run]()
-    total, done = sum(map(expected_seconds, runs)), 0.0
-    with private_ray(len(cores)) as ray:
-        new_worker = ray.remote(num_cpus=1)(Worker).remote
-        actors = {core: new_worker(core) for core in cores}
+class Executor(ExitStack):
+    """One worker pinned to each of `cores`. They start with the first run, and end on leaving the context."""
+
+    def __init__(self, store: Store, cores: list[int]) -> None:
+        super().__init__()
+        self.store, self.cores = store, cores
+        self._workers: dict[int, Any] = {}
+
+    @cached_property
+    def _ray(self) -> ModuleType:
+        return self.enter_context(private_ray(len(self.cores)))
+
+    def train(self, runs: Collection[Run], on_outcome: Callable[[Outcome], None]) -> None:
+        """One run's failure does not stop the others."""
+        if not runs:
+            return
+        ray, cores = self._ray, cores_for(runs, len(self.cores))
+        queue, deaths = Queue(runs), Counter[Run]()
+        total, done = sum(map(expected_seconds, runs)), 0.0
         running: dict[Any, tuple[int, Run]] = {}
         began = time.monotonic()
 
         def feed(core: int) -> None:
             if run := queue.take(core):
-                running[actors[core].carry_out.remote(store, run)] = (core, run)
+                if core not in self._workers:
+                    self._workers[core] = ray.remote(num_cpus=1)(Worker).remote(core)
+                running[self._workers[core].carry_out.remote(self.store, run)] = (core, run)
 
         for core in cores:
             feed(core)
@@ -55,7 +67,7 @@ def execute(
                 except ray.exceptions.RayTaskError as failure:
                     error = f"{type(failure.cause).__name__}: {failure.cause}"
                 except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
-                    actors[core] = new_worker(core)
+                    ray.kill(self._workers.pop(core))
                     deaths[run] += 1
                     if deaths[run] < _TRIES:
                         queue.put(run)

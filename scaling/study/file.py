@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from scaling.data import MarkovSource, Source
+from scaling.data import MarkovSource, Source, StepsSource
 from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
 from scaling.storage import user_path
@@ -73,10 +73,31 @@ class Sweep(BaseModel):
     context: _Sizes = [64]
     cross: _Size | None = None
 
+    @property
+    def budgets(self) -> list[int] | None:
+        return self.tokens or self.flops
+
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if self.tokens and self.flops:
             raise InputError("Give tokens or flops, not both.")
+        return self
+
+
+class Refine(BaseModel):
+    """An extra budget for narrowing open findings, and how far the ladders may grow for it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    runs: int | None = Field(default=None, ge=1, le=100_000, strict=True)
+    flops: _Size | None = None
+    within: float = Field(default=2, gt=1, allow_inf_nan=False)  # an interval of this factor is narrow enough
+    growth: float = Field(default=16, ge=1, allow_inf_nan=False)  # a ladder grows by at most this factor
+
+    @model_validator(mode="after")
+    def _has_budget(self) -> Self:
+        if not (self.runs or self.flops):
+            raise InputError("State the extra budget, like refine = { runs = 30 } or { flops = 1e13 }.")
         return self
 
 
@@ -89,9 +110,15 @@ class Study(BaseModel):
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()
     scoring: Scoring = Scoring()
+    refine: Refine | None = None
 
 
-_TABLES: dict[str, type[BaseModel]] = {"sweep": Sweep, "training": Tuning, "scoring": Scoring}
+_TABLES: dict[str, type[BaseModel]] = {
+    "sweep": Sweep,
+    "training": Tuning,
+    "scoring": Scoring,
+    "refine": Refine,
+}
 
 
 def read_study(study: str | Path) -> Study:
@@ -143,7 +170,8 @@ def _explain(error: ValidationError) -> str:
     keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
     where = ".".join(key if key.isprintable() else repr(key) for key in keys)
     if problem["type"] == "extra_forbidden":
-        by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, MarkovSource]
+        planted = StepsSource if "steps" in keys[2:3] else MarkovSource
+        by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, planted]
         table = by_depth[len(keys) - 1]
         homes = [name for name, other in _TABLES.items() if keys[-1] in other.model_fields]
         homes = (
@@ -156,5 +184,6 @@ def _explain(error: ValidationError) -> str:
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}"
     if problem["type"] == "model_type":
-        return f"{where}: expected a table, not {problem['input']!r}."
+        example = " like { runs = 30 }" if where == "refine" else ""
+        return f"{where}: expected a table{example}, not {problem['input']!r}."
     return f"{where}: {problem['msg']}, but it is {problem['input']!r}."

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ class Cell:
 
     level: int
     run: Run
+    refined: bool = False  # added to narrow a finding, and not by the sweep
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class CorpusPlan:
     alphabet: int
     about: dict[str, Any]
     cells: list[Cell]
+
+    @property
+    def swept(self) -> list[Cell]:
+        return [cell for cell in self.cells if not cell.refined]
 
     @classmethod
     def of(cls, source: Source, corpus: Corpus, cells: list[Cell]) -> "CorpusPlan":
@@ -67,7 +73,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     for name, member in study.corpora.items():
         try:
             corpora.append(load_corpus(member))
-            cells = _cells(study, member, split(corpora[-1]), shapes)
+            cells = Planner(study, member, split(corpora[-1])).cells(shapes)
         except InputError as error:
             raise InputError(f"Corpus {name!r}: {error}") from error
         plans[name] = CorpusPlan.of(member, corpora[-1], cells)
@@ -80,44 +86,62 @@ def second_level(levels: list[int]) -> int | None:
     return min(levels[:-1], key=lambda level: abs(math.log(4 * level / levels[-1])), default=None)
 
 
-def _cells(study: Study, member: Member, splits: Splits, shapes: set[Shape]) -> list[Cell]:
-    sweep, available = study.sweep, splits.train.symbols
-    budgets = sweep.tokens or sweep.flops
-    default = [available] if budgets else [size for size in _DEFAULT_DATA if size <= available][-7:]
-    data = sorted({size or available for size in member.data or sweep.data or default or [available]})
-    if budgets and len(data) > 1:
-        raise InputError("A sweep of tokens or flops draws on one data size. Give one, or leave data out.")
-    levels = sorted(set(budgets or data))
-    if len(shapes) * len(levels) * study.seeds * len(study.corpora) > _MAX_RUNS:
-        raise InputError(f"The sweep comes to more than {_MAX_RUNS:,} runs. Split it into several studies.")
+@dataclass(frozen=True)
+class Planner:
+    """Turns places in a corpus's sweep into runs."""
 
-    longest, full_ladders = max(sweep.context), (levels[-1], second_level(levels))
-    spine = Shape.of_size(sweep.cross, longest) if sweep.cross else None
+    study: Study
+    member: Member
+    splits: Splits
 
-    def wanted(shape: Shape, level: int) -> bool:
-        if shape.context < longest:
-            return level == levels[-1]
-        return spine in (None, shape) or level in full_ladders
+    @cached_property
+    def data(self) -> list[int]:
+        sweep, available = self.study.sweep, self.splits.train.symbols
+        default = [available] if sweep.budgets else [size for size in _DEFAULT_DATA if size <= available][-7:]
+        data = sorted(
+            {size or available for size in self.member.data or sweep.data or default or [available]}
+        )
+        if sweep.budgets and len(data) > 1:
+            raise InputError(
+                "A sweep of tokens or flops draws on one data size. Give one, or leave data out."
+            )
+        return data
 
-    def run(shape: Shape, level: int, seed: int) -> Run:
-        tokens = None
-        if budgets:
-            cost = shape.flops_per_token(len(splits.train.corpus.alphabet)) if sweep.flops else 1
-            tokens = level // cost
+    def run(self, shape: Shape, level: int, seed: int) -> Run:
+        sweep, tokens = self.study.sweep, None
+        if sweep.budgets:
+            tokens = level // (
+                shape.flops_per_token(len(self.splits.train.corpus.alphabet)) if sweep.flops else 1
+            )
         return Run.plan(
-            splits,
+            self.splits,
             shape,
-            unique_tokens=data[0] if budgets else level,
+            unique_tokens=self.data[0] if sweep.budgets else level,
             tokens=tokens,
             seed=seed,
-            longest_context=longest,
-            tuning=study.training,
-            scoring=study.scoring,
+            longest_context=max(sweep.context),
+            tuning=self.study.training,
+            scoring=self.study.scoring,
         )
 
-    ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
-    return [
-        Cell(level, run(shape, level, seed))
-        for shape, level, seed in product(ordered, levels, range(study.seeds))
-        if wanted(shape, level)
-    ]
+    def cells(self, shapes: set[Shape]) -> list[Cell]:
+        study, sweep = self.study, self.study.sweep
+        levels = sorted(set(sweep.budgets or self.data))
+        if len(shapes) * len(levels) * study.seeds * len(study.corpora) > _MAX_RUNS:
+            raise InputError(
+                f"The sweep comes to more than {_MAX_RUNS:,} runs. Split it into several studies."
+            )
+        longest, full_ladders = max(sweep.context), (levels[-1], second_level(levels))
+        spine = Shape.of_size(sweep.cross, longest) if sweep.cross else None
+
+        def wanted(shape: Shape, level: int) -> bool:
+            if shape.context < longest:
+                return level == levels[-1]
+            return spine in (None, shape) or level in full_ladders
+
+        ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
+        return [
+            Cell(level, self.run(shape, level, seed))
+            for shape, level, seed in product(ordered, levels, range(study.seeds))
+            if wanted(shape, level)
+        ]

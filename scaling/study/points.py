@@ -1,12 +1,13 @@
 """A corpus's finished runs, gathered into points and curves."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from scaling.laws import Curve
-from scaling.study.plan import CorpusPlan
+from scaling.study.plan import Cell, CorpusPlan, second_level
 from scaling.training import Record, Run
 
 
@@ -18,6 +19,7 @@ class Point:
     level: int
     context: int
     records: list[Record]
+    swept: bool  # whether the sweep has this place, and not only refinement
 
     @property
     def total_params(self) -> int:
@@ -42,8 +44,54 @@ def gather(corpus: CorpusPlan, records: dict[Run, Record]) -> list[Point]:
     places = defaultdict(list)
     for cell in corpus.cells:
         if (record := records.get(cell.run)) and not record.failed:
-            places[cell.run.shape.params, cell.level, cell.run.shape.context].append(record)
-    return [Point(*place, seeds) for place, seeds in sorted(places.items())]
+            places[_place(cell)].append(record)
+    swept = {_place(cell) for cell in corpus.swept}
+    return [Point(*place, seeds, place in swept) for place, seeds in sorted(places.items())]
+
+
+def _place(cell: Cell) -> tuple[int, int, int]:
+    return cell.run.shape.params, cell.level, cell.run.shape.context
+
+
+@dataclass(frozen=True)
+class Ladders:
+    """The curves through a corpus's points. The sweep decides where they lie, and refinement adds to them."""
+
+    points: list[Point]
+
+    @cached_property
+    def main(self) -> list[Point]:
+        """The points at the longest context. Shorter ones serve only to show whether context is a limit."""
+        longest = max((point.context for point in self.points), default=0)
+        return [point for point in self.points if point.context == longest]
+
+    @cached_property
+    def levels(self) -> list[int]:
+        return sorted({point.level for point in self.main if point.swept})
+
+    @cached_property
+    def by_params(self) -> list[Point]:
+        """The model ladder, at the sweep's most data."""
+        return [point for point in self.main if point.level == self.levels[-1]]
+
+    @cached_property
+    def by_data(self) -> list[Point]:
+        """The data ladder, for the largest model of those that have the most of it."""
+        rungs = Counter(point.params for point in self.main if point.swept)
+        params = max(rungs, key=lambda params: (rungs[params], params), default=0)
+        return [point for point in self.main if point.params == params]
+
+    @cached_property
+    def with_less_data(self) -> list[Point]:
+        level = second_level(self.levels)
+        return [point for point in self.main if point.level == level]
+
+    @cached_property
+    def with_less_context(self) -> list[Point]:
+        shorter = max(
+            {point.context for point in self.points} - {point.context for point in self.main}, default=0
+        )
+        return [point for point in self.points if point.context == shorter]
 
 
 def curve(points: list[Point], x: list[int], metric: str) -> Curve:

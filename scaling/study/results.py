@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from scaling import __version__
@@ -10,8 +9,8 @@ from scaling.data import Splits, split
 from scaling.laws import Baseline
 from scaling.measures import baselines, overlap
 from scaling.study.findings import Findings
-from scaling.study.plan import Plan
-from scaling.study.points import gather
+from scaling.study.plan import CorpusPlan, Plan
+from scaling.study.points import Ladders, gather
 from scaling.study.store import Store
 from scaling.training import Record, Run
 
@@ -21,8 +20,11 @@ _MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
 
 def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
     """A row for each finished or failed run, in the plan's order."""
+    budget = {"tokens": "token_budget", "flops": "flop_budget"}.get(plan.axis)
     return [
-        {"id": cell.run.id, "corpus": name} | records[cell.run].row()
+        {"id": cell.run.id, "corpus": name}
+        | records[cell.run].row()
+        | ({budget: cell.level} if budget else {})
         for name, corpus in plan.corpora.items()
         for cell in corpus.cells
         if cell.run in records
@@ -55,7 +57,7 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
         "version": __version__,
         "regime": next(iter(plan.runs())).regime,
         "axis": plan.axis,
-        "seeds": len({run.seed for run in plan.runs()}),
+        "seeds": len({cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}),
         "runs": status(plan, records),
         "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
         "environments": [dict(environment) for environment in sorted(environments)],
@@ -65,18 +67,27 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
     }
 
 
+def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> Findings:
+    frequent = reference(store, plan.corpora[name])["baselines"]["most_frequent"]
+    baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
+    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, baseline)
+
+
+def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
+    """What needs no network, at the sweep's most data."""
+    largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
+    run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
+    sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
+    return store.remember(
+        ["reference", run.corpus, run.recipe.revision, sizes],
+        lambda: _measure(split(store.corpus(run.corpus)), run),
+    )
+
+
 def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> dict[str, Any]:
     planned = plan.corpora[name]
     corpus = store.corpus(planned.digest)
-    splits = split(corpus)
-    largest = max((cell.run for cell in planned.cells), key=lambda run: run.unique_tokens)
-    run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
-    sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
-    reference = store.remember(
-        ["reference", run.corpus, run.recipe.revision, sizes], partial(_reference, splits, run)
-    )
-    frequent = reference["baselines"]["most_frequent"]
-    baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
+    added = Counter((cell.run.shape.params, cell.level) for cell in planned.cells if cell.refined)
     return {
         "about": planned.about,
         "digest": corpus.digest,
@@ -84,14 +95,16 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "alphabet": len(corpus.alphabet),
         "symbols": corpus.symbols,
         "documents": corpus.documents,
-        "training_symbols": splits.train.symbols,
-        **reference,
-        **Findings(gather(planned, records), plan.axis, baseline).to_json(),
+        "training_symbols": split(corpus).train.symbols,
+        **reference(store, planned),
+        **findings(store, plan, name, records).to_json(),
+        "refined": [
+            {"params": params, "data": level, "runs": runs} for (params, level), runs in added.items()
+        ],
     }
 
 
-def _reference(splits: Splits, run: Run) -> dict[str, Any]:
-    """What needs no network, from the samples of `run`."""
+def _measure(splits: Splits, run: Run) -> dict[str, Any]:
     train, validation, test = run.samples(splits)
     return {
         "test_symbols": len(test),

@@ -66,8 +66,11 @@ class Store:
             for corpus in corpora:
                 if Corpus.open(folder := self._kept / "corpora" / corpus.digest) is None:
                     corpus.copy_to(folder)
-            self._kept.write_json("plan.json", asdict(plan))
+            self.keep_plan(plan)
             yield
+
+    def keep_plan(self, plan: Plan) -> None:
+        self._kept.write_json("plan.json", asdict(plan))
 
     def plan(self) -> Plan:
         return TypeAdapter(Plan).validate_python(self._kept.read_json("plan.json"))

@@ -18,8 +18,12 @@ def measured(x, truth, noise, seed=0):
 
 def converges(truth, x=SIZES, noise=0.001, seed=0, baseline=0.2, bits=None, capped=()):
     bits = 4 * (1 - np.array(truth)) if bits is None else bits
-    curves = measured(x, truth, noise, seed), measured(x, bits, 4 * noise, seed)
-    return find_convergence(*curves, Baseline(baseline, 4 * (1 - baseline)), np.isin(range(len(x)), capped))
+    return find_convergence(
+        measured(x, truth, noise, seed),
+        Baseline(baseline, 4 * (1 - baseline)),
+        bits=measured(x, bits, 4 * noise, seed),
+        capped=np.isin(range(len(x)), capped),
+    )
 
 
 def test_intervals_cover_seeds_and_passages():
@@ -80,8 +84,8 @@ def test_a_genomes_false_plateau_is_not_found(cut):
 @pytest.mark.parametrize(
     ("truth", "options", "verdict", "reason"),
     [
-        ([0.8] * 7, {}, "below_range", "smallest model"),
-        ([0.2] * 7, {}, "undetermined", "most frequent"),
+        ([0.8] * 7, {}, "below_range", "smallest size"),
+        ([0.2] * 7, {}, "undetermined", "guessing"),
         ([0.5, 0.7, 0.8, 0.8, 0.75, 0.7, 0.65], {}, "undetermined", "falls"),
         ([0.5, 0.7, *[0.8] * 5], {"capped": [5]}, "undetermined", "cap"),
         ([0.5, 0.7, *[0.8] * 5], {"bits": np.linspace(2, 1, 7)}, "beyond_range", "bits"),
@@ -118,6 +122,16 @@ def test_a_step_between_two_sizes_could_be_anywhere_between_them():
     assert finding.low <= DATA[4] < DATA[5] <= finding.high
 
 
+def test_a_surge_well_under_way_is_found_and_said_not_to_have_ended():
+    finding = find_emergence(measured(DATA, 0.5 * expit((U - 0.95) / 0.06), 0.002))
+    assert (finding.verdict, finding.details["ended"]) == ("found", False)
+    assert finding.low < 1000 * 256**0.95 < finding.high
+
+
+def test_noise_far_above_the_tolerance_shows_no_plateau():
+    assert all(converges([0.3, *[0.8] * 6], noise=0.04, seed=seed).estimate is None for seed in range(5))
+
+
 @pytest.mark.parametrize("noise", [0.0005, 0.01])
 @pytest.mark.parametrize(
     "truth",
@@ -136,9 +150,49 @@ def test_smooth_curves_have_no_surge(truth, noise):
         (DATA, 0.99 + 0 * U, 0.001, "undetermined"),
         (DATA, 0.018 * 3 ** (8 * U - 8), 0.0002, "undetermined"),
         (DATA, 0.25 + 0 * U, 0.05, "undetermined"),
-        (DATA, 0.5 * expit((U - 0.95) / 0.06), 0.002, "undetermined"),
+        (DATA, 0.05 * expit((U - 0.95) / 0.06), 0.0005, "undetermined"),
         (DATA[:5], [0, 0, 0.5, 1, 1], 0.001, "undetermined"),
     ],
 )
 def test_flat_noisy_unfinished_and_short_curves(x, truth, noise, verdict):
     assert find_emergence(measured(x, truth, noise)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("truth", "shape", "emergence"),
+    [
+        (0.6 - 0.3 * U, "declines", "none"),
+        (0.3 + 1.2 * U * (1 - U), "non-monotone", "undetermined"),
+        (0.6 - 1.2 * U * (1 - U), "non-monotone", "undetermined"),
+        (0.24 + 0 * U, "flat", "none"),
+        (0 * U, "flat", "none"),
+    ],
+)
+def test_curves_that_do_not_rise_are_read_as_such(truth, shape, emergence):
+    curve = Curve.from_runs(DATA, (truth + 0.003 * np.random.default_rng(0).standard_normal(9)).clip(0))
+    finding = find_emergence(curve, 0.25)
+    assert (finding.details["shape"], finding.verdict) == (shape, emergence)
+    assert find_convergence(curve, Baseline(0.25)).verdict == "undetermined"
+
+
+def test_without_a_chance_level_a_small_rise_is_judged_strictly():
+    def verdict(accuracy):
+        return find_convergence(Curve.from_runs(SIZES[: len(accuracy)], accuracy)).verdict
+
+    assert verdict([0.74, 0.805, 0.81, 0.811, 0.812, 0.814, 0.813]) == "found"
+    assert verdict([0.28, 0.29, 0.3, 0.298, 0.301]) != "found"
+    assert verdict([0.25] * 7) == "undetermined"
+
+
+def test_exact_and_very_long_curves_get_an_interval():
+    for x in (DATA, np.geomspace(1e3, 256e3, 500)):
+        curve = Curve.from_runs(x, 0.1 + 0.7 * expit(5 * np.log(x / 1e4)))
+        for finding, truth in ((find_emergence(curve), 1e4), (find_convergence(curve), 1e4 * 69**0.2)):
+            assert finding.low < truth < finding.high
+
+
+def test_leads_point_to_where_the_doubt_is():
+    leads = find_emergence(measured(DATA, np.where(U > 0.55, 0.6, 0.1), 0.001)).leads
+    assert DATA[4] < max(leads, key=leads.get) < DATA[5]
+    assert min(converges(np.linspace(0.3, 0.6, 7)).leads) > SIZES[-1]
+    assert max(converges([0.8] * 7).leads) < SIZES[0]

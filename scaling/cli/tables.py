@@ -1,0 +1,256 @@
+"""fit and threshold."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from scaling.cli.terminal import JsonOption, print_json, print_table, say
+from scaling.errors import InputError
+from scaling.sizes import format_size, parse_size
+
+if TYPE_CHECKING:
+    from scaling.tables import Fit, Threshold
+
+
+def _option(help: str, metavar: str, panel: str | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def _column(help: str) -> Any:
+    return _option(help, "COL", "Columns")
+
+
+TableArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="TABLE", help="CSV, TSV, xlsx, Parquet or JSON Lines, with a row for each run."),
+]
+ByOption = Annotated[list[str] | None, _option("Treat each value of these columns apart.", "COL...", "Rows")]
+WhereOption = Annotated[list[str] | None, _option("Use only such rows.", "COL=VALUE", "Rows")]
+PoolOption = Annotated[
+    bool, typer.Option("--pool", help="Take all rows of one size for repeats.", rich_help_panel="Rows")
+]
+PlotOption = Annotated[Path | None, _option("Draw it, as .png, .svg or .pdf.", "FILE")]
+SheetOption = Annotated[str | None, _option("The workbook's sheet.", "NAME", "The file")]
+EncodingOption = Annotated[str, _option("If it is not UTF-8.", "NAME", "The file")]
+DecimalOption = Annotated[
+    Literal["point", "comma"] | None,
+    _option("The decimal mark, where it is ambiguous.", "point|comma", "The file"),
+]
+_LAWS = "auto, power, power-floor, broken, chinchilla, chinchilla-shared, data-constrained or isoflop."
+
+
+def fit(
+    table: TableArgument,
+    law: Annotated[str, _option(_LAWS, "LAW")] = "auto",
+    x: Annotated[str | None, _column("The size, for a law of one size.")] = None,
+    y: Annotated[str | None, _column("The loss.")] = None,
+    params: Annotated[str | None, _column("Model sizes.")] = None,
+    tokens: Annotated[str | None, _column("Tokens seen.")] = None,
+    unique_tokens: Annotated[str | None, _column("Distinct tokens.")] = None,
+    flops: Annotated[str | None, _column("Training FLOPs.")] = None,
+    by: ByOption = None,
+    where: WhereOption = None,
+    pool: PoolOption = False,
+    objective: Annotated[
+        Literal["huber", "squares"], typer.Option(help="Huber loss of log residuals, or plain least squares.")
+    ] = "huber",
+    fix: Annotated[list[str] | None, _option("Hold a parameter.", "NAME=VALUE")] = None,
+    predict: Annotated[
+        list[str] | None, _option("The loss at 7B, or at params=7B,tokens=2T.", "SIZES", "Questions")
+    ] = None,
+    budget: Annotated[
+        list[str] | None, _option("The best sizes for so many FLOPs.", "FLOPS", "Questions")
+    ] = None,
+    target: Annotated[
+        list[float] | None, _option("The size that reaches this loss.", "LOSS", "Questions")
+    ] = None,
+    data_limit: Annotated[
+        str | None, _option("The most distinct tokens, for those two.", "SIZE", "Questions")
+    ] = None,
+    plot: PlotOption = None,
+    sheet: SheetOption = None,
+    encoding: EncodingOption = "utf-8",
+    decimal: DecimalOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a scaling law to a table of runs, with 95% intervals."""
+    from scaling import tables
+    from scaling.laws.summary import summarise_advice
+    from scaling.tables.numbers import read_number
+
+    path, by = _table_and_groups(table, by)
+    _check_plot(plot)
+    fixed = {}
+    for name, text in _pairs(fix, "--fix", "E=1.69").items():
+        if (value := read_number(text, ".")) is None:
+            raise InputError(f"{name} cannot be fixed at {text!r}, which is not a number.")
+        fixed[name] = value
+    places = [
+        {
+            name: float(parse_size(size))
+            for name, size in _pairs(text.split(","), "--predict", "params=7B,tokens=2T").items()
+        }
+        if "=" in text
+        else {"x": float(parse_size(text))}
+        for text in predict or []
+    ]
+    budgets = [float(parse_size(text)) for text in budget or []]
+    found = tables.fit(
+        path, law, x=x, y=y, params=params, tokens=tokens, unique_tokens=unique_tokens, flops=flops,
+        by=by, objective=objective, fixed=fixed, pool=pool, where=_pairs(where, "--where", "dataset=c4"),
+        sheet=sheet, encoding=encoding, decimal=decimal, say=say,
+    )  # fmt: skip
+    fits: list[Fit] = found if by else [found]
+    results = [
+        each.to_json()
+        | {
+            "predictions": [
+                {"sizes": at, **(loss := each.predict(**at))._asdict(), "far": loss.far} for at in places
+            ],
+            "budgets": [{"flops": c, **summarise_advice(each.best_sizes(c, data_limit))} for c in budgets],
+            "targets": [{"loss": t, **summarise_advice(each.size_for(t, data_limit))} for t in target or []],
+        }
+        for each in fits
+    ]
+    if as_json:
+        print_json(results if by else results[0])
+    for result in [] if as_json else results:
+        _print_fit(result)
+    _plot(fits, plot)
+
+
+def threshold(
+    table: TableArgument,
+    x: Annotated[str | None, _column("The size: of the model, the data or the budget.")] = None,
+    y: Annotated[str | None, _column("The accuracy.")] = None,
+    error: Annotated[str | None, _column("Its standard error.")] = None,
+    bits: Annotated[str | None, _column("A loss that must level off too.")] = None,
+    step_accuracy: Annotated[str | None, _column("The accuracy of one of the task's --steps.")] = None,
+    steps: Annotated[int | None, _option("How many steps the task has.", "K")] = None,
+    by: ByOption = None,
+    where: WhereOption = None,
+    pool: PoolOption = False,
+    chance: Annotated[str | None, _option("What guessing scores, or a column of that.", "LEVEL|COL")] = None,
+    tolerance: Annotated[float | None, _option("How near the plateau counts as converged.", "0.01")] = None,
+    percent: Annotated[bool, typer.Option("--percent", help="Accuracies run from 0 to 100.")] = False,
+    plot: PlotOption = None,
+    sheet: SheetOption = None,
+    encoding: EncodingOption = "utf-8",
+    decimal: DecimalOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find where accuracy emerges and where it converges, with 95% intervals."""
+    from scaling import tables
+
+    path, by = _table_and_groups(table, by)
+    _check_plot(plot)
+    found = tables.threshold(
+        path, x, y, by=by, chance=chance, tolerance=tolerance, error=error, bits=bits,
+        step_accuracy=step_accuracy, steps=steps, percent=percent, pool=pool,
+        where=_pairs(where, "--where", "task=squad"),
+        sheet=sheet, encoding=encoding, decimal=decimal, say=say,
+    )  # fmt: skip
+    if as_json:
+        print_json([each.to_json() for each in found])
+    for each in [] if as_json else found:
+        _print_threshold(each)
+    _plot(found, plot)
+
+
+def _table_and_groups(arguments: list[str], by: list[str] | None) -> tuple[str, list[str]]:
+    """In `--by family task`, the second column arrives as an argument."""
+    path = next((argument for argument in arguments if Path(argument).is_file()), arguments[0])
+    arguments.remove(path)
+    if arguments and not by:
+        raise InputError(f"Give one table. What is {arguments[0]!r}?")
+    return path, [*(by or []), *arguments]
+
+
+def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts or []]
+    found = {name.strip(): value.strip() for name, _, value in pairs}
+    if not all(name and value for name, _, value in pairs) or len(found) < len(pairs):
+        raise InputError(f"Write {option} like {example}, with each name once.")
+    return found
+
+
+def _check_plot(file: Path | None) -> None:
+    if file and file.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"Cannot draw to {file}. End its name with .png, .svg or .pdf.")
+
+
+def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:
+    if file:
+        from scaling.report.fits import save
+
+        save(results, file)
+        say(f"Plot: {file}")
+
+
+def _print_fit(result: dict[str, Any]) -> None:
+    from scaling.tables.table import describe
+
+    named = ", ".join(f"{size} is {column!r}" for size, column in result["columns"].items() if size != column)
+    print(
+        *filter(None, [describe(result["group"]), f"{_law_name(result)}: {result['form']}", named]), sep="\n"
+    )
+    rows = [
+        [name, f"{value['estimate']:.5g}", f"{value['low']:.4g} to {value['high']:.4g}"]
+        + ["not identified"] * (name in result["unidentified"])
+        for name, value in result["parameters"].items()
+    ]
+    held = [[name, f"{value:.5g}", "", "fixed"] for name, value in result.get("fixed", {}).items()]
+    print_table(["parameter", "estimate", "95% interval", ""], rows + held)
+    line = f"Objective {result['objective']:.10g} over {result['runs']} runs"
+    line += f", which it misses by {result['error']:.2%}." if "error" in result else "."
+    if result.get("held_out_error") is not None:
+        line += f" Fitted without the largest sizes, it misses those by {result['held_out_error']:.2%}."
+    print(line)
+    if candidates := result.get("candidates"):
+        lines = ([_law_name(c), f"{c['held_out_error']:.2%}", f"{c['share']:.0%}"] for c in candidates)
+        print_table(["candidate", "error at the largest sizes", "share in predictions"], lines)
+    for answer in result["predictions"]:
+        sizes = ", ".join(f"{name} = {format_size(size)}" for name, size in answer["sizes"].items())
+        print(f"At {sizes}: loss {_interval(answer, 'loss')}.{_far(answer)}")
+    for question, answer in [(f"For {a['flops']:g} FLOPs", a) for a in result["budgets"]] + [
+        (f"For a loss of {a['loss']:g}", a) for a in result["targets"]
+    ]:
+        parts = [
+            f"{name} {_interval(value, name)}" for name, value in answer.items() if isinstance(value, dict)
+        ]
+        never = "the law never gets there" if answer["beyond"] is None else ""
+        print(f"{question}: {never or ', '.join(parts)}.{'' if never else _far(answer)}")
+
+
+def _law_name(law: dict[str, Any]) -> str:
+    return law["law"] + (", weighted by size" if law.get("weighted") else "")
+
+
+def _interval(value: dict[str, Any], name: str) -> str:
+    estimate, low, high = (
+        "never" if number is None else f"{number:.4g}" if name == "loss" else format_size(number)
+        for number in (value["estimate"], value["low"], value["high"])
+    )
+    return f"{estimate} ({low} to {high})"
+
+
+def _far(answer: dict[str, Any]) -> str:
+    times = format_size(math.ceil(answer["beyond"]), 2)
+    return f" That lies far outside the runs, by a factor of {times}." if answer["far"] else ""
+
+
+def _print_threshold(found: "Threshold") -> None:
+    from scaling.report.wording import answer, verdict
+    from scaling.tables.table import describe
+
+    print(describe(found.group) or f"{found.y} along {found.x}")
+    for name, finding in (
+        ("emergence", found.emergence.to_json()),
+        ("convergence", found.convergence.to_json()),
+    ):
+        print(f"  {name}:", ", ".join(filter(None, [verdict(finding), answer(finding)])))
+        print(f"    {finding['reason']}")
+    if found.product:
+        print(f"  against a product of steps: {found.product['verdict']}\n    {found.product['reason']}")

@@ -1,0 +1,39 @@
+"""Where another measurement would teach the most."""
+
+import numpy as np
+from jaxtyping import Float
+
+_CLOSEST = 1.5  # sizes nearer than this factor get none between them
+
+
+def candidates(x: Float[np.ndarray, "points"]) -> Float[np.ndarray, "candidates"]:
+    """The measured sizes, those midway between them, and one more at each end."""
+    ratio = np.clip(np.median(x[1:] / x[:-1]), 2, 4) if len(x) > 1 else 4
+    between = np.sqrt(x[1:] * x[:-1])[x[1:] >= _CLOSEST * x[:-1]]
+    return np.sort(np.r_[x[0] / ratio, x, between, x[-1] * ratio])
+
+
+def worth(
+    sizes: Float[np.ndarray, "candidates"],
+    accuracies: Float[np.ndarray, "draws candidates"],
+    noise: Float[np.ndarray, "draws"],
+    *answers: Float[np.ndarray, "draws"],
+) -> dict[float, float]:
+    """For each size, the share of the answers' variance that one more point there would explain.
+
+    Over the curves that are still possible, that is the squared correlation of the answer with the new point.
+    """
+    spread = accuracies.clip(0, 1) - accuracies.clip(0, 1).mean(0)
+    variance = np.mean(spread**2, 0) + np.mean(noise**2) + 1e-12
+    shares = [(answer @ spread / len(answer)) ** 2 / variance / (np.var(answer) + 1e-6) for answer in answers]
+    return dict(zip(sizes.tolist(), np.mean(shares, 0).tolist(), strict=True))
+
+
+def extend(x: Float[np.ndarray, "points"], *, down: bool = False) -> dict[float, float]:
+    """The lead for an answer that lies off the end of the ladder."""
+    return {float(candidates(x)[0 if down else -1]): 1.0}
+
+
+def fill(x: Float[np.ndarray, "points"]) -> dict[float, float]:
+    """The leads for a ladder with too few sizes to say anything."""
+    return {float(size): 1.0 for size in np.setdiff1d(candidates(x), x)}

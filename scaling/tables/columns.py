@@ -1,0 +1,134 @@
+"""Which columns mean what, and which rows belong to one curve."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
+
+import numpy as np
+
+from scaling.errors import InputError
+from scaling.tables.numbers import read_number
+from scaling.tables.reading import Mark, read_table
+from scaling.tables.table import Table, shown
+
+SIZES = {
+    "params": ("params", "parameters", "n_params", "num_params", "model_size", "N"),
+    "tokens": ("tokens", "training_tokens", "n_tokens", "num_tokens", "D"),
+    "unique_tokens": ("unique_tokens",),
+    "flops": ("flop_budget", "flops", "flop", "training_flops", "training_flop", "compute", "C"),
+}
+LOSSES = ("loss", "bits_per_symbol", "test_loss", "val_loss", "validation_loss", "eval_loss")
+_REPEATS = ("seed", "random_seed", "repeat", "replicate", "rep", "trial", "fold")
+_STUDY = ("id", "corpus", "regime", "status", "ending", "context")  # the columns of a study's runs.csv
+
+Result = TypeVar("Result")
+
+
+class ReadOptions(TypedDict, total=False):
+    where: Mapping[str, Any]  # only rows with these values
+    sheet: str | None
+    encoding: str
+    decimal: Mark | None
+    say: Callable[[str], None]  # is told of each row that is dropped; by default, a warning
+
+
+def groups_of(
+    source: Any, by: str | Sequence[str], wanted: Iterable[str | None], options: ReadOptions
+) -> list[Table]:
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"There is no option {unknown.pop()!r}.")
+    by, where = [by] if isinstance(by, str) else by, options.get("where", {})
+    table = read_table(
+        source,
+        [*filter(None, wanted), *by, *where, *(name for names in SIZES.values() for name in names)],
+        options.get("say", lambda text: warnings.warn(text, stacklevel=2)),
+        encoding=options.get("encoding", "utf-8"),
+        sheet=options.get("sheet"),
+        decimal=options.get("decimal"),
+    )
+    return table.where(where).groups(by)
+
+
+def for_each(groups: list[Table], work: Callable[[Table], Result]) -> list[Result]:
+    """A group that cannot be used is dropped aloud, unless none can."""
+    results, refusals = [], []
+    for group in groups:
+        try:
+            results.append(work(group))
+        except InputError as error:
+            refusals.append(group.about(str(error)))
+    if not results:
+        raise InputError(refusals[0])
+    for refusal in refusals:
+        groups[0].say(f"Left out {refusal}")
+    return results
+
+
+def is_study(table: Table) -> bool:
+    return set(_STUDY) <= set(table.header)
+
+
+def study_rows(table: Table, along: str | None) -> Table:
+    """The rows of runs.csv that the study itself would use, for a law or for a curve `along` a size."""
+    for column in ("corpus", "regime"):
+        if len(set(table.labels(column))) > 1:
+            raise InputError(f"The runs differ in {column}, and no fit mixes those. Add --by {column}.")
+    table = table.keep((end != "diverged" for end in table.labels("ending")), "the run diverged")
+    table = table.keep(
+        (end != "capped" for end in table.labels("ending")), "the cap on steps stopped the run"
+    )
+    if not table.rows:
+        raise InputError("No run finished without diverging or reaching its cap.")
+    if along != "context":
+        contexts = table.numbers("context")
+        table = table.keep(contexts == contexts.max(), "the context is not the longest")
+    if along is None:
+        return table
+    data = table.find("flop_budget", "token_budget") or "unique_tokens"
+    other = data if along in ("params", "total_params", "width") else "params"
+    held, sizes = table.numbers(other), table.numbers(along if other == data else data)
+    best = max(set(held), key=lambda value: (len(set(sizes[held == value])), value))
+    if len(set(held)) > 1:
+        table.note(
+            f"Using the runs with {other} = {best:.0f}, which have the most sizes. --where picks others."
+        )
+    return table.keep(held == best)
+
+
+def positive(table: Table, sizes: Iterable[str], loss: str | None = None) -> Table:
+    """Without the rows that lack a finite value above zero in one of these columns."""
+    for column in [*sizes, *filter(None, [loss])]:
+        values = table.numbers(column, sizes=column != loss)
+        table = table.valid(column, np.isfinite(values) & (values > 0), "a finite number above zero")
+    return table
+
+
+def refuse_mixtures(table: Table, sizes: Sequence[str], scores: Iterable[str | None]) -> None:
+    """Rows of equal sizes are taken for repeats, so they must not differ in what was run."""
+    keys = [table.numbers(column, sizes=True) for column in sizes]
+    if repeat := table.find(*_REPEATS):
+        keys.append(np.array(table.labels(repeat), str))
+    points = defaultdict(list)
+    for row, key in enumerate(zip(*keys, strict=True)):
+        points[key].append(row)
+    if not (shared := [rows for rows in points.values() if len(rows) > 1]):
+        return
+    other_sizes = {table.find(*names) for names in SIZES.values()}
+    for column in filter(None, table.header):
+        if column in (*sizes, *scores):
+            continue
+        labels = table.labels(column)
+        # Names that are unique to each row only tell repeats apart.
+        kinds = len(set(labels) - {""}) <= len(labels) / 2 and any(
+            read_number(v, ".") is None for v in set(labels) - {""}
+        )
+        for rows in shared if kinds or column in other_sizes else []:
+            if others := [row for row in rows if labels[row] != labels[rows[0]]]:
+                first, second = rows[0], others[0]
+                raise InputError(
+                    f"Rows {table.rows[first][0]} and {table.rows[second][0]} have the same "
+                    f"{' and '.join(sizes)} but differ in {column!r} ({shown(labels[first])}, "
+                    f"{shown(labels[second])}). Separate them with --by or --where, or take them for repeats "
+                    "with --pool."
+                )

@@ -1,0 +1,165 @@
+"""A table file as numbered rows of cells. Which row is the header is decided later."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import webencodings
+
+from scaling.errors import InputError, suggest
+
+MAX_BYTES = 100_000_000  # also once unpacked
+MAX_ROWS = 200_000
+MAX_CELLS = 10_000_000
+_DELIMITERS = ",\t;|"
+
+Row = tuple[Any, Sequence[Any]]  # what a message calls it, and its cells
+
+
+class Reading(NamedTuple):
+    """One way to read a file: with one delimiter, or one of its sheets."""
+
+    rows: Iterable[Row]
+    sheet: str | None = None
+    delimiter: str | None = None
+
+
+def readings(path: Path, encoding: str, sheet: str | None) -> list[Reading]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a table of runs.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return _workbook(path, content, sheet)
+    if suffix in (".parquet", ".pq"):
+        return [Reading(_parquet(path, content))]
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
+        raise InputError(f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv.")
+    text = _decode(path, content, encoding)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return [Reading(_records(path, text))]
+    return [Reading(_delimited(path, text, mark), delimiter=mark) for mark in _DELIMITERS]
+
+
+def limited(rows: Iterable[Row], name: str) -> Iterator[Row]:
+    cells = 0
+    for count, row in enumerate(rows):
+        cells += len(row[1])
+        if count > MAX_ROWS or cells > MAX_CELLS:
+            raise InputError(
+                f"{name} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Keep only the runs to fit."
+            )
+        yield row
+
+
+def _decode(path: Path, content: bytes, encoding: str) -> str:
+    if webencodings.lookup(encoding) is None:
+        raise InputError(f"{encoding!r} is not a known encoding. Use a name like utf-8 or windows-1252.")
+    try:
+        return webencodings.decode(content, encoding, "strict")[0]
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding."
+        ) from error
+
+
+def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if reader.line_num > line + 1 and any(
+                cell.count(delimiter) > cell.count("\n") > 1 for cell in cells
+            ):
+                raise csv.Error("a quotation mark is not closed")
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: {error}.") from error
+
+
+def _records(path: Path, text: str) -> Iterator[Row]:
+    """JSON Lines, or one list. Nested keys are joined with dots."""
+    number = 1
+    try:
+        records = dict(enumerate(json.loads(text), 1)) if text.lstrip().startswith("[") else {}
+        for number, line in enumerate([] if records else text.split("\n"), 1):
+            if line.strip():
+                records[number] = json.loads(line)
+        flat = {number: dict(_flatten(record)) for number, record in records.items()}
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path}, row {number}: not valid JSON ({error}). Give one object a line."
+        ) from error
+    names = list(dict.fromkeys(name for record in flat.values() for name in record))
+    yield 0, names
+    for number, record in flat.items():
+        yield number, [record.get(name) for name in names]
+
+
+def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(record, dict):
+        raise ValueError("it is not an object")
+    for key, value in record.items():
+        yield from _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def _parquet(path: Path, content: bytes) -> list[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        facts = file.metadata
+        unpacked = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+        if (
+            facts.num_rows > MAX_ROWS
+            or facts.num_rows * facts.num_columns > MAX_CELLS
+            or unpacked > MAX_BYTES
+        ):
+            raise InputError(f"{path} is too large for a table of runs. Keep only the runs to fit.")
+        table = file.read(use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a whole Parquet file. Export it again.") from error
+    cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return [(0, table.column_names), *enumerate(cells, 1)]
+
+
+def _workbook(path: Path, content: bytes, sheet: str | None) -> list[Reading]:
+    import warnings
+
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive, warnings.catch_warnings(action="ignore"):
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(
+                    f"{path} is over {MAX_BYTES // 10**6} MB unpacked, too large for a table of runs."
+                )
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            chosen = [
+                page for page in book.worksheets if sheet is None or page.title.casefold() == sheet.casefold()
+            ]
+            if not chosen:
+                raise InputError(f"{path} has no sheet {sheet!r}. {suggest(sheet or '', book.sheetnames)}")
+            found = []
+            for page in chosen:
+                page.reset_dimensions()  # some programs state them wrongly
+                rows = (
+                    row
+                    for row in enumerate(islice(page.values, 1 << 20), 1)
+                    if any(c is not None for c in row[1])
+                )
+                found.append(Reading(list(limited(rows, str(path))), sheet=page.title))
+            return found
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
+        raise InputError(f"{path} is not a whole .xlsx workbook. Save it again.") from error

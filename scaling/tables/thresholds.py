@@ -1,0 +1,144 @@
+"""Emergence and convergence from a table of accuracies."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+
+from scaling.errors import InputError
+from scaling.laws import Baseline, Curve, Finding, explain_surge, find_convergence, find_emergence
+from scaling.laws.convergence import MIN_SIZES
+from scaling.tables import columns
+from scaling.tables.columns import SIZES, ReadOptions
+from scaling.tables.numbers import has_unit, read_number
+from scaling.tables.table import Table, unit_of
+
+_ACCURACIES = ("accuracy", "acc", "score")
+_OVERSHOOT = 1.05  # a value between 1 and this is a bad accuracy; a larger one is something else
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """One curve's findings. `product` says whether a surge is more than a product of step accuracies."""
+
+    group: dict[str, Any]
+    x: str
+    y: str
+    emergence: Finding
+    convergence: Finding
+    product: dict[str, Any] | None
+    chance: float | None
+    curve: Curve = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        named = {"metric": self.y, "axis": self.x}
+        return {
+            "group": self.group,
+            "emergence": self.emergence.to_json() | named | {"product": self.product},
+            "convergence": self.convergence.to_json() | named,
+        }
+
+
+def threshold(
+    table: Any,
+    x: str | None = None,
+    y: str | None = None,
+    *,
+    by: str | Sequence[str] = (),
+    chance: float | str | None = None,
+    tolerance: float | None = None,
+    error: str | None = None,
+    bits: str | None = None,
+    step_accuracy: str | None = None,
+    steps: int | None = None,
+    percent: bool = False,
+    pool: bool = False,
+    **options: Unpack[ReadOptions],
+) -> list[Threshold]:
+    """Find where the accuracy `y` emerges and converges along the size `x`, in a DataFrame or a table file.
+
+    `chance` is a level or a column. `error` names standard errors of `y`, and `bits` a loss that must level
+    off too. If `y` is a task of `steps` steps, `step_accuracy` names the accuracy of one.
+    """
+    if (step_accuracy is None) != (steps is None) or (steps is not None and steps < 2):
+        raise InputError("Give both --step-accuracy and --steps, with at least 2 steps.")
+
+    def one(group: Table) -> Threshold:
+        size, score = group.column(x, SIZES["params"], "--x"), group.column(y, _ACCURACIES, "--y")
+        loss, step, spread = (name and group.column(name) for name in (bits, step_accuracy, error))
+        count, baseline = steps, _baseline(group, chance, percent)
+        if columns.is_study(group):
+            group, loss = columns.study_rows(group, size), loss or "bits_per_symbol"
+            if not step and (task := re.fullmatch(r"accuracy_(\d+)", score)):
+                step, count = "accuracy", int(task[1])
+            if not baseline and score == "accuracy" and group.find("baseline_accuracy"):
+                baseline = Baseline(*(group.numbers(f"baseline_{m}")[0] for m in ("accuracy", "bits")))
+        group = columns.positive(group, [size], loss)
+        if spread:
+            errors = group.numbers(spread)
+            group = group.valid(spread, np.isfinite(errors) & (errors >= 0), "a standard error")
+        powers = {column: _power(group, column, percent) for column in filter(None, [score, step])}
+        for column, power in powers.items():
+            values = group.numbers(column, power=power)
+            group = group.valid(column, (values >= 0) & (values <= 1), "an accuracy from 0 to 1")
+        if not pool:
+            columns.refuse_mixtures(group, [size], [score, loss, step, spread])
+
+        def curve(column: str, errors: np.ndarray | None = None) -> Curve:
+            values = group.numbers(column, power=powers.get(column))
+            return Curve.from_runs(group.numbers(size, sizes=True), values, errors)
+
+        accuracy = curve(score, group.numbers(spread, power=powers[score]) if spread else None)
+        in_bits, level = curve(loss) if loss else None, baseline.accuracy if baseline else None
+        emergence = find_emergence(accuracy, level)
+        convergence = find_convergence(accuracy, baseline, bits=in_bits, tolerance=tolerance)
+        product = explain_surge(curve(step), {count: accuracy}, in_bits) if step and count else None
+        return Threshold(group.group, size, score, emergence, convergence, product, level, accuracy)
+
+    found = columns.for_each(columns.groups_of(table, by, [x, y, *_ACCURACIES], options), one)
+    if (most := max(len(each.curve.x) for each in found)) < MIN_SIZES:
+        there = "is 1: all sizes are equal" if most == 1 else f"are {most}"
+        raise InputError(
+            f"A threshold needs at least {MIN_SIZES} distinct sizes in {found[0].x!r}, and there {there}."
+        )
+    return found
+
+
+def _power(table: Table, column: str, percent: bool) -> int:
+    """The power of ten of the column's bare numbers: -2 if they are percentages."""
+    if percent or unit_of(column):
+        return -2
+    bare = np.array([not has_unit(label) for label in table.labels(column)])
+    values = table.numbers(column)
+    known = np.isfinite(values) & bare
+    if not np.any(over := known & (values > _OVERSHOOT)):
+        return 0
+    if "acc" in column.casefold() and np.all(values[known] > 1) and values[known].max() <= 100:
+        table.note(f"Column {column!r} is above 1 throughout, so it is read as percentages.")
+        return -2
+    raise InputError(
+        f"Row {table.rows[int(over.argmax())][0]}, column {column!r} holds {values[over][0]:g}, and an "
+        "accuracy is at most 1. Add --percent if these are percentages. For a loss, use `scaling fit`."
+    )
+
+
+def _baseline(table: Table, chance: float | str | None, percent: bool) -> Baseline | None:
+    level = None if chance is None else read_number(chance, ".")
+    if level is None:
+        if not (column := table.find("chance") if chance is None else table.column(str(chance))):
+            return None
+        levels = table.numbers(
+            column, power=_power(table, column, percent) if table.numbers(column).any() else 0
+        )
+        if not len(levels := np.unique(levels[~np.isnan(levels)])):
+            return None
+        if len(levels) > 1:
+            raise InputError(
+                f"Column {column!r} differs between rows of one curve. Separate the tasks with --by."
+            )
+        level = float(levels[0])
+    if not 0 <= level < 1:
+        raise InputError(f"Chance lies from 0 up to 1, like 0.25 or 25%. It is {level:g}.")
+    return Baseline(level)

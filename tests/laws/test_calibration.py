@@ -1,0 +1,37 @@
+"""A quick, seeded part of benchmarks/calibration.py, held to the same rates."""
+
+import calibration
+import pandas as pd
+import pytest
+import simulated
+
+SEED = 3
+
+
+def rates(kind, count):
+    return calibration.findings(kind, count, SEED)
+
+
+def test_surges_and_plateaus_are_found_and_their_intervals_cover_the_truth():
+    surges, plateaus = rates(simulated.surge, 80), rates(simulated.plateau, 80)
+    assert surges.found.mean() >= 0.9
+    assert plateaus.found.mean() >= 0.8
+    assert 0.9 <= pd.concat([surges, plateaus]).covered.mean() <= 0.98
+    assert max(surges.width.median(), plateaus.width.median()) < 3
+
+
+def test_smooth_curves_are_seldom_called_emergent():
+    smooth = rates(simulated.smooth, 60)
+    assert smooth.found.mean() <= 0.05
+    assert smooth["ruled out"].mean() >= 0.8
+
+
+def test_rising_curves_are_seldom_called_converged():
+    assert rates(simulated.rising, 60).found.mean() <= 0.05
+
+
+@pytest.mark.parametrize("form", ["power", "power-floor"])
+def test_a_laws_intervals_cover_the_truth(form):
+    laws = calibration.laws(form, 60, SEED)
+    assert min(laws["alpha"].mean(), laws["new run"].mean()) >= 0.9
+    assert max(laws["alpha's width"].median(), laws["new run's width"].median()) < 1.15

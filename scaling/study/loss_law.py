@@ -14,6 +14,7 @@ from scaling.study.plan import Axis
 from scaling.study.points import Ladders, Point, curve
 
 _REFITS = 200
+_WORST_ERROR = 0.1
 _BUDGETS = (1, 10, 100)  # times the largest run's FLOPs
 
 
@@ -33,6 +34,11 @@ def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
     except InputError as error:
         return about | {"verdict": "undetermined", "reason": str(error)}
     law = model.law if isinstance(model, Choice) else model
+    if law.error > _WORST_ERROR:
+        reason = (
+            f"No form describes these points: the best misses them by {law.error:.0%} (root mean square)."
+        )
+        return about | {"verdict": "undetermined", "reason": reason}
     reason = f"It misses the {len(points)} points by {law.error:.1%} (root mean square)."
     if isinstance(model, Choice):
         reason += f" Fitted without the largest, it misses those by {law.held_out_error:.1%}, the least of "

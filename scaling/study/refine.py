@@ -23,6 +23,7 @@ from scaling.training.memory import runs_that_fit
 
 _WORTHWHILE = 0.02  # the least share of a finding's doubt that is worth runs
 _OVERHEAD = 0.02  # of the budget, counted against any step so that the cheapest is not always best
+_FEWEST_SWEPT = 3  # with fewer sizes along it, the study does not ask about an axis
 _FEWEST_SYMBOLS = 64
 _SAME = 0.1  # sizes this close, as a share, are one
 
@@ -124,7 +125,7 @@ class _Options:
         )
         sizes = [getattr(point, along) for point in ladder]
         swept = [size for size, point in zip(sizes, ladder, strict=True) if point.swept]
-        for lead, gain in () if narrow else finding.leads.items():
+        for lead, gain in () if narrow or len(swept) < _FEWEST_SWEPT else finding.leads.items():
             limited = min(
                 max(lead, least, swept[0] / self.settings.growth), most, swept[-1] * self.settings.growth
             )

@@ -13,6 +13,7 @@ from scaling.laws.runs import Runs, log_scale
 from scaling.laws.search import Objective
 
 _TIE = 1e-5  # of two errors this close, the simpler form's wins
+_OUTLIER = 5  # times the median residual
 _NEGLIGIBLE = 0.01  # a share of the blend
 
 
@@ -35,6 +36,8 @@ class Choice(Forecast):
         self._closest = np.arange(len(candidates)) == np.argmin(misses)
 
     def possible_losses(self, logs: Logs, scatter: bool = True) -> Float[np.ndarray, "1+refits sizes"]:
+        if "unique_tokens" in self.form.sizes and np.any(logs["unique_tokens"] < logs["tokens"] - 1e-9):
+            return self.candidates[-1].possible_losses(logs, scatter)  # no other knows what repeats cost
         scale, rows = np.atleast_2d(log_scale(logs)), 1 + self.law.refits
         turn, before = np.linspace(0, 1 - 1e-9, rows)[:, None], np.zeros(())
         estimate, draws = self._correction(scale[:1]), np.zeros(())
@@ -53,14 +56,18 @@ class Choice(Forecast):
         ]
 
     def _correction(self, scale: np.ndarray) -> np.ndarray:
-        """Where a curve's residuals run in streaks, the last of them is expected to go on."""
+        """Where a curve's residuals run in streaks, the last of them is expected to last a while."""
         if "x" not in self.runs.sizes:
             return np.ones(())
         runs = self.runs
         fitted = self.shares @ np.log([law(**runs.sizes) for law in self.candidates])
         residuals = np.bincount(runs.point, np.log(runs.loss) - fitted) / np.bincount(runs.point)
         streak = 1 - np.sum(np.diff(residuals) ** 2) / (2 * len(residuals) * np.var(residuals) + 1e-30)
-        return np.exp(np.interp(scale, np.unique(runs.scale)[-2:], [0, max(streak, 0) * residuals[-1]]))
+        last = np.clip(residuals[-1], *(np.array([-_OUTLIER, _OUTLIER]) * np.median(np.abs(residuals))))
+        before, end = np.unique(runs.scale)[-2:]
+        return np.exp(
+            max(streak, 0) * last * np.interp(scale, [before, *(end + np.log([1, 4, 100]))], [0, 1, 1, 0])
+        )
 
 
 def choose_law(
@@ -75,15 +82,14 @@ def choose_law(
     A curve often changes its slope along the way, so the power law with a floor enters a second time,
     with each run weighed by its size.
     """
-    forms = [form for form in FORMS.values() if set(form.sizes) <= set(runs.sizes)]
     fixed, laws, refusals, refits = fixed or {}, [], [], min(refits, FEWER_REFITS)
-    if unknown := set(fixed).difference(*(form.parameters for form in forms)):
-        raise InputError(f"No law of these sizes has a parameter {unknown.pop()!r}.")
+    forms = [f for f in FORMS.values() if set(f.sizes) <= set(runs.sizes) and set(fixed) <= set(f.parameters)]
+    if fixed and not forms:
+        raise InputError(f"No law of these sizes has the parameters {', '.join(fixed)}.")
     for form, emphasis in [(form, 0) for form in forms] + [(f, 1) for f in forms if f.name == "power-floor"]:
-        held = {name: value for name, value in fixed.items() if name in form.parameters}
         try:
             laws.append(
-                fit_law(form.name, runs, objective=objective, fixed=held, emphasis=emphasis, refits=refits)
+                fit_law(form.name, runs, objective=objective, fixed=fixed, emphasis=emphasis, refits=refits)
             )
         except InputError as refusal:
             refusals.append(refusal)

@@ -25,7 +25,7 @@ _HORIZON = 100  # the plateau is the accuracy expected at this many times the la
 _MISFIT = np.array([0.005, 0.03, 0.15])  # shares of a point's gap to the top: the climb is less regular
 _NOISIEST = 0.5  # the standard error of the plateau, in tolerances
 _LEAP = 10  # tolerances gained from one size to the next, by which the curve's shape between is unseen
-_SURE, _UNLIKELY = 0.8, 0.35  # probabilities that the plateau is confirmed
+_SURE, _UNLIKELY = 0.85, 0.35  # probabilities that the plateau is confirmed
 
 
 class Baseline(NamedTuple):
@@ -83,10 +83,9 @@ def find_convergence(
     must level off too, within the same share of their gain. No plateau rests on `capped` points.
     """
     x, y = accuracy.x, accuracy.y
-    if tolerance is not None and not 0 < tolerance < 1:
-        raise InputError(f"A tolerance lies between 0 and 1, like 0.01 for one point. It is {tolerance:g}.")
-    if len(x) < MIN_SIZES:
-        reason = f"A plateau needs at least {MIN_SIZES} sizes, and there are {len(x)}."
+    if tolerance is not None and not 0 < tolerance < 0.1:
+        raise InputError(f"A tolerance lies between 0 and 0.1, like 0.01 for one point. It is {tolerance:g}.")
+    if reason := accuracy.too_short(MIN_SIZES, "A plateau"):
         return Finding("undetermined", reason, leads=leads.fill(x))
     approach = _Approach(accuracy)
     guessing = baseline.accuracy if baseline else min(float(y.min()), 0.5)
@@ -107,7 +106,7 @@ def find_convergence(
     if plateau.low <= guessing or gain < 1e-3:
         if baseline:
             return finding("undetermined", f"No size is clearly better than guessing, at {guessing:.1%}.")
-        reason = f"Accuracy stays near {plateau.estimate:.1%}, which may be chance. Give the chance level."
+        reason = f"No size is clearly better than {guessing:.1%}, which may be chance. Give the chance level."
         return finding("undetermined", reason)
 
     reach, confirming = approach.reach(tolerance), min(x[-2], x[-1] / _CONFIRMING_SPAN)

@@ -101,6 +101,14 @@ class Curve:
         seed_error = np.sqrt(variance / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
         return cls(np.asarray(x, float), y, y + passage_error + seed_error, bool(seeds.max() > 1))
 
+    def too_short(self, sizes: int, finding: str) -> str | None:
+        """Why the curve cannot show a `finding` that needs so many sizes, if it cannot."""
+        if len(self.x) < sizes:
+            return f"{finding} needs at least {sizes} distinct sizes, and the curve has {len(self.x)}."
+        return (
+            f"{finding} needs sizes that span a factor of 2 or more." if self.x[-1] < 2 * self.x[0] else None
+        )
+
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Curve":
         return replace(self, y=function(self.y), replicates=function(self.replicates))
 

@@ -14,7 +14,7 @@ from scaling.laws.shapes import SMOOTH, SURGE, surge_parts
 from scaling.sizes import format_size
 
 MIN_SIZES = 6
-_FOUND, _NONE = 0.7, 0.55  # probabilities of a surge
+_FOUND, _NONE = 0.65, 0.55  # probabilities of a surge
 _MISFIT = np.array([0.003, 0.008, 0.02])  # shares of the curve's range
 _FLAT = 0.02  # a surge of less than two points is no ability
 _STEEPER = 2  # a surge is this many times as steep as the curve's start, or it was not seen to begin
@@ -29,8 +29,7 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
     `details["shape"]` reads the curve in a word: surges, smooth, flat, declines, non-monotone or unclear.
     """
     x, y = curve.x, curve.y
-    if len(x) < MIN_SIZES:
-        reason = f"A surge needs at least {MIN_SIZES} sizes, and there are {len(x)}."
+    if reason := curve.too_short(MIN_SIZES, "A surge"):
         return Finding("undetermined", reason, details={"shape": "unclear"}, leads=leads.fill(x))
     evidence = Evidence(curve, np.outer(_MISFIT, np.full(len(x), np.ptp(y))))
     smooth, surge = evidence.weigh(SMOOTH), evidence.weigh(SURGE)
@@ -65,13 +64,15 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
 
     more = f"Add sizes above {format_size(x[-1])}."
     if probability >= _FOUND:
-        middles, onsets = (evidence.size(place[possible, 0]) for place in (step.middle, step.onset()))
-        middle, onset = (Interval.around(np.median(sizes), sizes) for sizes in (middles, onsets))
-        jumps = np.median(np.diff(step(evidence.place(x))[possible]), 0)
-        if jumps.max() > _UNSEEN:  # it could lie anywhere between two measured sizes
-            before, after = x[jumps.argmax() :][:2].tolist()
-            middle = Interval(middle.estimate, min(middle.low, before), max(middle.high, after))
-        ended = bool(np.mean(step.end()[possible] <= 1) > 0.5)
+        middles, middle = _middle(surge, possible)
+        onsets = evidence.size(step.onset()[possible, 0])
+        onset = Interval.around(np.median(onsets), onsets)
+        if not (
+            ended := bool(np.mean(step.end()[possible] <= 1) > 0.5)
+        ):  # it could end at the very next size
+            line = surge.line()
+            half = np.interp((line["y"][0] + line["y"][-1]) / 2, line["y"], line["x"])
+            middle = middle._replace(low=min(middle.low, float(half)))
         if not ended and np.median(gained[possible]) < _UNDER_WAY:
             reason = f"Accuracy lifts off near {format_size(onset.estimate, 2)}, but has gained too little "
             reason += f"to call it a surge. {more}"
@@ -103,6 +104,25 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
     if np.quantile(rise, 0.25) < 1.5 * _FLAT:
         return finding("none", "flat", f"Accuracy stays near {np.mean(y):.1%} {span}.")
     return finding("none", "smooth", f"A smooth curve explains accuracy {span}; no surge stands out.")
+
+
+def _middle(surge: Posterior, possible: np.ndarray) -> tuple[np.ndarray, Interval]:
+    """The surge's midpoint in each possible curve, and its interval.
+
+    Between two measured sizes nothing holds the curve to a family's shape. So the more of the surge lies
+    in one gap, the more of that gap the interval takes in.
+    """
+    evidence, step = surge.evidence, surge_parts(surge.cube)[0]
+    places, middles = evidence.place(evidence.curve.x), step.middle[possible, 0]
+    jumps = np.median(np.diff(step(places)[possible]), 0)
+    before, after = places[jumps.argmax() :][:2]
+    blur = (after - before) * jumps.max() ** 3 / 4 * np.random.default_rng(0).standard_normal(len(middles))
+    blurred = (middles + blur).clip(np.minimum(middles, before), np.maximum(middles, after))
+    if jumps.max() > _UNSEEN:
+        blurred = np.r_[blurred, np.resize([before, after], len(blurred) // 8)]
+    return evidence.size(middles), Interval.around(
+        evidence.size(np.median(middles)).item(), evidence.size(blurred)
+    )
 
 
 def _deciding(smooth: Posterior, surge: Posterior, probability: float) -> dict[float, float]:

@@ -38,6 +38,11 @@ class Forecast(ABC):
         """The best estimate, and then each refit's loss: with `scatter`, as one new run might measure it."""
 
     def predict(self, **sizes: float) -> Prediction:
+        if (
+            sizes.get("unique_tokens", np.inf) < sizes.get("tokens", 0)
+            and "unique_tokens" not in self.form.sizes
+        ):
+            raise InputError("Only the data-constrained law knows what repeating data costs.")
         estimate, low, high = (values.item() for values in self.band(**sizes))
         return Prediction(estimate, low, high, self.runs.beyond(sizes))
 

@@ -40,7 +40,8 @@ def fit_law(
     law = Law(chosen, runs, objective, fixed or {}, emphasis, refits)
     _check(law)
     sizes = np.stack([runs.scale**0, *(runs.logs[name] for name in law.form.sizes[:2])], 1)
-    if np.linalg.lstsq(sizes, np.log(runs.loss))[0][1:].min() > -1e-12:
+    ranks = np.unique(runs.loss, return_inverse=True)[1]  # so that one wild value cannot turn the trend
+    if np.linalg.lstsq(sizes, ranks)[0][1:].min() > -1e-12:
         raise InputError(
             "The values do not fall with size, as a loss does. For accuracy, find a threshold instead."
         )
@@ -75,6 +76,16 @@ class Law(Forecast):
     def error(self) -> float:
         """The root mean square of the log residuals."""
         return float(np.sqrt(np.average(self._residuals**2, weights=self._weights)))
+
+    @property
+    def outliers(self) -> dict[int, float]:
+        """The runs that lie far further from the law than the rest do, each with its loss over the law's."""
+        misses = np.abs(self._residuals)
+        wild = misses > max(0.1, 10 * np.median(np.sort(misses)[-self.freedom :]))
+        return {
+            int(run): float(np.exp(self._residuals[run]))
+            for run in np.flatnonzero(wild & (self._weights > 0.1))
+        }
 
     @cached_property
     def held_out_error(self) -> float | None:
@@ -245,16 +256,18 @@ def _check(law: Law) -> None:
             f"The {form.name} law needs at least {needed + 1} distinct sizes, and there "
             f"{'is 1: all sizes are equal' if points == 1 else f'are {points}'}. Add runs of other sizes."
         )
+    if np.ptp(runs.scale) < 0.1:
+        raise InputError("All sizes are equal, or within a tenth. Add runs of other sizes.")
     for size, term in (("params", {"A", "alpha"}), ("tokens", {"B", "beta"})):
         if size in form.sizes and not term <= set(law.fixed) and len(np.unique(runs.logs[size])) < 3:
             raise InputError(
                 f"The {form.name} law needs at least 3 distinct values of {size}, and there "
-                f"{'is 1' if np.ptp(runs.logs[size]) == 0 else 'are 2'}. Add runs, or fit a law of one size."
+                f"{'is 1' if np.ptp(runs.logs[size]) == 0 else 'are 2'}. Add runs, or fit one size, `x`."
             )
     if "x" not in form.sizes and not {"A", "B"} & set(law.fixed):
         n, d = runs.logs["params"], runs.logs["tokens"]
         if np.std(d - np.polyval(np.polyfit(n, d, 1), n)) < 0.05:
             raise InputError(
                 "Tokens follow from params in every run, so their effects cannot be told apart. "
-                "Add runs at other ratios, or fit a law of one size."
+                "Add runs at other ratios, or fit a law of one size, `x`."
             )

@@ -37,7 +37,9 @@ class Evidence:
 
     def size(self, place: np.ndarray) -> np.ndarray:
         x = self.curve.x
-        return x[0] * (x[-1] / x[0]) ** place
+        return np.round(
+            x[0] * (x[-1] / x[0]) ** place, 9 - int(np.log10(x[0]))
+        )  # a measured size comes back whole
 
     def weigh(self, family: Family) -> "Posterior":
         rng = np.random.default_rng(0)

@@ -49,7 +49,7 @@ def surge_parts(cube: Cube) -> tuple[Step, np.ndarray]:
     """The surge, and its share of the rise within the measured sizes."""
     middle = np.interp(cube[0], [0, 0.05, 0.85, 1], [0.12, 0.2, 0.85, 1.25])
     span = _widest_surge(middle) * np.interp(cube[1], [0, 0.15, 0.7, 1], [0.04, 0.15, 0.6, 1])
-    return Step(middle, span, _skew(cube[2])), np.interp(cube[3], [0, 0.15, 0.65], [0.2, 0.5, 1])
+    return Step(middle, span, _skew(cube[2])), np.interp(cube[3], [0, 0.25, 0.7], [0.15, 0.5, 1])
 
 
 def _surge(cube: Cube, u: Places) -> Shapes:
@@ -101,7 +101,7 @@ def approaches(length: float) -> Family:
             return np.select(kinds, [power, late_power, exponential, corner], filling) + 1e-200
 
         # A quick rise may end in a slow one.
-        slow = np.where(cube[4] < 0.75, 0, 0.01 * 100 ** (4 * cube[4] - 3))
+        slow = np.where(cube[4] < 2 / 3, 0, 0.01 * 100 ** (3 * cube[4] - 2))
         crawl = 0.03 * 15 ** cube[5]
         return -gap(t) / gap(np.zeros(1)) - slow * np.exp(-crawl * t) / -np.expm1(-crawl * length)
 

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from scaling.errors import InputError
+from scaling.header import shown
 from scaling.laws import Forecast, IsoFlop, Law
 from scaling.report.style import BASELINE, FIT, paper_style, size_axis
 from scaling.report.wording import answer, verdict
 from scaling.sizes import format_size
 from scaling.tables import Fit, Threshold
-from scaling.tables.table import shown
 
 MAX_PANELS = 48
 _BLUE, _ORANGE, _GREEN = sns.color_palette("colorblind")[:3]

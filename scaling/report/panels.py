@@ -44,7 +44,7 @@ def plot_curve(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str, look: Look
 
 def plot_explanation(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str) -> None:
     """The fit, the threshold and the baseline that belong to this curve."""
-    if metric == "bits_per_symbol" and "fit" in corpus["law"]:
+    if metric == "bits_per_symbol" and ladder in corpus["law"].get("fit", {}):
         ax.plot([point[ladder] for point in corpus["curves"][ladder]], corpus["law"]["fit"][ladder], **FIT)
     finding = corpus.get(_FINDINGS.get((ladder, metric), ""), {})
     if "fit" in finding:

@@ -20,17 +20,30 @@ _BUDGETS = (1, 10, 100)  # times the largest run's FLOPs
 
 def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
     """Converged runs give a law of distinct symbols, and budget runs one of symbols seen."""
-    points = [point for point in ladders.main if not point.capped]
+    points = _uncapped(ladders.main)
     about = {
         "L": "bits_per_symbol",
         "N": "params",
         "D": "unique_tokens" if axis == "unique_tokens" else "tokens",
     }
+    # With too few sizes on one axis, the law is of the other alone.
+    if len({point.level for point in points}) < 3:
+        points, about = _uncapped(ladders.by_params), {"L": about["L"], "x": "params"}
+    elif len({point.params for point in points}) < 3:
+        points, about = _uncapped(ladders.by_data), {"L": about["L"], "x": about["D"]}
     if not points:
-        return about | {"verdict": "undetermined", "reason": "No run has finished without reaching its cap."}
+        return about | {
+            "verdict": "undetermined",
+            "reason": "Too few runs finished without reaching their cap.",
+        }
+
+    def sizes(ladder: list[Point]) -> dict[str, np.ndarray]:
+        every = _sizes(ladder, axis)
+        return {"x": every[about["x"]]} if "x" in about else every
+
     loss = curve(points, list(range(len(points))), "bits_per_symbol")
     try:
-        model = _fit(Runs(_sizes(points, axis), loss.y, loss.replicates))
+        model = _fit(Runs(sizes(points), loss.y, loss.replicates))
     except InputError as error:
         return about | {"verdict": "undetermined", "reason": str(error)}
     law = model.law if isinstance(model, Choice) else model
@@ -50,22 +63,28 @@ def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
     if law.unidentified:
         reason += f" These sizes do not pin down {', '.join(law.unidentified)}."
     lines = {"params": ladders.by_params, "data": ladders.by_data}
+    if "x" in about:
+        del lines["data" if about["x"] == "params" else "params"]
     found = {"verdict": "fitted", "reason": reason, **summarise(model)}
-    found["fit"] = {name: law(**_sizes(ladder, axis)).tolist() for name, ladder in lines.items()}
-    if axis != "unique_tokens":
+    found["fit"] = {name: law(**sizes(ladder)).tolist() for name, ladder in lines.items()}
+    if axis != "unique_tokens" and "x" not in about:
         found["compute_optimal"] = list(_compute_optimal(model, points))
-    if axis == "flops":
+    if axis == "flops" and "x" not in about:
         with suppress(InputError):  # too few budgets show their best size
             flops = np.array([point.level for point in points], float)
             found["isoflop"] = summarise(fit_isoflop(Runs({**law.runs.sizes, "flops": flops}, loss.y)))
     return about | found
 
 
+def _uncapped(points: list[Point]) -> list[Point]:
+    return [point for point in points if not point.capped]
+
+
 def _fit(runs: Runs) -> Law | Choice:
     try:
         return choose_law(runs, refits=_REFITS)
     except InputError:  # there may be enough points for the simplest form, though none to hold out
-        return fit_law("chinchilla-shared", runs, refits=_REFITS)
+        return fit_law("power" if "x" in runs.sizes else "chinchilla-shared", runs, refits=_REFITS)
 
 
 def _sizes(points: list[Point], axis: Axis) -> dict[str, np.ndarray]:

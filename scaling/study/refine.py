@@ -117,12 +117,8 @@ class _Options:
         self, finding: Finding, ladder: list[Point], along: str, least: float, most: float
     ) -> Iterator[tuple[int, float]]:
         """An open finding's leads, as round sizes within the limits."""
-        narrow = (
-            finding.estimate
-            and finding.low
-            and finding.high
-            and finding.high <= self.settings.within * finding.low
-        )
+        settled = finding.verdict == "found" and finding.details.get("ended", True)
+        narrow = settled and (finding.high or 0) <= self.settings.within * (finding.low or 0)
         sizes = [getattr(point, along) for point in ladder]
         swept = [size for size, point in zip(sizes, ladder, strict=True) if point.swept]
         for lead, gain in () if narrow or len(swept) < _FEWEST_SWEPT else finding.leads.items():

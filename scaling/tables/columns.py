@@ -8,9 +8,10 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 
 from scaling.errors import InputError
-from scaling.tables.numbers import read_number
+from scaling.header import shown
+from scaling.tables.numbers import has_unit
 from scaling.tables.reading import Mark, read_table
-from scaling.tables.table import Table, shown
+from scaling.tables.table import Table
 
 SIZES = {
     "params": ("params", "parameters", "n_params", "num_params", "model_size", "N"),
@@ -100,7 +101,21 @@ def positive(table: Table, sizes: Iterable[str], loss: str | None = None) -> Tab
     """Without the rows that lack a finite value above zero in one of these columns."""
     for column in [*sizes, *filter(None, [loss])]:
         values = table.numbers(column, sizes=column != loss)
-        table = table.valid(column, np.isfinite(values) & (values > 0), "a finite number above zero")
+        table = table.valid(column, (values > 1e-30) & (values < 1e40), "a finite number above zero")
+        values, marked = (
+            table.numbers(column, sizes=column != loss),
+            np.array(list(map(has_unit, table.labels(column)))),
+        )
+        if (
+            column != loss
+            and 0 < marked.sum() < len(marked)
+            and values[marked].min() > 1e4 * values[~marked].max()
+        ):
+            row = int(marked.argmin())
+            raise InputError(
+                f"Row {table.rows[row][0]}, column {column!r} holds {values[row]:g}, among sizes like "
+                f"{table.labels(column)[marked.argmax()]}. Give every size its unit."
+            )
     return table
 
 
@@ -115,20 +130,20 @@ def refuse_mixtures(table: Table, sizes: Sequence[str], scores: Iterable[str | N
     if not (shared := [rows for rows in points.values() if len(rows) > 1]):
         return
     other_sizes = {table.find(*names) for names in SIZES.values()}
-    for column in filter(None, table.header):
-        if column in (*sizes, *scores):
-            continue
+    others = [column for column in table.header if column and column not in (*sizes, *scores)]
+    for column in others:
         labels = table.labels(column)
         # Names that are unique to each row only tell repeats apart.
-        kinds = len(set(labels) - {""}) <= len(labels) / 2 and any(
-            read_number(v, ".") is None for v in set(labels) - {""}
-        )
+        kinds = len(set(labels) - {""}) <= len(labels) / 2
         for rows in shared if kinds or column in other_sizes else []:
-            if others := [row for row in rows if labels[row] != labels[rows[0]]]:
-                first, second = rows[0], others[0]
+            if unlike := [row for row in rows if labels[row] != labels[rows[0]]]:
+                first, second = rows[0], unlike[0]
                 raise InputError(
                     f"Rows {table.rows[first][0]} and {table.rows[second][0]} have the same "
                     f"{' and '.join(sizes)} but differ in {column!r} ({shown(labels[first])}, "
                     f"{shown(labels[second])}). Separate them with --by or --where, or take them for repeats "
                     "with --pool."
                 )
+    if not repeat and any(len(set(table.labels(column))) > 1 for column in others):
+        first, second = (table.rows[row][0] for row in shared[0][:2])
+        table.note(f"Rows of equal size, like {first} and {second}, are taken for repeats. If not, use --by.")

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import webencodings
 
 from scaling.errors import InputError, suggest
+from scaling.header import DELIMITERS, flatten
 
 MAX_BYTES = 100_000_000  # also once unpacked
 MAX_ROWS = 200_000
 MAX_CELLS = 10_000_000
-_DELIMITERS = ",\t;|"
 
 Row = tuple[Any, Sequence[Any]]  # what a message calls it, and its cells
 
@@ -46,7 +46,7 @@ def readings(path: Path, encoding: str, sheet: str | None) -> list[Reading]:
     text = _decode(path, content, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return [Reading(_records(path, text))]
-    return [Reading(_delimited(path, text, mark), delimiter=mark) for mark in _DELIMITERS]
+    return [Reading(_delimited(path, text, mark), delimiter=mark) for mark in DELIMITERS]
 
 
 def limited(rows: Iterable[Row], name: str) -> Iterator[Row]:
@@ -93,7 +93,7 @@ def _records(path: Path, text: str) -> Iterator[Row]:
         for number, line in enumerate([] if records else text.split("\n"), 1):
             if line.strip():
                 records[number] = json.loads(line)
-        flat = {number: dict(_flatten(record)) for number, record in records.items()}
+        flat = {number: flatten(record) for number, record in records.items()}
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path}, row {number}: not valid JSON ({error}). Give one object a line."
@@ -102,13 +102,6 @@ def _records(path: Path, text: str) -> Iterator[Row]:
     yield 0, names
     for number, record in flat.items():
         yield number, [record.get(name) for name in names]
-
-
-def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    if not isinstance(record, dict):
-        raise ValueError("it is not an object")
-    for key, value in record.items():
-        yield from _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _parquet(path: Path, content: bytes) -> list[Row]:

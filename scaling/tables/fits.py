@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Unpack
 
 from scaling import laws
@@ -126,6 +127,11 @@ def fit(
             model = laws.choose_law(runs, objective=objective, fixed=fixed)
         else:
             model = laws.fit_law(law, runs, objective=objective, fixed=fixed)
+        law_alone = model.law if isinstance(model, Choice) else model
+        for run, ratio in islice(law_alone.outliers.items(), 5) if isinstance(law_alone, Law) else ():
+            group.note(
+                f"Row {group.rows[run][0]}, column {loss!r} is {ratio:.2g} times the law's loss. Check it."
+            )
         derived = {size: size for size in runs.sizes}
         return Fit(
             group.group, derived | {s: names[s] for s in names if s in derived} | {"loss": loss}, model, runs

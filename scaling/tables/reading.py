@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scaling.errors import InputError
+from scaling.header import HEADER_WITHIN, cell_text, header_rank, name_key
 from scaling.tables.files import Reading, Row, limited, readings
 from scaling.tables.numbers import decimal_marks
-from scaling.tables.table import Table, bare_key, cell_text, name_key
+from scaling.tables.table import Table, bare_key
 
 Mark = Literal["point", "comma"]
 
-_HEADER_WITHIN = 50  # rows
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average|median", re.I)
 
 
@@ -76,11 +76,10 @@ def _with_header(
     options = []
     for reading in found:
         rows = (row for row in reading.rows if any(map(cell_text, row[1])))
-        top = list(islice(rows, _HEADER_WITHIN))
+        top = list(islice(rows, HEADER_WITHIN))
         for place, (_, cells) in enumerate(top):
             header = [cell_text(cell) for cell in cells]
-            named = len(wanted & {key(column) for column in header for key in (name_key, bare_key)})
-            fit = (named * (len(header) > 1), sum(map(bool, header)))
+            fit = header_rank(header, wanted if len(header) > 1 else (), bare_key)
             options.append((fit, reading, header, chain(top[place + 1 :], rows)))
     if not options:
         raise InputError(f"{name} is empty.")

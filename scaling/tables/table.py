@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from scaling.errors import InputError, suggest
+from scaling.header import cell_text, name_key, shown
 from scaling.tables.files import Row
 from scaling.tables.numbers import POWERS, has_unit, read_number
 
@@ -136,29 +136,10 @@ def describe(group: Mapping[str, Any]) -> str:
     return ", ".join(f"{shown(column)} = {shown(value)}" for column, value in group.items())
 
 
-def shown(value: Any) -> str:
-    """Text that is safe to print: short, and without control codes."""
-    text = str(value)[:80]
-    return text if text.isprintable() else repr(text)
-
-
-def cell_text(cell: Any) -> str:
-    return (
-        ""
-        if cell is None
-        else unicodedata.normalize("NFC", " ".join(str(cell).replace("\ufeff", "").split()))
-    )
-
-
 def _label(cell: Any) -> Any:
     """The same for a cell in any kind of file: whole numbers are ints, and all else is text."""
-    text = cell_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    text = cell_text(cell)
     return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text) else text
-
-
-def name_key(name: str) -> str:
-    """The same for names that differ only in letter case or spacing."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def bare_key(name: str) -> str:

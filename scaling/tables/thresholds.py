@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
@@ -65,6 +66,15 @@ def threshold(
     if (step_accuracy is None) != (steps is None) or (steps is not None and steps < 2):
         raise InputError("Give both --step-accuracy and --steps, with at least 2 steps.")
 
+    groups = columns.groups_of(table, by, [x, y, *_ACCURACIES], options)
+
+    @cache
+    def power_of(column: str) -> int:
+        """The same for every group."""
+        return _power(
+            replace(groups[0], rows=[row for g in groups for row in g.rows], group={}), column, percent
+        )
+
     def one(group: Table) -> Threshold:
         size, score = group.column(x, SIZES["params"], "--x"), group.column(y, _ACCURACIES, "--y")
         loss, step, spread = (name and group.column(name) for name in (bits, step_accuracy, error))
@@ -76,13 +86,13 @@ def threshold(
             if not baseline and score == "accuracy" and group.find("baseline_accuracy"):
                 baseline = Baseline(*(group.numbers(f"baseline_{m}")[0] for m in ("accuracy", "bits")))
         group = columns.positive(group, [size], loss)
+        powers = {column: power_of(column) for column in filter(None, [score, step])}
         if spread:
-            errors = group.numbers(spread)
-            group = group.valid(spread, np.isfinite(errors) & (errors >= 0), "a standard error")
-        powers = {column: _power(group, column, percent) for column in filter(None, [score, step])}
+            powers[spread] = _error_power(group, spread, score, powers[score])
         for column, power in powers.items():
             values = group.numbers(column, power=power)
-            group = group.valid(column, (values >= 0) & (values <= 1), "an accuracy from 0 to 1")
+            most, kind = (0.5, "a standard error") if column == spread else (1, "an accuracy")
+            group = group.valid(column, (values >= 0) & (values <= most), f"{kind} from 0 to {most:.0%}")
         if not pool:
             columns.refuse_mixtures(group, [size], [score, loss, step, spread])
 
@@ -90,29 +100,34 @@ def threshold(
             values = group.numbers(column, power=powers.get(column))
             return Curve.from_runs(group.numbers(size, sizes=True), values, errors)
 
-        accuracy = curve(score, group.numbers(spread, power=powers[score]) if spread else None)
+        accuracy = curve(score, group.numbers(spread, power=powers[spread]) if spread else None)
         in_bits, level = curve(loss) if loss else None, baseline.accuracy if baseline else None
         emergence = find_emergence(accuracy, level)
         convergence = find_convergence(accuracy, baseline, bits=in_bits, tolerance=tolerance)
         product = explain_surge(curve(step), {count: accuracy}, in_bits) if step and count else None
         return Threshold(group.group, size, score, emergence, convergence, product, level, accuracy)
 
-    found = columns.for_each(columns.groups_of(table, by, [x, y, *_ACCURACIES], options), one)
-    if (most := max(len(each.curve.x) for each in found)) < MIN_SIZES:
-        there = "is 1: all sizes are equal" if most == 1 else f"are {most}"
-        raise InputError(
-            f"A threshold needs at least {MIN_SIZES} distinct sizes in {found[0].x!r}, and there {there}."
-        )
+    found = columns.for_each(groups, one)
+    if all(reasons := [each.curve.too_short(MIN_SIZES, "A threshold") for each in found]):
+        equal = " All sizes are equal." * (len(found[0].curve.x) == 1)
+        raise InputError(f"Column {found[0].x!r}: {reasons[0]}{equal}")
     return found
 
 
 def _power(table: Table, column: str, percent: bool) -> int:
     """The power of ten of the column's bare numbers: -2 if they are percentages."""
-    if percent or unit_of(column):
+    if percent:
         return -2
     bare = np.array([not has_unit(label) for label in table.labels(column)])
-    values = table.numbers(column)
+    values = table.numbers(column, power=0)
     known = np.isfinite(values) & bare
+    if unit_of(column):
+        if known.any() and 0 < values[known].max() <= 1:
+            raise InputError(
+                f"Column {column!r} is named as percentages, and none is above 1. Add --percent if they are; "
+                "if they are fractions, take the % out of its name."
+            )
+        return -2
     if not np.any(over := known & (values > _OVERSHOOT)):
         return 0
     if "acc" in column.casefold() and np.all(values[known] > 1) and values[known].max() <= 100:
@@ -122,6 +137,14 @@ def _power(table: Table, column: str, percent: bool) -> int:
         f"Row {table.rows[int(over.argmax())][0]}, column {column!r} holds {values[over][0]:g}, and an "
         "accuracy is at most 1. Add --percent if these are percentages. For a loss, use `scaling fit`."
     )
+
+
+def _error_power(table: Table, column: str, score: str, score_power: int) -> int:
+    """Standard errors are in the unit of the accuracy."""
+    bare = not (unit_of(column) or any(map(has_unit, table.labels(column))))
+    if bare and not score_power and any(map(has_unit, table.labels(score))):
+        raise InputError(f"Column {score!r} has % signs and {column!r} has none. Add them, or add --percent.")
+    return unit_of(column) or score_power
 
 
 def _baseline(table: Table, chance: float | str | None, percent: bool) -> Baseline | None:

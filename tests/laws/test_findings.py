@@ -128,6 +128,13 @@ def test_a_surge_well_under_way_is_found_and_said_not_to_have_ended():
     assert finding.low < 1000 * 256**0.95 < finding.high
 
 
+def test_a_surge_in_a_wide_gap_gets_a_wide_interval():
+    finding = find_emergence(
+        Curve.from_runs([7, 16, 41, 100, 690, 1200], [0.01, 0.012, 0.02, 0.1, 0.52, 0.52])
+    )
+    assert finding.low < 130 < 230 < finding.high
+
+
 def test_noise_far_above_the_tolerance_shows_no_plateau():
     assert all(converges([0.3, *[0.8] * 6], noise=0.04, seed=seed).estimate is None for seed in range(5))
 

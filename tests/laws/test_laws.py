@@ -168,6 +168,13 @@ def test_advice_equals_the_closed_form(fit):
     assert best_sizes(law, 1e25).far
 
 
+def test_only_the_law_that_knows_of_repeats_answers_for_limited_data():
+    choice = choose_law(Runs(REPEATS, noisy(repeated(**REPEATS), 0.05)), refits=20)
+    sizes = {"params": 1e7, "tokens": 1e12, "unique_tokens": 1e4}
+    assert choice.shares[:-1].any()
+    assert choice.predict(**sizes) == choice.candidates[-1].predict(**sizes)
+
+
 def test_one_size_for_a_loss_and_limited_data():
     law = fit_law("power-floor", Runs({"x": X}, 2 + 90 / X**0.5), refits=50)
     assert size_for(law, 2.01).values["x"].estimate == pytest.approx(9000**2, rel=1e-3)

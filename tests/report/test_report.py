@@ -31,7 +31,7 @@ def made_up(run, failed):
     accuracy = min(0.9, 0.6 + run.shape.params / 10_000) - 3 / run.unique_tokens**0.4
     values = {
         "accuracy": accuracy,
-        "bits_per_symbol": 2.2 - 2 * accuracy,
+        "bits_per_symbol": 0.4 + 5000 / run.shape.params**1.7 + 6 / run.unique_tokens**0.4,
         "accuracy_4": 0.1 + 0.5 * expit(3 * np.log(run.unique_tokens / 4000)),
     }
     tallies = {

@@ -53,6 +53,14 @@ def test_what_is_dropped_or_assumed_is_a_warning(runs):
         assert len(library.fit(runs[:28], "chinchilla", by="data")) == 1
 
 
+def test_a_wild_row_is_named_and_a_fixed_floor_holds():
+    table = pd.DataFrame({"params": SIZES, "loss": 20 / SIZES**0.1 * (1 + 0.002 * NOISE[:10])})
+    assert library.fit(table, fixed={"E": 1.69}).predict(x=1e15).estimate > 1.69
+    table.loc[9, "loss"] *= 10
+    with pytest.warns(UserWarning, match=r"Row 9, column 'loss' is 9\.9 times"):
+        assert library.fit(table, "power").law.values["alpha"] == pytest.approx(0.1, rel=0.02)
+
+
 def test_thresholds_are_the_same_in_percent(tasks):
     found = library.threshold(tasks, by="task")
     assert [each.emergence.verdict for each in found] == ["found", "none"]
@@ -68,10 +76,15 @@ def test_thresholds_are_the_same_in_percent(tasks):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda table: table.assign(params=1e6), {}, "all sizes are equal"),
+        (lambda table: table.assign(params=1e6), {}, "All sizes are equal"),
         (lambda table: table[:3], {}, "at least 4 distinct sizes"),
         (lambda table: table, {"chance": 25}, "Chance lies from 0"),
-        (lambda table: table, {"tolerance": 1.0}, "tolerance lies between"),
+        (lambda table: table, {"tolerance": 0.5}, "tolerance lies between"),
+        (lambda table: table.assign(params=1e9 + table.index), {}, "span a factor of 2"),
+        (lambda table: table.assign(params=[70, 160, *(f"{n}B" for n in range(1, 9))] * 2), {}, "its unit"),
+        (lambda table: table.rename(columns={"accuracy": "accuracy (%)"}), {}, "none is above 1"),
+        (lambda table: table.assign(accuracy="5%", se=0.3), {"error": "se"}, "has % signs"),
+        (lambda table: table.assign(task="one", shots=table.index // 10), {}, "differ in 'shots'"),
         (lambda table: table, {"steps": 4}, "Give both"),
         (lambda table: table, {"where": {"task": "suden"}}, "Did you mean 'sudden'"),
     ],

@@ -7,9 +7,14 @@ from typing import Any
 from scaling.errors import InputError
 
 # Loaded on first use, so that `import scaling` is quick.
-_HOMES = {"fit": "scaling.tables", "threshold": "scaling.tables", "plot": "scaling.report.fits"}
+_HOMES = {
+    "fit": "scaling.tables",
+    "threshold": "scaling.tables",
+    "plot": "scaling.report.fits",
+    "load_corpus": "scaling.data",
+}
 
-__all__ = ["InputError", "__version__", "fit", "plot", "threshold"]
+__all__ = ["InputError", "__version__", "fit", "load_corpus", "plot", "threshold"]
 __version__ = version("civ-scaling")
 
 

@@ -14,6 +14,7 @@ import pooch
 import tensorstore as ts
 
 STUDY_MARKER = "civ-scaling.json"  # a folder that holds this is a study's
+SYSTEM_FILES = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "icon\r"}  # in lower case
 
 
 def user_path(path: str | Path) -> Path:

@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -17,6 +19,40 @@ def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
     os.environ |= {"SCALING_CACHE": str(folder), "JAX_PLATFORMS": "cpu"}
     return folder
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The catalogue's hosted files. Tests never fetch those from the network."""
+    if not (folder := os.environ.get("SCALING_MIRROR")):
+        pytest.skip("SCALING_MIRROR does not name a mirror of the catalogue's files")
+    return Path(folder)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write a file, and give its path."""
+
+    def save(name, content):
+        (file := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def documents():
+    """Each document of a corpus, as a person reads it."""
+
+    def read(source, **options):
+        corpus = load_corpus(source, **options)
+        return [
+            corpus.decode(part)
+            for part in np.split(corpus.read(corpus.offsets[:1], corpus.offsets[-1:]), corpus.offsets[1:-1])
+        ]
+
+    return read
 
 
 @pytest.fixture(scope="session")

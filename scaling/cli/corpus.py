@@ -1,15 +1,50 @@
-"""corpus list and corpus show."""
+"""corpus list and corpus show, and the options of any command that reads a corpus."""
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
 from scaling.cli.terminal import JsonOption, print_json, print_table
+from scaling.corpus_options import CorpusOptions, Format, Surrogate, Unit
+from scaling.header import shown
+from scaling.sizes import format_size
 
-CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a text file, folder or glob.")]
-EncodingOption = Annotated[str, typer.Option(help="The encoding of text files that have no byte-order mark.")]
+CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a file, folder or glob.")]
+_CHOICES = {"format": Format, "unit": Unit, "surrogate": Surrogate}
+_PREVIEW = 120  # symbols
 
 app = typer.Typer(no_args_is_help=True, help="See the catalogue, and what is read from a corpus.")
+
+
+def with_corpus_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give the command a flag for each corpus option. Those that are set arrive as its `**options`."""
+    parameters = list(inspect.signature(command).parameters.values())[:-1]
+    for name, field in CorpusOptions.model_fields.items():
+        choices = f" One of: {', '.join(get_args(_CHOICES[name]))}." if name in _CHOICES else ""
+        many = get_origin(field.annotation) is tuple
+        words = f"{field.description}{choices}{' May be repeated.' * many}"
+        flag = typer.Option(f"--{name.replace('_', '-')}", help=words, rich_help_panel="Reading the corpus")
+        kind: Any = Annotated[list[str] | None, flag] if many else Annotated[str | None, flag]
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        )
+
+    @wraps(command)
+    def with_options(**values: Any) -> None:
+        command(
+            **{
+                name: v
+                for name, v in values.items()
+                if v is not None or name not in CorpusOptions.model_fields
+            }
+        )
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options
 
 
 @app.command("list")
@@ -17,30 +52,68 @@ def list_catalogue(as_json: JsonOption = False) -> None:
     """List the built-in corpora."""
     from scaling.data import CATALOGUE, Source
 
-    entries = [{"name": name} | Source(name=name).about() for name in CATALOGUE]
+    entries: list[dict[str, Any]] = [
+        {"name": name} | Source(name=name).about() | entry.size for name, entry in CATALOGUE.items()
+    ]
     if as_json:
         print_json(entries)
         return
-    columns = ["name", "title", "language", "era"]
-    print_table(columns, ([entry[column] for column in columns] for entry in entries))
+    words, counts = ["name", "language", "era"], ["documents", "symbols", "alphabet"]
+    rows = ([*map(entry.get, words), *(format_size(entry[count]) for count in counts)] for entry in entries)
+    print_table(words + counts, rows)
 
 
 @app.command()
-def show(corpus: CorpusArgument, encoding: EncodingOption = "utf-8", as_json: JsonOption = False) -> None:
-    """Prepare a corpus and show what was read."""
+@with_corpus_options
+def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) -> None:
+    """Prepare a corpus, and show what was read and what it can support."""
     from scaling.data import Source, load_corpus
+    from scaling.measures.survey import survey
 
-    read = load_corpus(Source.parse(corpus, encoding))
+    source = Source.parse(corpus, **options)
+    read = load_corpus(source)
     facts = {
+        "about": source.about(),
         "documents": read.documents,
         "empty_documents": read.empty_documents,
         "symbols": read.symbols,
         "unit": read.unit,
         "alphabet": len(read.alphabet),
         "digest": read.digest,
-        "preview": read.decode(read.read(read.offsets[:1], read.offsets[1:2].clip(max=120))),
+        "preview": read.decode(read.read(read.offsets[:1], read.offsets[1:2].clip(max=_PREVIEW))),
+        **read.reading,
+        **survey(read),
     }
     if as_json:
         print_json(facts)
-        return
-    print_table(["", corpus], (facts | {"preview": repr(facts["preview"])}).items())
+    else:
+        print_table(["", shown(corpus, 200)], (line for line in _lines(facts).items() if line[1]))
+
+
+def _lines(facts: dict[str, Any]) -> dict[str, Any]:
+    about, supports = facts["about"], facts["supports"]
+    passed_over = {"empty documents": facts["empty_documents"], **facts.get("passed_over", {})}
+    lines = {
+        "source": shown(about["title"], 200) + " (synthetic)" * about.get("synthetic", False),
+        "credit": "credit" in about and f"{about['credit']}. Licence: {about['licence']}.",
+        "read": "format" in facts
+        and f"{facts['files']:,} file{'s' * (facts['files'] > 1)}, as {facts['format']}",
+        "documents": f"{facts['documents']:,}",
+        "symbols": f"{facts['symbols']:,}; each is a {facts['unit']}",
+        "alphabet": f"{facts['alphabet']:,}",
+        "preview": repr(facts["preview"]),
+        "passed over": "; ".join(f"{what}: {count:,}" for what, count in passed_over.items() if count),
+        "dropped": ", ".join(f"{label!r}: {count:,}" for label, count in facts["dropped"].items()),
+        "repeats": f"{facts['duplicate_documents']:,} duplicate documents",
+    }
+    if splits := facts["splits"]:
+        lines["repeats"] += f"; {facts['repeats']:.1%} of the training symbols lie in a run of 32 seen before"
+        lines["splits"] = ", ".join(f"{name} {size:,}" for name, size in splits.items())
+        lines["overlap"] = (
+            f"{facts['overlap']:.1%} of the test symbols lie in a run of 32 that training has too"
+        )
+        for sweep in ("data", "params"):
+            lines[f"{sweep} sizes"] = " ".join(map(format_size, supports[sweep]))
+    for finding in ("convergence", "emergence"):
+        lines[finding] = ": ".join(filter(None, supports[finding].values()))
+    return lines | {"digest": facts["digest"]}

@@ -1,17 +1,18 @@
 """train: one run, in this process and without Ray."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from scaling.cli.corpus import CorpusArgument, EncodingOption
+from scaling.cli.corpus import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.sizes import parse_size
 
 _SECONDS_BETWEEN_LINES = 5
 
 
+@with_corpus_options
 def train(
     corpus: CorpusArgument,
     params: Annotated[str, typer.Option(help="Model size without embeddings, like 100k.")],
@@ -24,8 +25,8 @@ def train(
     out: Annotated[
         str | None, typer.Option(help="A folder to keep the model in, and to resume from.")
     ] = None,
-    encoding: EncodingOption = "utf-8",
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Train and score one model."""
     from scaling.data import Source, load_corpus, split
@@ -39,7 +40,7 @@ def train(
 
     shape, budget = Shape.of_size(parse_size(params), context), None if tokens is None else parse_size(tokens)
     unique_tokens, store = parse_data_size(data), Store.at(out, "scaling train") if out else None
-    source = Source.parse(corpus, encoding)
+    source = Source.parse(corpus, **options)
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
     runs_that_fit(run)

@@ -1,21 +1,19 @@
-"""How the text lies inside each of the catalogue's wheels.
+"""How the text lies inside those of the catalogue's wheels that use no standard format.
 
 These read only files whose hash is pinned, so each may rely on its file's exact layout.
 """
 
 import ast
-import gzip
 import json
 import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from itertools import groupby, pairwise
 from pathlib import PurePosixPath
-from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from scaling.data.corpus import Document
-from scaling.data.text import normalise
+from scaling.data.text import clean
 
 # pythonbible numbers the books from 1 in this order. The codes are USFM's, which the other Bibles use.
 _BOOKS = """GEN EXO LEV NUM DEU JOS JDG RUT 1SA 2SA 1KI 2KI 1CH 2CH EZR NEH EST JOB PSA PRO ECC SNG ISA JER
@@ -24,7 +22,7 @@ LAM EZK DAN HOS JOL AMO OBA JON MIC NAM HAB ZEP HAG ZEC MAL MAT MRK LUK JHN ACT 
 
 
 def _text(text: str, passage: str | None = None) -> Document:
-    return Document(normalise([text.strip(), "\n"]), passage)
+    return Document([clean(text.strip()) + "\n"], passage)
 
 
 def _members(wheel: ZipFile, pattern: str) -> list[str]:
@@ -68,22 +66,10 @@ def _surahs(wheel: ZipFile, member: str) -> Iterator[Document]:
         yield _text(" ".join(book["words"][start:stop]))
 
 
-def _genome(wheel: ZipFile, member: str) -> Iterator[Document]:
-    for record in gzip.decompress(wheel.read(member)).decode().split(">")[1:]:
-        yield Document(record.upper().splitlines()[1:])
-
-
-def _songs(wheel: ZipFile, member: str) -> Iterator[Document]:
-    for song in ElementTree.fromstring(wheel.read(member)).iter("Sequence"):
-        yield Document([[label.text or "" for label in song.iter("Label")]])
-
-
 LAYOUTS: dict[str, Callable[..., Iterator[Document]]] = {
     "speeches": _speeches,
     "plays": _plays,
     "bible-json": _bible_json,
     "bible-module": _bible_module,
     "surahs": _surahs,
-    "genome": _genome,
-    "songs": _songs,
 }

@@ -1,35 +1,36 @@
 """From a catalogue name, a path or a planted source to a corpus in the user's cache."""
 
+import os
 import shutil
-from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
-from scaling.data.catalogue import CATALOGUE
-from scaling.data.corpus import Corpus, Document, Unit, write_corpus
+from scaling.corpus_options import CorpusOptions, ReaderOptions
+from scaling.data import readers, surrogates
+from scaling.data.cache import prepared
+from scaling.data.catalogue import ABOUT, CATALOGUE, Entry
+from scaling.data.corpus import Corpus
+from scaling.data.files import File, find_files, unpack
 from scaling.data.planted import MarkovSource, StepsSource
-from scaling.data.text import find_files, read_text
+from scaling.data.readers.records import Job
+from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
-from scaling.storage import Folder, cache_folder, fingerprint, user_path
+from scaling.storage import Folder, user_path
 
-# Raise this when a reader changes what it reads, so that cached corpora are prepared again.
-_READERS = 1
+_SIGMF = (".sigmf-meta", ".sigmf-data")
 
 
-class Source(BaseModel):
-    """Where a corpus comes from: exactly one of `name`, `path`, `markov` and `steps`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Source(CorpusOptions):
+    """Where a corpus comes from (exactly one of `name`, `path`, `markov` and `steps`), and how to read it."""
 
     name: str | None = None
     path: Path | None = None
     markov: MarkovSource | None = None
     steps: StepsSource | None = None
-    encoding: str = "utf-8"
 
     @field_validator("name")
     @classmethod
@@ -42,76 +43,147 @@ class Source(BaseModel):
         return name
 
     @model_validator(mode="after")
-    def _one_origin(self) -> Self:
+    def _consistent(self) -> Self:
         if [self.name, self.path, self.markov, self.steps].count(None) != 3:
             raise InputError("Give exactly one of name, path, markov and steps.")
+        for option, kind in (
+            ("order", "markov"),
+            ("period", "repeated-noise"),
+            ("surrogate_seed", self.surrogate),
+        ):
+            if getattr(self, option) is not None and (not kind or self.surrogate != kind):
+                raise InputError(f"`{option}` applies only with `surrogate`{f' = {kind}' if kind else ''}.")
+        read_by_code = not self.path and (not self.name or CATALOGUE[self.name].layout)
+        if read_by_code and (unused := self.given().keys() - {"unit", "drop"}):
+            raise InputError(
+                f"The option `{unused.pop()}` does not apply to this corpus; `unit` and `drop` do."
+            )
         return self
 
     @classmethod
-    def parse(cls, corpus: str, encoding: str = "utf-8") -> "Source":
+    def parse(cls, corpus: str | os.PathLike, **options: Any) -> "Source":
         """A catalogue name or a path. `catalogue:NAME` and `./NAME` say which, where it could be either."""
-        name = corpus.removeprefix("catalogue:")
-        if name in CATALOGUE:
-            if Path(corpus).exists():
+        origin = _origin(corpus) if isinstance(corpus, str) else {"path": user_path(Path(corpus))}
+        try:
+            return cls(**origin, **options)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            option = "".join(map(str, problem["loc"][:1]))
+            if problem["type"] == "extra_forbidden":
                 raise InputError(
-                    f"{name!r} is both here and in the catalogue. Write ./{name} or catalogue:{name}."
-                )
-            return cls(name=name)
-        if not Path(corpus).exists() and corpus.replace("-", "").isalnum():
-            raise InputError(
-                f"{corpus!r} is not a file, a folder or in the catalogue. {suggest(corpus, CATALOGUE)}"
-            )
-        if not corpus:
-            raise InputError("The corpus is blank. Give a catalogue name or a path.")
-        return cls(path=user_path(corpus), encoding=encoding)
+                    f"There is no option {option!r}. {suggest(option, CorpusOptions.model_fields)}"
+                ) from None
+            cause = problem["ctx"]["error"] if problem["type"] == "value_error" else f"{problem['msg']}."
+            raise InputError(f"{option}: {cause}" if option else str(cause)) from None
+
+    @property
+    def stand_in(self) -> surrogates.StandIn | None:
+        order = surrogates.ORDER if self.order is None else self.order
+        period, seed = self.period or surrogates.PERIOD, self.surrogate_seed or 0
+        return self.surrogate and surrogates.StandIn(self.surrogate, order, period, seed)
 
     def about(self) -> dict[str, Any]:
         """What a report says of the source."""
         if self.name is not None:
-            entry = CATALOGUE[self.name]
-            return {key: getattr(entry, key) for key in ("title", "language", "era", "licence", "credit")}
-        if planted := self.markov or self.steps:
-            return planted.about()
-        return {"title": f"Text from {self.path.name}" if self.path and self.path.name else "Text"}
+            about = {key: value for key in ABOUT if (value := getattr(CATALOGUE[self.name], key)) is not None}
+        elif planted := self.markov or self.steps:
+            about = planted.about()
+        else:
+            about = {"title": f"From {self.path.name}" if self.path and self.path.name else "Your files"}
+        if not self.stand_in:
+            return about
+        kept = {key: about[key] for key in ("licence", "credit") if key in about}
+        return kept | {"title": f"{about['title']}, {self.stand_in.title()}", "synthetic": True}
 
 
-def load_corpus(source: Source | str) -> Corpus:
-    """The corpus of a source, catalogue name or path. It is prepared on first use and when a file changes."""
-    if isinstance(source, str):
-        source = Source.parse(source)
+def _origin(corpus: str) -> dict[str, Any]:
+    name, exists = corpus.removeprefix("catalogue:"), os.path.exists(corpus)  # noqa: PTH110
+    if name in CATALOGUE:
+        if exists:
+            raise InputError(
+                f"{name!r} is both here and in the catalogue. Write ./{name} or catalogue:{name}."
+            )
+        return {"name": name}
+    if not exists and corpus.replace("-", "").isalnum():
+        raise InputError(
+            f"{corpus!r} is not a file, a folder or in the catalogue. {suggest(corpus, CATALOGUE)}"
+        )
+    if not corpus:
+        raise InputError("The corpus is blank. Give a catalogue name or a path.")
+    return {"path": user_path(corpus)}
+
+
+def load_corpus(source: Source | str | os.PathLike, **options: Any) -> Corpus:
+    """The corpus of a source; or of a catalogue name or path, read with the options in docs/corpora.md.
+
+    It is prepared on first use, and again when a file changes.
+    """
+    if not isinstance(source, Source):
+        source = Source.parse(source, **options)
+    elif options:
+        raise TypeError("A Source carries its own options.")
+    try:
+        corpus = _original(source)
+    except EmptyCorpusError as error:
+        raise InputError(
+            f"{source.path or 'The corpus'} {error}. Point to files that hold content."
+        ) from None
+    if not (stand_in := source.stand_in):
+        return corpus
+    return prepared([corpus.digest, asdict(stand_in)], lambda folder, _: stand_in.write(corpus, folder))
+
+
+def _original(source: Source) -> Corpus:
+    given = source.given()
+    if planted := source.markov or source.steps:
+        write = partial(
+            write_corpus, documents=planted.documents(), unit=source.unit or "label", drop=source.drop
+        )
+        return prepared([planted.model_dump(), given], lambda folder, _: write(folder))
     if source.name is not None:
         entry = CATALOGUE[source.name]
-        return _prepare(source.name, asdict(entry), entry.documents(), entry.unit)
-    if planted := source.markov or source.steps:
-        return _prepare("The planted source", planted.model_dump(), planted.documents(), "label")
+        return prepared([asdict(replace(entry, size={})), given], partial(_from_catalogue, entry, source))
     assert source.path is not None
     try:
-        files = find_files(source.path)
-        stats = {str(file.resolve()): file.stat() for file in files}
-        state = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
-        origin = [state, len(files), source.encoding]
-        return _prepare(str(source.path), origin, read_text(files, source.encoding), "byte")
+        paths = _with_companions(find_files(source.path))
+        # Any write changes a file's ctime, even one that restores its size and its time of modification.
+        stats = {str(path.resolve()): (path.name, path.stat()) for path in paths}
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or source.path}: {error.strerror}.") from error
+    state = sorted(
+        (real, name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for real, (name, s) in stats.items()
+    )
+    files = [File.named(path.as_posix(), path) for path in paths]
+    return prepared([state, len(files), given], partial(_from_files, files, source))
 
 
-def _prepare(label: str, origin: Any, documents: Iterable[Document], unit: Unit) -> Corpus:
-    """Write `documents` unless this origin was read before. Two processes may ask at once."""
-    cache = Folder(cache_folder())
-    key = fingerprint([_READERS, origin])
-    draft = cache / "drafts" / key
-    draft.path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{draft.path}.lock"):
-        digest = cache.read_json(f"origins/{key}.json")
-        if digest and (corpus := Corpus.open(cache / "corpora" / digest)):
-            return corpus
-        shutil.rmtree(draft.path, ignore_errors=True)
-        try:
-            corpus = write_corpus(draft, documents, unit)
-            if not corpus.symbols:
-                raise InputError(f"{label} is empty. Point to files that hold text.")
-            corpus = corpus.copy_to(cache / "corpora" / corpus.digest)
-        finally:
-            shutil.rmtree(draft.path, ignore_errors=True)
-        cache.write_json(f"origins/{key}.json", corpus.digest)
-        return corpus
+def _with_companions(paths: list[Path]) -> list[Path]:
+    """A SigMF recording is two files, and either names it."""
+    halves = [
+        path.with_suffix(half) for path in paths if path.suffix.startswith(".sigmf-") for half in _SIGMF
+    ]
+    return list(dict.fromkeys([*paths, *filter(Path.is_file, halves)]))
+
+
+def _from_catalogue(entry: Entry, source: Source, folder: Folder, scratch: Path) -> Corpus:
+    if entry.layout:
+        return write_corpus(folder, entry.laid_out(), source.unit, source.drop)
+    drop = [*ReaderOptions.model_validate(entry.options).drop, *source.drop]
+    options = ReaderOptions.model_validate(entry.options | source.given() | {"drop": drop})
+    return _from_files(entry.fetch(scratch), options, folder, scratch)
+
+
+def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scratch: Path) -> Corpus:
+    size, free = sum(file.path.stat().st_size for file in files), shutil.disk_usage(scratch).free
+    if size > free:
+        raise InputError(
+            f"The files come to {size / 1e9:,.0f} GB, and the cache's disk has {free / 1e9:,.0f} GB free. "
+            "Set SCALING_CACHE to a folder on a larger one."
+        )
+    job = Job(options, [], scratch)
+    job = replace(job, files=unpack(files, scratch, job.notes))
+    corpus = write_corpus(folder, readers.read(job), options.unit, options.drop)
+    return replace(
+        corpus,
+        reading={"files": len(job.files), **job.facts, "passed_over": dict(+job.notes), **corpus.reading},
+    )

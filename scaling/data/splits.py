@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from scaling.data.corpus import Corpus
+from scaling.data.corpus import Corpus, Layout
 from scaling.errors import InputError
 
 HELD_OUT = 0.1  # of the symbols, for test and again for validation
@@ -105,42 +105,59 @@ def piece_for(context: int) -> int:
 
 def split(corpus: Corpus) -> Splits:
     """Hold out about a tenth for test and a tenth for validation. Equal documents share a split."""
-    if corpus.symbols < MIN_SYMBOLS:
-        raise InputError(
-            f"The corpus has {corpus.symbols:,} symbols, too few to split into training, validation and "
-            f"test. It needs at least {MIN_SYMBOLS:,}."
-        )
+    spans = passages_by_split(corpus.layout)
     if len(corpus.alphabet) < 2:
         raise InputError("The corpus repeats a single symbol, so there is nothing to predict.")
-    starts, stops, keys = _passages(corpus)
-    if corpus.aligned:
-        # A passage's name alone decides, so translations agree whatever their lengths.
-        rank = keys / 2.0**64
-        test, validation = rank < HELD_OUT, (rank >= HELD_OUT) & (rank < 2 * HELD_OUT)
-    else:
+    (starts, stops), *held_out = spans
+    # Training has no use for passages, and longer stretches give more context: join neighbouring blocks.
+    first = np.r_[True, starts[1:] != stops[:-1]] | np.isin(starts, corpus.offsets)
+    return Splits(
+        Part(corpus, starts[first], stops[np.roll(first, -1)]), *(Part(corpus, *s) for s in held_out)
+    )
+
+
+def passages_by_split(layout: Layout) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The starts and stops of the training, validation and test passages."""
+    if (symbols := layout.offsets[-1]) < MIN_SYMBOLS:
+        raise InputError(
+            f"The corpus has {symbols:,} symbols, too few to split into training, validation and "
+            f"test. It needs at least {MIN_SYMBOLS:,}."
+        )
+    starts, stops, keys = _passages(layout)
+    if layout.contents is None:
         test = _lowest(keys, stops - starts, np.ones(len(keys), bool), _MIN_TEST_PASSAGES)
         validation = _lowest(keys, stops - starts, ~test, 1)
-    parts = [Part(corpus, starts[mine], stops[mine]) for mine in (~test & ~validation, validation, test)]
-    if min(part.symbols for part in parts) < _MIN_BLOCK // 2:
+        train = ~test & ~validation
+    else:
+        # A passage's name alone decides, so translations agree whatever their lengths. Where equal
+        # passages have different names, those outside the most held-out split are not used at all.
+        rank, contents = keys / 2.0**64, layout.contents
+        test = rank < HELD_OUT
+        validation = (rank < 2 * HELD_OUT) & ~np.isin(contents, contents[test])
+        train = (rank >= 2 * HELD_OUT) & ~np.isin(contents, contents[test | validation])
+    spans = [(starts[mine], stops[mine]) for mine in (train, validation, test)]
+    if min(np.sum(stops - starts) for starts, stops in spans) < _MIN_BLOCK // 2:
+        cure = (
+            "Add text, or remove duplicate documents"
+            if layout.contents is None
+            else "Make more, with `group`"
+        )
         raise InputError(
             f"The corpus has only {len(np.unique(keys))} different passages, too few to split into "
-            "training, validation and test. Add text, or remove duplicate documents."
+            f"training, validation and test. {cure}."
         )
-    train = parts[0]
-    # Training has no use for passages, and longer stretches give more context: join neighbouring blocks.
-    first = np.r_[True, train.starts[1:] != train.stops[:-1]] | np.isin(train.starts, corpus.offsets)
-    return Splits(Part(corpus, train.starts[first], train.stops[np.roll(first, -1)]), *parts[1:])
+    return spans
 
 
-def _passages(corpus: Corpus) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _passages(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The start, stop and key of every passage."""
-    lengths = np.diff(corpus.offsets)
-    distinct = lengths[np.unique(corpus.keys, return_index=True)[1]].sum()
-    long = (lengths > _LONG_DOCUMENT * distinct) & (not corpus.aligned)
+    lengths = np.diff(layout.offsets)
+    distinct = lengths[np.unique(layout.keys, return_index=True)[1]].sum()
+    long = (lengths > _LONG_DOCUMENT * distinct) & (layout.contents is None)
     block = np.where(long, max(_MIN_BLOCK, distinct // _BLOCKS), lengths)
-    documents, blocks, starts, stops = _cut(corpus.offsets[:-1], corpus.offsets[1:], block)
+    documents, blocks, starts, stops = _cut(layout.offsets[:-1], layout.offsets[1:], block)
     # Steps of 2^64 over the golden ratio spread a document's held-out blocks evenly along it.
-    return starts, stops, corpus.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return starts, stops, layout.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
 def _cut(

@@ -1,4 +1,4 @@
-"""How much of the test set also occurs in training."""
+"""How much of the test set also occurs in training, and how much training repeats itself."""
 
 from collections import deque
 
@@ -13,9 +13,20 @@ RUN = 32
 def overlap(train: Sample, test: Sample) -> float:
     """The share of test symbols inside a run of 32, or a whole shorter stretch, that training also has."""
     (seen, _, _), (hashes, firsts, lasts) = _runs(train), _runs(test)
-    shared = np.isin(hashes, seen)
-    edges = np.bincount(firsts[shared], minlength=len(test) + 1)
-    edges -= np.bincount(lasts[shared] + 1, minlength=len(test) + 1)
+    return _share(np.isin(hashes, seen), firsts, lasts, len(test))
+
+
+def repeats(sample: Sample) -> float:
+    """The share of symbols inside such a run that the sample has had before."""
+    hashes, firsts, lasts = _runs(sample)
+    again = np.ones(len(hashes), bool)
+    again[np.unique(hashes, return_index=True)[1]] = False
+    return _share(again, firsts, lasts, len(sample))
+
+
+def _share(chosen: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, symbols: int) -> float:
+    edges = np.bincount(firsts[chosen], minlength=symbols + 1)
+    edges -= np.bincount(lasts[chosen] + 1, minlength=symbols + 1)
     return float(np.mean(np.cumsum(edges)[:-1] > 0))
 
 

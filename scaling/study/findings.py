@@ -21,28 +21,32 @@ class Findings:
     ladders: Ladders
     axis: Axis
     baseline: Baseline
+    too_small: dict[str, str]  # for each finding that the corpus cannot support, why
 
     def to_json(self) -> dict[str, Any]:
         by_params, by_data = self.ladders.by_params, self.ladders.by_data
+        along_params = self._unsupported("convergence") or _emergence(by_params, "params")
         return {
             "best": self._best(),
             "convergence": self.convergence.to_json() | {"metric": "accuracy", "axis": "params"},
             "emergence": _explained(self.emergence, by_data, "level") | {"axis": self.axis},
-            "emergence_by_params": _explained(_emergence(by_params, "params"), by_params, "params")
-            | {"axis": "params"},
+            "emergence_by_params": _explained(along_params, by_params, "params") | {"axis": "params"},
             "law": loss_law(self.ladders, self.axis),
             "curves": {"params": _ladder(by_params, "params"), "data": _ladder(by_data, "level")},
         }
 
     @cached_property
     def emergence(self) -> Finding:
-        return _emergence(self.ladders.by_data, "level")
+        return self._unsupported("emergence") or _emergence(self.ladders.by_data, "level")
+
+    def _unsupported(self, finding: str) -> Finding | None:
+        return Finding("undetermined", self.too_small[finding]) if finding in self.too_small else None
 
     @cached_property
     def convergence(self) -> Finding:
         ladders = self.ladders
-        if not ladders.points:
-            return _NO_RUNS
+        if doubt := self._unsupported("convergence") or _too_little(ladders.by_params, "accuracy"):
+            return doubt
         finding, top = self._converges(ladders.by_params), ladders.by_params[0]
         less_data, less_context = ladders.with_less_data, ladders.with_less_context
         others = {"data-limited": less_data}

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from scaling.data import Corpus, Source, Splits, load_corpus, split
 from scaling.errors import InputError
+from scaling.measures.survey import FEWEST_SYMBOLS
 from scaling.models import Shape
 from scaling.study.file import Member, Study
 from scaling.training import Run
@@ -15,7 +16,7 @@ from scaling.training import Run
 Axis = Literal["unique_tokens", "tokens", "flops"]
 
 _MAX_RUNS = 200_000
-_DEFAULT_DATA = [125 * 2**k for k in range(10)]  # a corpus gets the seven largest that it can fill
+_DEFAULT_DATA = [FEWEST_SYMBOLS * 2**k for k in range(10)]  # a corpus gets the seven largest that it can fill
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from scaling import __version__
 from scaling.data import Splits, split
 from scaling.laws import Baseline
 from scaling.measures import baselines, overlap
+from scaling.measures.survey import too_small
 from scaling.study.findings import Findings
 from scaling.study.plan import CorpusPlan, Plan
 from scaling.study.points import Ladders, gather
@@ -68,9 +69,13 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
 
 
 def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> Findings:
-    frequent = reference(store, plan.corpora[name])["baselines"]["most_frequent"]
+    known = reference(store, plan.corpora[name])
+    frequent, reasons = (
+        known["baselines"]["most_frequent"],
+        too_small(known["training_symbols"], known["held_out"]),
+    )
     baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
-    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, baseline)
+    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, baseline, reasons)
 
 
 def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
@@ -79,7 +84,7 @@ def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
     run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
     sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
     return store.remember(
-        ["reference", run.corpus, run.recipe.revision, sizes],
+        ["references", run.corpus, run.recipe.revision, sizes],
         lambda: _measure(split(store.corpus(run.corpus)), run),
     )
 
@@ -95,7 +100,6 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "alphabet": len(corpus.alphabet),
         "symbols": corpus.symbols,
         "documents": corpus.documents,
-        "training_symbols": split(corpus).train.symbols,
         **reference(store, planned),
         **findings(store, plan, name, records).to_json(),
         "refined": [
@@ -107,6 +111,8 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
 def _measure(splits: Splits, run: Run) -> dict[str, Any]:
     train, validation, test = run.samples(splits)
     return {
+        "training_symbols": splits.train.symbols,
+        "held_out": splits.test.symbols,
         "test_symbols": len(test),
         "test_passages": len(set(test.passages)),
         "reference_data": len(train),

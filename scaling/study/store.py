@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from scaling.data import Corpus
 from scaling.errors import InputError
-from scaling.storage import STUDY_MARKER, Folder, fingerprint, user_path
+from scaling.storage import STUDY_MARKER, SYSTEM_FILES, Folder, fingerprint, user_path
 from scaling.study.plan import Plan
 from scaling.training import Record, Run
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from scaling.models.network import Network
 
 FORMAT = 1
-_NOT_CONTENT = {".DS_Store", "Thumbs.db", "desktop.ini", f"{STUDY_MARKER}.__lock"}
+_NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Store:
         store = cls(Folder(_local(path)))
         folder, found = store.root.path, store._name()
         if found is None and folder.exists():
-            if not folder.is_dir() or any(child.name not in _NOT_CONTENT for child in folder.iterdir()):
+            if not folder.is_dir() or any(
+                child.name.lower() not in _NOT_CONTENT for child in folder.iterdir()
+            ):
                 raise InputError(f"{path} already holds something that is not a study. Choose another --out.")
         elif found not in (None, name):
             raise InputError(f"{path} holds the study {found!r}, not {name!r}. Choose another --out.")

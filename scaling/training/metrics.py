@@ -44,11 +44,14 @@ def tally(scores: Scores, sample: Sample, corpus: Corpus) -> Tallies:
     tallies = {"bits_per_symbol": total(places, places, bits=True), "accuracy": total(places, places)}
     for k in STEPS:
         tallies[f"accuracy_{k}"] = total(places[: 1 - k], places[k - 1 :])
-    if corpus.unit == "byte":
-        text = np.asarray(corpus.alphabet)[sample.symbols]
-        characters = _characters(text)
-        tallies["bits_per_character"] = total(*characters, bits=True)
-        tallies["character_accuracy"] = total(*characters)
+    if corpus.unit != "label":
+        in_bytes = corpus.unit == "byte"
+        text = np.array([symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet])[
+            sample.symbols
+        ]
+        firsts, lasts = _characters(text) if in_bytes else (places, places)
+        tallies["bits_per_character"] = total(firsts, lasts, bits=True)
+        tallies["character_accuracy"] = total(firsts, lasts)
         spaces = np.isin(text, list(b" \t\n"))
         if np.count_nonzero(spaces) * _LONGEST_MEAN_WORD >= len(text):
             firsts, lasts = _words(spaces)

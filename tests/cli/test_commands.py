@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from scaling import load_corpus
 from scaling.cli import main
 from scaling.models import Shape
 from scaling.study import Store, make_plan, read_study
@@ -89,6 +90,10 @@ def test_a_bad_study_is_refused_before_any_training(refused, study, cause):
         ("train texts --params 10B --context 8192", "GB of memory"),
         ("train genome --params 1k", "./genome or catalogue:genome"),
         ("train texts --params 1k --data 1M", "more than"),
+        ("corpus show texts --column text", "does not apply"),
+        ("corpus show texts --unit word", "unit: Input should be 'byte', 'character' or 'label'"),
+        ("corpus show texts --heading (", "not a regular expression"),
+        ("corpus show vulgate --order 2", "only with `surrogate` = markov"),
         ("corpus show texts --encoding klingon", "not a known encoding"),
     ],
 )
@@ -140,6 +145,24 @@ def test_train_runs_without_ray_and_keeps_its_result(scaling, monkeypatch, tmp_p
     assert 0 < row["train_seconds"] < row["seconds"]
     assert row["accuracy"] > 0.4
     assert json.loads(scaling(*arguments).stdout) == row
+
+
+def test_options_are_the_same_in_a_command_a_study_and_python(scaling, saved):
+    calls = saved("calls.csv", "day,kind\n" + "".join(f"{n // 50},call {n * n % 601}\n" for n in range(3000)))
+    flags = ["--column", "kind", "--group", "day", "--drop", "call 0", "--drop", "call 1"]
+    shown = json.loads(scaling("corpus", "show", calls, *flags, "--json").stdout)
+    options = 'column = "kind", group = "day", drop = ["call 0", "call 1"]'
+    plan, _ = make_plan(
+        read_study(saved("study.toml", f'[corpora]\nx = {{ path = "calls.csv", {options} }}'))
+    )
+    corpus = load_corpus(calls, column="kind", group="day", drop=["call 0", "call 1"])
+    assert shown["digest"] == plan.corpora["x"].digest == corpus.digest
+    assert (shown["documents"], shown["alphabet"], shown["dropped"]) == (60, 299, {"call 0": 5, "call 1": 9})
+    assert min(shown["overlap"], shown["repeats"]) > 0.5
+    assert shown["supports"]["data"] == [125, 250, 500, 1000, 2000]
+    assert "too small" in shown["supports"]["emergence"]["reason"]
+    row = json.loads(scaling("train", calls, *flags, "--params", "3k", "--tokens", "150k", "--json").stdout)
+    assert row["accuracy"] > 0.8
 
 
 def test_plan_counts_runs_and_writes_nothing(scaling, tmp_path):

@@ -1,11 +1,16 @@
 import hashlib
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from scaling import InputError
-from scaling.data import load_corpus, split
-from scaling.data.download import Wheel
+from scaling.data import CATALOGUE, download, load_corpus, split
+from scaling.data.download import Hosted, Wheel
+
+SONG = b"abcde" * 2000
+HOSTED = Hosted("owner/repo/commit/song.txt", hashlib.sha256(SONG).hexdigest())
 
 
 @pytest.fixture
@@ -39,6 +44,88 @@ def test_a_bad_download_leaves_nothing(index, version, cause):
     assert not list((index.parent / "cache/downloads").iterdir())
 
 
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    """A server on loopback in GitHub's place. It sends a file's first half alone until `whole` is set."""
+
+    class Handler(BaseHTTPRequestHandler):
+        whole, asked = False, 0
+
+        def do_GET(self):
+            Handler.asked += 1
+            self.send_response(200)
+            self.send_header("Content-Length", len(SONG))
+            self.end_headers()
+            self.wfile.write(SONG if self.whole else SONG[:5000])
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("SCALING_CACHE", str(tmp_path / "cache"))
+        monkeypatch.delenv("SCALING_MIRROR", raising=False)
+        yield Handler
+        server.shutdown()
+
+
+def test_an_interrupted_download_is_not_taken_for_whole(host, tmp_path):
+    with pytest.raises(InputError, match=r"Could not download|wrong hash"):
+        HOSTED.fetch()
+    assert not list((tmp_path / "cache/downloads").iterdir())
+    host.whole = True
+    assert HOSTED.fetch().read_bytes() == HOSTED.fetch().read_bytes() == SONG
+    assert host.asked == 2
+
+
+def test_a_mirror_is_tried_first_and_checked(host, index, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCALING_MIRROR", str(mirror := tmp_path / "mirror"))
+    with pytest.raises(InputError, match="not a folder"):
+        HOSTED.fetch()
+    (file := mirror / HOSTED.place).parent.mkdir(parents=True)
+    file.write_bytes(SONG)
+    assert (HOSTED.fetch(), host.asked) == (file, 0)
+    file.write_bytes(SONG[1:])
+    with pytest.raises(InputError, match="wrong hash"):
+        HOSTED.fetch()
+    (mirror / "wheels").mkdir()
+    wheel = index.rename(mirror / "wheels" / index.name)
+    assert Wheel("sample-corpus==1.0", hashlib.sha256(wheel.read_bytes()).hexdigest()).fetch() == wheel
+
+
+def test_the_catalogue_spans_eras_languages_scripts_and_species():
+    def distinct(fact, kind):
+        return {getattr(entry, fact) for entry in CATALOGUE.values() if entry.kind == kind}
+
+    assert len(CATALOGUE) >= 24
+    assert len({year // 100 for year in distinct("year", "text") - {None}}) >= 8
+    assert len({language for language in distinct("language", "text") if "English" not in language}) >= 10
+    assert (
+        len(
+            {
+                script
+                for script in distinct("script", "text")
+                if "translit" not in script and "(" not in script
+            }
+        )
+        >= 6
+    )
+    assert len(distinct("language", "animal")) >= 4
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_each_corpus_has_its_listed_size_and_splits(name, request):
+    if not isinstance(CATALOGUE[name].downloads, Wheel):
+        request.getfixturevalue("mirror")
+    corpus = load_corpus(name)
+    size = {"documents": corpus.documents, "symbols": corpus.symbols, "alphabet": len(corpus.alphabet)}
+    assert size == CATALOGUE[name].size
+    assert corpus.aligned == bool(CATALOGUE[name].work)
+    assert split(corpus).train.symbols > corpus.symbols / 3
+
+
 @pytest.mark.parametrize(
     ("name", "documents", "symbols", "opening"),
     [
@@ -60,16 +147,22 @@ def test_the_real_corpora_have_their_known_sizes(name, documents, symbols, openi
     assert corpus.decode(corpus.read(corpus.offsets[:1], corpus.offsets[1:2])).startswith(opening)
 
 
-def test_translations_hold_out_the_same_chapters():
+@pytest.mark.parametrize(
+    ("translation", "chapters_shared"), [("wycliffe", 1280), ("cherokee", 259), ("swahili", 255)]
+)
+def test_translations_hold_out_the_same_chapters(translation, chapters_shared, request):
+    if translation != "wycliffe":
+        request.getfixturevalue("mirror")
+
     def chapters(corpus, part):
         return set(corpus.keys[corpus.offsets.searchsorted(part.starts)])
 
-    latin, english = load_corpus("vulgate"), load_corpus("wycliffe")
+    latin, english = load_corpus("vulgate"), load_corpus(translation)
     shared = set(latin.keys) & set(english.keys)
-    assert len(shared) > 1280
+    assert len(shared) > chapters_shared
     for part in ("validation", "test"):
         in_latin, in_english = (
             chapters(corpus, getattr(split(corpus), part)) & shared for corpus in (latin, english)
         )
         assert in_latin == in_english
-        assert len(in_latin) > 100
+        assert len(in_latin) > chapters_shared / 15

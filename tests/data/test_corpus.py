@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scaling.data import Corpus, Document
-from scaling.data.corpus import write_corpus
+from scaling.data.writing import write_corpus
 from scaling.storage import Folder
 
 

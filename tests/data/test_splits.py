@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from scaling import InputError
 from scaling.data import Batches, Document, Sample, split
-from scaling.data.corpus import write_corpus
+from scaling.data.writing import write_corpus
 from scaling.storage import Folder
 
 
@@ -89,3 +89,33 @@ def test_a_sample_shorter_than_the_context_fills_a_batch():
     _, targets = Batches(Sample.of(np.arange(5)), 2, 64, seed=0).take(0, 3)
     assert targets.shape == (3, 2, 64)
     assert np.all(np.diff(targets) % 5 == 1)
+
+
+_TEXTS = st.lists(st.integers(0, 60), min_size=40, max_size=120).filter(lambda texts: len(set(texts)) >= 25)
+
+
+def held(folder, texts, names=None):
+    """The set of texts in each split."""
+    names = names or [None] * len(texts)
+    documents = [Document([f"{text:03} " * 10], name) for text, name in zip(texts, names, strict=True)]
+    splits = split(write_corpus(Folder(folder), documents))
+    return [{texts[start // 40] for start in part.starts} for part in vars(splits).values()]
+
+
+@given(_TEXTS, st.randoms(use_true_random=False))
+def test_splits_are_stable_under_reordering_and_keep_duplicates_together(tmp_path_factory, texts, rng):
+    parts = held(tmp_path_factory.mktemp("corpus"), texts)
+    assert sum(map(len, parts)) == len(set(texts))
+    assert held(tmp_path_factory.mktemp("corpus"), rng.sample(texts, len(texts))) == parts
+
+
+@given(st.integers(0, 10**6), st.integers(100, 200))
+def test_named_passages_keep_their_split_in_any_selection_and_equal_ones_never_straddle(
+    tmp_path_factory, work, count
+):
+    names = [f"{work}/{number}" for number in range(200)]
+    whole, some = (held(tmp_path_factory.mktemp("corpus"), list(range(n)), names[:n]) for n in (200, count))
+    assert some == [part & set(range(count)) for part in whole]
+    twice = held(tmp_path_factory.mktemp("corpus"), [number // 2 for number in range(200)], names)
+    assert sum(map(len, twice)) == 100
+    assert twice[2] == {number // 2 for number in whole[2]}

@@ -29,7 +29,7 @@ def test_text_as_people_save_it_is_the_clean_text(tmp_path, make_text, saved):
 @given(st.lists(st.text("ae\r\n\u0301\u0323\u1100\u1161\u11a8", max_size=4)))
 def test_chunking_never_changes_the_text(chunks):
     whole = "".join(chunks).replace("\r\n", "\n").replace("\r", "\n")
-    assert b"".join(normalise(chunks)).decode() == unicodedata.normalize("NFC", whole)
+    assert "".join(normalise(chunks)) == unicodedata.normalize("NFC", whole)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])

@@ -79,8 +79,8 @@ def test_workers_keep_to_their_own_shapes_and_every_run_is_taken_once(planned):
     assert ({*first, *second}, queue.take("a")) == (set(runs), None)
 
 
-def test_the_quick_start_is_a_cross_of_five_corpora_with_a_data_size_in_common():
+def test_the_quick_start_is_a_cross_of_six_corpora_with_a_data_size_in_common():
     plan, _ = make_plan(read_study("quickstart"))
     levels = [{cell.level for cell in corpus.cells} for corpus in plan.corpora.values()]
-    assert [len(ladder) for ladder in levels] == [7] * 5
+    assert [len(ladder) for ladder in levels] == [7] * 6
     assert max(set.intersection(*levels)) == 4000

@@ -70,6 +70,21 @@ def test_the_ladder_grows_to_the_answer_and_the_surge_is_narrowed(tmp_path):
     assert carry_out(tmp_path, text)[1] == plans
 
 
+def test_a_surge_that_has_not_ended_gets_more_data_and_one_data_size_still_gets_a_law(tmp_path):
+    text = STUDY.format(budget="{ runs = 12, within = 9 }", data="data = [190, 380, 750, 1500, 3000, 6000]")
+    assert max(run.unique_tokens for run in carry_out(tmp_path, text)[1][-1].runs()) > 6000
+    store, plans = carry_out(tmp_path, STUDY.format(budget="{ runs = 3 }", data="data = 1000"))
+    law = results(store, plans[-1], store.records(plans[-1]))["corpora"]["chain"]["law"]
+    assert (law["x"], law["parameters"]["E"]["estimate"]) == ("params", pytest.approx(0.4, abs=0.01))
+
+
+def test_a_corpus_that_is_too_small_is_undetermined_and_gets_no_more_runs(tmp_path):
+    store, [plan] = carry_out(tmp_path, STUDY.format(budget="{ runs = 9 }", data="").replace("400k", "2k"))
+    found = results(store, plan, store.records(plan))["corpora"]["chain"]
+    for finding in (found["convergence"], found["emergence"]):
+        assert (finding["verdict"], finding["reason"][:23]) == ("undetermined", "The corpus is too small")
+
+
 @pytest.mark.parametrize("budget", ["{ runs = 7 }", "{ flops = 3e10 }", "{ runs = 99, growth = 1 }"])
 def test_limits_hold(tmp_path, budget):
     store, plans = carry_out(tmp_path, STUDY.format(budget=budget, data=CROSS))

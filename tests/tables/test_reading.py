@@ -25,15 +25,6 @@ def read(source, said=None, **options):
     return list(zip(table.numbers(params, sizes=True), table.numbers(loss), strict=True))
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="runs.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
-
-
 def workbook(**sheets):
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
@@ -63,7 +54,7 @@ def workbook(**sheets):
 )
 def test_text_files(saved, content):
     said = []
-    assert read(saved(content), said) == CLEAN
+    assert read(saved("a.csv", content), said) == CLEAN
     assert not said
 
 
@@ -81,10 +72,10 @@ def test_other_kinds_of_table(saved):
         frame,
         frame.set_index("params"),
         frame.convert_dtypes(),
-        saved(frame.to_parquet(), "runs.parquet"),
-        saved(frame.to_json(orient="records", lines=True), "runs.jsonl"),
-        saved(frame.to_json(orient="records", indent=1), "runs.json"),
-        saved(workbook(notes=[["Nothing here"]], runs=titled), "runs.XLSX"),
+        saved("runs.parquet", frame.to_parquet()),
+        saved("runs.jsonl", frame.to_json(orient="records", lines=True)),
+        saved("runs.json", frame.to_json(orient="records", indent=1)),
+        saved("runs.XLSX", workbook(notes=[["Nothing here"]], runs=titled)),
     ]
     assert [read(source) for source in sources] == [CLEAN] * len(sources)
 
@@ -92,7 +83,7 @@ def test_other_kinds_of_table(saved):
 @pytest.mark.parametrize("cell", ["0", "-2.5", "NaN", "inf", "1e999", "", "n/a", "#DIV/0!", "2.5.1", "=1+1"])
 def test_a_bad_cell_is_dropped_by_row_and_column(saved, cell):
     said = []
-    assert read(saved(f"Title\n\n{CSV}5000,{cell}\n"), said) == CLEAN
+    assert read(saved("a.csv", f"Title\n\n{CSV}5000,{cell}\n"), said) == CLEAN
     assert len(said) == 1
     assert "row 7: column 'loss'" in said[0]
 
@@ -100,14 +91,16 @@ def test_a_bad_cell_is_dropped_by_row_and_column(saved, cell):
 def test_a_row_of_totals_is_dropped_aloud(saved):
     said = []
     assert (
-        read(saved("run,params,loss\na,70M,3.25\nb,160M,2.875\nc,1.3B,0.45\nTotal,1.53B,6.575"), said)
+        read(
+            saved("a.csv", "run,params,loss\na,70M,3.25\nb,160M,2.875\nc,1.3B,0.45\nTotal,1.53B,6.575"), said
+        )
         == CLEAN
     )
     assert "row 5" in said[0]
 
 
 def test_an_ambiguous_number_needs_the_decimal_mark(saved):
-    file = saved("params;loss\n1.000;3\n2.000;2\n")
+    file = saved("a.csv", "params;loss\n1.000;3\n2.000;2\n")
     with pytest.raises(
         InputError, match=r"row 2, column 'params': '1.000' could be 1000 or 1.000.*--decimal"
     ):
@@ -138,7 +131,7 @@ def test_an_ambiguous_number_needs_the_decimal_mark(saved):
 )
 def test_bad_files_get_a_message(saved, content, name, message):
     with pytest.raises(InputError, match=message):
-        read(saved(content, name))
+        read(saved(name, content))
 
 
 @given(st.integers(1, 10**13), st.integers(0, 4), st.sampled_from([".,", ",.", ", ", ".'", "._"]))

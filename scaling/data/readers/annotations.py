@@ -1,0 +1,87 @@
+"""Labels in time: Raven's selection tables, Audacity's label tracks and Praat's TextGrids."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from scaling.data import text
+from scaling.data.corpus import Document
+from scaling.data.files import File
+from scaling.data.readers import columns, rows
+from scaling.data.readers.records import Job, Record, each_file, in_time, labelled, seconds
+from scaling.errors import InputError
+
+
+@each_file
+def read_raven(file: File, job: Job) -> Iterator[Document]:
+    """A selection counts once, though it has a row for each view. Each sound file is a document."""
+    sheet = rows.delimited(file, job, columns.wanted_names(job))
+    selection = columns.place_of(sheet.header, "Selection")
+    sound = columns.place_of(sheet.header, None, ("beginpath", "beginfile"))
+    view, seen = columns.place_of(sheet.header, "View"), dict[Any, Any]()
+
+    def once(places: Sequence[int]) -> rows.Rows:
+        if selection is None or view is None:
+            yield from sheet.rows(places)
+            return
+        for number, (name, shown_in, *cells) in sheet.rows([selection, view, *places]):
+            if seen.setdefault((name, *cells), shown_in) == shown_in:
+                yield number, cells
+
+    try:
+        column = columns.content_column(file, sheet.header, job, texts=())
+    except InputError:
+        if next(sheet.rows([]), None):
+            raise
+        return iter([Document([])])  # a table with no selections often lacks the label's column too
+    group = [] if sound is None else [sheet.header[sound]]
+    found = columns.annotated(file, job, sheet._replace(rows=once), column, group)
+    return in_time((row._replace(content=labelled(str(row.content), job)) for row in found), file, job)
+
+
+@each_file
+def read_audacity(file: File, job: Job) -> Iterator[Document]:
+    def records() -> Iterator[Record]:
+        for number, line in enumerate(text.lines(file, job.options.encoding), 1):
+            if line.strip() and not line.startswith("\\"):  # those hold a label's frequencies
+                start, end, label, *_ = *line.split("\t", 2), "", ""
+                times = (seconds(time.strip(), f"{file}, line {number}") for time in (start, end))
+                yield Record(labelled(label, job), None, *times)
+
+    return in_time(records(), file, job)
+
+
+@each_file
+def read_textgrid(file: File, job: Job) -> Iterator[Document]:
+    """Empty intervals are gaps."""
+    from praatio.utilities.errors import PraatioException
+    from praatio.utilities.textgrid_io import parseTextgridStr
+
+    content = text.whole(file, job.options.encoding)
+    try:
+        tiers = parseTextgridStr(content + "\n", includeEmptyIntervals=True)["tiers"]
+        for tier in tiers:
+            # The parser stops without a word where a file is cut short.
+            if tier["class"] == "IntervalTier" and float(tier["entries"][-1][1]) < tier["xmax"] - 1e-3:
+                raise ValueError(f"the tier {tier['name']!r} stops early")
+    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"{file} is not a whole TextGrid ({error}). Save it from Praat as a text file."
+        ) from error
+    entries = [entry for entry in _tier(tiers, file, job) if entry[-1]]
+    return in_time(
+        (Record(labelled(e[-1], job), None, float(e[0]), float(e[-2])) for e in entries), file, job
+    )
+
+
+def _tier(tiers: list[dict[str, Any]], file: File, job: Job) -> list[Any]:
+    wanted = job.options.tier or job.options.column
+    if wanted is None:
+        chosen = [tier for tier in tiers if any(entry[-1] for entry in tier["entries"])]
+    else:
+        chosen = [tier for tier in tiers if tier["name"].casefold() == wanted.casefold()]
+        chosen = chosen or [tier for number, tier in enumerate(tiers, 1) if str(number) == wanted]
+    if len(chosen) > 1 or (wanted and not chosen):
+        has = f"no tier {wanted!r}" if not chosen else "several tiers"
+        names = ", ".join(f"{number} {tier['name']!r}" for number, tier in enumerate(tiers, 1))
+        raise InputError(f"{file} has {has}. Choose with the `tier` option, by number or name: {names}.")
+    return chosen[0]["entries"] if chosen else []

@@ -1,0 +1,175 @@
+"""Corpora in one column of a table: of text, or of labels."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from scaling.data import text
+from scaling.data.corpus import Document
+from scaling.data.files import File
+from scaling.data.readers import rows
+from scaling.data.readers.plain import split_labels
+from scaling.data.readers.records import Job, Reader, Record, as_line, in_sequence, in_time, labelled, seconds
+from scaling.data.readers.rows import Sheet
+from scaling.errors import InputError
+from scaling.header import cell_text, name_key, shown
+
+TEXTS = ("text", "content", "body", "sentence", "utterance", "transcript", "transcription")
+LABELS = ("label", "labels", "annotation", "species", "syllable", "calltype", "codatype", "tokens", "symbol")
+_WEAK_LABELS = ("unit", "call", "type", "tag", "note")  # these often name something else
+_STARTS = ("begintime(s)", "starttime", "start", "onset", "onsets", "begin", "begintime", "start(s)")
+_ENDS = ("endtime(s)", "endtime", "end", "offset", "offsets", "stop", "end(s)")
+_FIELDS = re.compile(r"([1-9]\d{0,3})(-)?")
+
+
+def place_of(header: list[str], name: str | None, usual: Sequence[str] = ()) -> int | None:
+    """Where the column `name` is or, if none is given, the first of the `usual` ones."""
+    if name in header:
+        return header.index(name)
+    keys = list(map(name_key, header))
+    return next((keys.index(key) for key in ([name_key(name)] if name else usual) if key in keys), None)
+
+
+def required(file: File, header: list[str], name: str | None, option: str, usual: Sequence[str] = ()) -> int:
+    if (place := place_of(header, name, usual)) is not None:
+        return place
+    lacks = f"no column {name!r}" if name else f"no {option} with a usual name"
+    columns = ", ".join(repr(shown(column)) for column in header[:40])
+    raise InputError(f"{file} has {lacks}. Choose with the `{option}` option, from: {columns}.")
+
+
+def content_column(file: File, header: list[str], job: Job, texts: Sequence[str] = TEXTS) -> int:
+    if job.options.column is None:
+        if len(header) == 1:
+            return 0
+        for usual in (() if job.options.unit == "label" else texts, LABELS, texts, _WEAK_LABELS):
+            if len(found := [place for place, name in enumerate(header) if name_key(name) in usual]) == 1:
+                return found[0]
+            if found:
+                names = " or ".join(repr(header[place]) for place in found)
+                raise InputError(f"The content of {file} could be {names}. Choose with the `column` option.")
+    return required(file, header, job.options.column, "column")
+
+
+def wanted_names(job: Job) -> set[str]:
+    given = filter(None, [job.options.column, job.options.time, *job.options.group])
+    return {*map(name_key, given), *TEXTS, *LABELS, *_WEAK_LABELS, *_STARTS, *_ENDS}
+
+
+def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
+    def read(job: Job) -> Iterator[Document]:
+        is_text = None  # the first file with rows decides, so that all agree
+        for file in job.files:
+            if open_sheet is rows.delimited and _FIELDS.fullmatch(job.options.column or ""):
+                yield from _without_header(file, job)
+                continue
+            sheet = open_sheet(file, job, wanted_names(job))
+            if not sheet.header:
+                yield Document([])
+                continue
+            column = content_column(file, sheet.header, job)
+            found = annotated(file, job, sheet, column)
+            first = list(islice(found, 200))
+            if is_text is None and first:
+                is_text = _holds_text(sheet.header[column], [row.content for row in first], job)
+            records = (
+                row._replace(content=_content(row.content, bool(is_text), file, job))
+                for row in chain(first, found)
+            )
+            sequences = (
+                is_text
+                or job.options.separator is not None
+                or any(isinstance(r.content, list) for r in first)
+            )
+            if (job.options.group and not job.grouping) or (
+                first and not sequences and first[0].start == first[0].start
+            ):
+                yield from in_time(records, file, job, recordings=not job.options.group)
+            else:
+                yield from in_sequence(records, file, job, "record" if sequences else "file")
+
+    return read
+
+
+def annotated(file: File, job: Job, sheet: Sheet, column: int, group: Sequence[str] = ()) -> Iterator[Record]:
+    """Each row's cell in `column` as it stands, with the row's document and times."""
+    options, header = job.options, sheet.header
+    groups = [
+        required(file, header, name, "group") for name in (() if job.grouping else options.group or group)
+    ]
+    timed = options.time or options.gap
+    start = (
+        required(file, header, options.time, "time", _STARTS) if timed else place_of(header, None, _STARTS)
+    )
+    if not timed and name_key(header[column]) in TEXTS:
+        start = None
+    end = place_of(header, None, _ENDS)
+    times = [] if start is None else [start, start if end is None else end]
+    for number, (content, *cells) in sheet.rows([column, *groups, *times]):
+        key = "/".join(map(cell_text, cells[: len(groups)])) if groups else None
+        if not times:
+            yield Record(content, key)
+        elif cell_text(content):
+            begins = seconds(cells[-2], f"{file}, row {number}, column {header[times[0]]!r}")
+            ends = (
+                seconds(cells[-1], f"{file}, row {number}, column {header[times[1]]!r}")
+                if cell_text(cells[-1])
+                else begins
+            )
+            yield Record(content, key, begins, ends)
+        else:
+            labelled("", job)
+
+
+def _holds_text(column: str, cells: list[Any], job: Job) -> bool:
+    """By the unit, or else the column's name, or else its cells: text is long, or seldom repeats."""
+    if job.options.separator is not None or any(isinstance(cell, list) for cell in cells):
+        return False
+    if name_key(column) in TEXTS or job.options.unit:
+        return name_key(column) in TEXTS or job.options.unit != "label"
+    texts = list(filter(None, map(cell_text, cells))) or [""]
+    length = sum(len(cell.encode(errors="replace")) for cell in texts) / len(texts)
+    varied = len(set(texts)) > max(0.7 * len(texts), 10)
+    return name_key(column) not in (*LABELS, *_WEAK_LABELS) and length > (12 if varied else 50)
+
+
+def _content(cell: Any, is_text: bool, file: File, job: Job) -> str | list[str]:
+    if isinstance(cell, float) and math.isnan(cell):
+        cell = None
+    cells: Iterable[Any] = cell if isinstance(cell, list) else [cell]
+    if any(isinstance(part, list | dict | bytes) for part in cells) or (is_text and isinstance(cell, list)):
+        raise InputError(
+            f"{file} holds {shown(cell)}, which is neither text nor labels. Choose another `column`."
+        )
+    if is_text:
+        return as_line(text.clean("" if cell is None else str(cell)))
+    if job.options.separator is not None:
+        return [label for part in cells for label in split_labels(cell_text(part), job.options.separator)]
+    return [label for part in cells for label in labelled(cell_text(part), job)]
+
+
+def _without_header(file: File, job: Job) -> Iterator[Document]:
+    """`column` is the number of a field, or like `5-` for all from the fifth on."""
+    options, names = job.options, () if job.grouping else job.options.group
+    if options.time or options.gap or not all(_FIELDS.fullmatch(name) and name.isdigit() for name in names):
+        raise InputError(
+            "With `column` as a number the file has no header, so `group` is a number and there is no `time`."
+        )
+    first, onward = int((options.column or "").rstrip("-")), (options.column or "").endswith("-")
+    is_text = options.unit in ("byte", "character") and not onward
+
+    def records() -> Iterator[Record]:
+        for number, cells in rows.numbered(file, job, rows.likeliest_delimiter(file, job)):
+            if len(cells) < max([first - onward, *map(int, names)]):
+                raise InputError(
+                    f"{file}, row {number} has only {len(cells)} cells. Check `column` and `group`."
+                )
+            content = list(filter(str.strip, cells[first - 1 :])) if onward else cells[first - 1]
+            key = "/".join(cell_text(cells[int(name) - 1]) for name in names) or None
+            yield Record(_content(content, is_text, file, job), key)
+
+    if names:
+        return in_time(records(), file, job)
+    return in_sequence(records(), file, job, "record" if onward or is_text else "file")

@@ -1,0 +1,100 @@
+"""Plain text, Project Gutenberg's books, lines of labels, and raw bytes."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+
+from scaling.data import text
+from scaling.data.corpus import Document
+from scaling.data.files import File
+from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
+
+_BOOK_STARTS = [
+    re.compile(r"^\W*\*\*\* ?START OF [^*]{0,60}PROJECT GUTENBERG[^*]{0,500}\*\*\*.*\n", re.M | re.I),
+    re.compile(r"^\*END\*? ?THE SMALL PRINT.*\n", re.M | re.I),
+]
+_BOOK_END = re.compile(r"^[ *]*END OF (THE |THIS )?(COPYRIGHTED )?PROJECT GUTENBERG", re.M | re.I)
+_VOLUNTEERS = re.compile(
+    r"\A\s*(?:(?:This (?:e-?text|e-?book|file) was |E-?text )?(?:produced|prepared|transcribed|scanned) "
+    r"(?:by|from)\b.*\n(?:.+\n){0,6}\n\s*)*",
+    re.I,
+)
+
+
+@each_file
+def read_text(file: File, job: Job) -> Iterator[Document]:
+    options, book = job.options, _book(file, job)
+    if not (options.heading or options.remove or options.unit == "label" or job.grouping == "record"):
+        content = text.chunks(file, options.encoding) if book is None else [book]
+        return iter([Document(content, job.passage(file.plain_name.stem, file))])
+    lines = text.lines(file, options.encoding) if book is None else io.StringIO(book)
+    return in_sequence(_marked_lines(lines, job), file, job)
+
+
+def _book(file: File, job: Job) -> str | None:
+    """A Project Gutenberg book without its licence, header and credits. None for any other text."""
+    head = text.head(file, job.options.encoding)
+    start = "gutenberg" in head.lower() and next(
+        (marker for marker in _BOOK_STARTS if marker.search(head)), None
+    )
+    if not start:
+        return None
+    job.notes["Project Gutenberg headers and licences"] += 1
+    books = start.split(text.whole(file, job.options.encoding))[1:]
+    return "".join(as_line(_VOLUNTEERS.sub("", _BOOK_END.split(book, 1)[0])) for book in books)
+
+
+def _marked_lines(lines: Iterable[str], job: Job) -> Iterator[Record]:
+    """Lines without their markup, and without those that leaves blank. A heading's first group names it."""
+    heading, remove = (
+        pattern and re.compile(pattern) for pattern in (job.options.heading, job.options.remove)
+    )
+    key: str | int | None = None
+    for number, whole_line in enumerate(lines):
+        line = whole_line.removesuffix("\n")
+        if heading and (match := heading.match(line)):
+            key, line = match[1] if heading.groups and match[1] else number, line[match.end() :]
+        if line := as_line(remove.sub("", line) if remove else line):
+            yield Record(line, key)
+
+
+def read_lines(job: Job) -> Iterator[Document]:
+    """Labels lie between tabs, commas, semicolons or spaces. If the files have none, each letter is one."""
+    separator = job.options.separator
+    if separator is None:
+        heads = [
+            line.strip() for f in job.files[:100] for line in text.head(f, job.options.encoding).split("\n")
+        ]
+        marks = (
+            mark for mark in "\t,; " if 20 * sum(mark in line for line in heads) >= sum(map(bool, heads))
+        )
+        separator = next(marks, "")
+    for file in job.files:
+        lines = _marked_lines(text.lines(file, job.options.encoding), job)
+        records = (line._replace(content=split_labels(str(line.content), separator)) for line in lines)
+        yield from in_sequence(records, file, job, "key" if job.options.heading else "record")
+
+
+def split_labels(line: str, separator: str) -> list[str]:
+    parts = line if not separator else line.split() if separator == " " else line.split(separator)
+    return [label for part in parts if (label := " ".join(part.split()))]
+
+
+@each_file
+def read_bytes(file: File, job: Job) -> Iterator[Document]:
+    yield Document(file.chunks(), job.passage(file.plain_name.stem, file))
+
+
+@each_file
+def read_ivtff(file: File, job: Job) -> Iterator[Document]:
+    """Voynich transliterations: a document for each page, with first readings and one character a glyph."""
+
+    def records() -> Iterator[Record]:
+        for line in text.lines(file, job.options.encoding):
+            if locus := re.match(r"<(f\w+)\.[^>]*>(.*)", line):
+                glyphs = re.sub(r"<[-~]>", ".", locus[2].strip())  # a drawing interrupts the line
+                glyphs = re.sub(r"<[^>]*>|[\[{}]|:[^\]]*\]|\]", "", glyphs)
+                glyphs = re.sub(r"@(\d{3});", lambda rare: chr(0xE000 + int(rare[1])), glyphs)
+                yield Record(as_line(glyphs.replace(".", " ")), locus[1])
+
+    return in_sequence(records(), file, job)

@@ -1,0 +1,105 @@
+"""Sound and radio recordings, as samples at their own rate. The quantiser makes symbols of them."""
+
+import json
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from scaling.data import text
+from scaling.data.corpus import Document
+from scaling.data.files import File
+from scaling.data.quantiser import Recording, quantise
+from scaling.data.readers.records import Job
+from scaling.errors import InputError
+
+
+def read_audio(job: Job) -> Iterator[Document]:
+    import soundfile
+
+    def blocks(file: File, channel: int, size: int) -> Iterator[np.ndarray]:
+        try:
+            for block in soundfile.blocks(file.unpacked(job.scratch), size, dtype="float32", always_2d=True):
+                yield block[:, channel]
+        except soundfile.SoundFileError as error:
+            raise InputError(f"{file} is damaged: {error}") from error
+
+    recordings = []
+    for file in job.files:
+        try:
+            facts = soundfile.info(file.unpacked(job.scratch))
+        except soundfile.SoundFileError as error:
+            raise InputError(
+                f"{file} is not a sound file that can be read. Save it as WAV or FLAC."
+            ) from error
+        channel = _channel(file, facts.channels, job)
+        recordings.append(Recording(str(file), facts.samplerate, partial(blocks, file, channel)))
+    return quantise(recordings, job.options, job.facts)
+
+
+def read_sigmf(job: Job) -> Iterator[Document]:
+    """A document for each capture, since the receiver may have been retuned between them."""
+    by_name = {file.plain_name: file for file in job.files}
+    metadata = [file for file in job.files if file.suffix == ".sigmf-meta"]
+    for name, file in by_name.items():
+        if file.suffix == ".sigmf-data" and name.with_suffix(".sigmf-meta") not in by_name:
+            raise InputError(f"{file} has no .sigmf-meta file beside it to say what its samples are.")
+    return quantise(
+        [one for file in metadata for one in _captures(file, by_name, job)], job.options, job.facts
+    )
+
+
+def _captures(file: File, by_name: dict[PurePosixPath, File], job: Job) -> Iterator[Recording]:
+    from sigmf import SigMFFile
+    from sigmf.error import SigMFError
+
+    if (data := by_name.get(file.plain_name.with_suffix(".sigmf-data"))) is None:
+        raise InputError(f"{file} has no .sigmf-data file of samples beside it.")
+    content = text.whole(file, None)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            metadata = json.loads(content)
+            if any(capture.get("core:header_bytes") for capture in metadata.get("captures", [])):
+                raise ValueError("its captures have headers; convert it to a conforming dataset")
+            signal = SigMFFile(metadata, data_file=data.unpacked(job.scratch))
+            first = metadata["global"].get("core:offset", 0)
+            starts = {int(c.get("core:sample_start", 0)) - first for c in metadata.get("captures", [])}
+            channel, count = _channel(file, signal.num_channels, job), signal.sample_count
+    except InputError:
+        raise
+    except (
+        SigMFError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        ArithmeticError,
+    ) as error:
+        raise InputError(f"{file} is not a valid SigMF recording: {error}") from error
+    for start, stop in pairwise(sorted({0, count, *(start for start in starts if 0 < start < count)})):
+        blocks = partial(_samples, signal.read_samples, channel, start, stop)
+        yield Recording(str(file), metadata["global"].get("core:sample_rate"), blocks)
+
+
+def _samples(
+    read: Callable[..., Any], channel: int, start: int, stop: int, size: int
+) -> Iterator[np.ndarray]:
+    for first in range(start, stop, size):
+        count = min(size, stop - first)
+        yield read(first, count).reshape(count, -1)[:, channel]
+
+
+def _channel(file: File, channels: int, job: Job) -> int:
+    """One channel only: the others hear the same sound, and would carry it across the splits."""
+    channel = job.options.channel or 1
+    if channel > channels:
+        raise InputError(
+            f"{file} has {channels} channel{'s' * (channels > 1)}, so `channel` cannot be {channel}."
+        )
+    job.notes["other channels"] += channels - 1
+    return channel - 1

@@ -1,0 +1,132 @@
+"""What every reader shares: its job, and how rows, lines or labels become documents."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scaling.corpus_options import ReaderOptions
+from scaling.data.corpus import Document
+from scaling.data.files import File
+from scaling.errors import InputError
+
+_RECORD = ("record", "line", "row", "sentence")
+_FEW_RESETS = 0.1  # of the rows
+
+
+@dataclass(frozen=True)
+class Job:
+    """One corpus being read. `notes` counts whatever is passed over, and `facts` says how it was read."""
+
+    options: ReaderOptions
+    files: list[File]
+    scratch: Path
+    notes: Counter[str] = field(default_factory=Counter)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def grouping(self) -> str | None:
+        """`file` or `record`, if the group option is one of those."""
+        word = self.options.group[0] if len(self.options.group) == 1 else None
+        return "record" if word in _RECORD else word if word == "file" else None
+
+    def passage(self, name: str | None, file: File) -> str | None:
+        if self.options.work is None:
+            return None
+        if name is None:
+            raise InputError(
+                f"With `work`, documents need names, and those of {file} have none. Set `group`."
+            )
+        return unicodedata.normalize("NFC", f"{self.options.work}/{name}")
+
+
+Reader = Callable[[Job], Iterator[Document]]
+
+
+def each_file(read: Callable[[File, Job], Iterator[Document]]) -> Reader:
+    return lambda job: (document for file in job.files for document in read(file, job))
+
+
+class Record(NamedTuple):
+    """A line of text, or labels. Records of one `key` make a document, named by the key if that is text."""
+
+    content: str | list[str]
+    key: Hashable = None
+    start: float = math.nan
+    end: float = math.nan
+
+
+def in_sequence(records: Iterable[Record], file: File, job: Job, by: str = "key") -> Iterator[Document]:
+    """Documents of neighbouring records, a record at a time. `by` is `key`, `record` or `file`."""
+    by, empty = job.grouping or by, True
+    if by == "record":
+        for record in records:
+            empty = False
+            yield Document(
+                [record.content], job.passage(record.key if isinstance(record.key, str) else None, file)
+            )
+    else:
+        for key, members in groupby(records, lambda record: record.key if by == "key" else None):
+            empty, name = (
+                False,
+                key if isinstance(key, str) else file.plain_name.stem if key is None else None,
+            )
+            yield Document((record.content for record in members), job.passage(name, file))
+    if empty:
+        yield Document([])
+
+
+def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = False) -> Iterator[Document]:
+    """Documents of the records of each key, in order of time if they have one, cut at long silences.
+
+    A file that may hold several `recordings` is not sorted if its time goes back only now and then: each
+    such reset begins a document.
+    """
+    groups: dict[Hashable, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record.key, []).append(record)
+    ordered: list[Record] = []
+    for key, members in groups.items():
+        resets = sum(after.start < before.start for before, after in pairwise(members))
+        if not (recordings and resets <= _FEW_RESETS * len(members)):
+            members.sort(
+                key=lambda record: (record.start, record.end) if record.start == record.start else ()
+            )
+        part, last_start, last_end = 0, -math.inf, math.inf
+        for record in members:
+            reset = record.start < last_start
+            job.notes["resets of time, each taken as a new document"] += reset
+            if reset or record.start - last_end > (job.options.gap or math.inf):
+                part, last_end = part + 1, math.inf
+            last_start, last_end = (
+                record.start,
+                max(record.end, last_end if last_end < math.inf else -math.inf),
+            )
+            ordered.append(record._replace(key=(key, part) if part else key))
+    return in_sequence(ordered, file, job)
+
+
+def seconds(cell: object, where: str) -> float:
+    """A time in seconds, perhaps with a decimal comma, or as minutes or hours with colons."""
+    try:
+        parts = str(cell).replace(",", ".").split(":")
+        value = sum(float(part) * 60**place for place, part in enumerate(reversed(parts[-3:])))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{where}: {str(cell)[:40]!r} is not a time in seconds.")
+    return value
+
+
+def labelled(label: str, job: Job) -> list[str]:
+    """The one label, if there is any. `NA` and `nan` are labels like any other."""
+    job.notes["rows without a label"] += not (label := " ".join(label.split()))
+    return [label] if label else []
+
+
+def as_line(text: str) -> str:
+    return f"{text}\n" if (text := text.strip()) else ""

@@ -1,0 +1,150 @@
+"""Delimited text, JSON Lines and Parquet, as a header and a stream of rows."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from scaling.data import text
+from scaling.data.files import File
+from scaling.data.readers.records import Job
+from scaling.errors import InputError
+from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, flatten, header_rank
+
+_MAX_CELL = 100_000_000  # characters
+
+Rows = Iterator[tuple[int, Sequence[Any]]]
+
+
+class Sheet(NamedTuple):
+    """`rows` gives each row's number and its cells at the places asked for."""
+
+    header: list[str]
+    rows: Callable[[Sequence[int]], Rows]
+
+
+def delimited(file: File, job: Job, wanted: Collection[str]) -> Sheet:
+    """The header may lie below a title."""
+    head, options = text.head(file, job.options.encoding), []
+    for delimiter in DELIMITERS:
+        top = _top(head, delimiter)
+        options += [(header_rank(cells, wanted), delimiter, place) for place, cells in enumerate(top)]
+    rank, delimiter, place = max(options, key=lambda option: option[0], default=((0, 0), ",", 0))
+    if not rank[0]:  # with no name to go by, a row of prose could outrank the header
+        _, delimiter, place = max(
+            (o for o in options if o[2] == 0), default=(rank, ",", 0), key=lambda o: o[0]
+        )
+    rows = islice(numbered(file, job, delimiter), place, None)
+    header = [cell_text(cell) for cell in next(rows, (0, []))[1]]
+
+    def picked(places: Sequence[int]) -> Rows:
+        for number, cells in rows:
+            if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
+                raise InputError(
+                    f"{file}, row {number} has more cells than the header's {len(header)}. "
+                    "Put quotation marks around cells that hold the delimiter; or, if there is no header, "
+                    "give `column` as a number."
+                )
+            if cells != header:
+                yield number, [cells[place] if place < len(cells) else "" for place in places]
+
+    return Sheet(header, picked)
+
+
+def likeliest_delimiter(file: File, job: Job) -> str:
+    head = text.head(file, job.options.encoding)
+    return max(DELIMITERS, key=lambda delimiter: min(map(len, _top(head, delimiter)[:5]), default=0))
+
+
+def numbered(file: File, job: Job, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank."""
+    csv.field_size_limit(_MAX_CELL)
+    # Much tab-separated text is written without quoting, and has quotation marks of its own.
+    quoted = delimiter != "\t" or _is_quoted(text.head(file, job.options.encoding))
+    lines, number = text.lines(file, job.options.encoding), 1
+    reader = csv.reader(
+        lines,
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{file}, row {number}: {error}. Check its quotation marks.") from error
+
+
+def _top(head: str, delimiter: str) -> list[list[str]]:
+    with suppress(csv.Error):
+        rows = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
+        return list(islice((cells for cells in rows if any(map(str.strip, cells))), HEADER_WITHIN))
+    return []
+
+
+def _is_quoted(head: str) -> bool:
+    try:
+        list(csv.reader(io.StringIO(head), delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "end of data" in str(error)  # the head may stop inside a cell
+    return True
+
+
+def json_lines(file: File, job: Job, _: Collection[str]) -> Sheet:
+    """One object a line, or one list of them. Nested keys are joined with dots."""
+    encoding = job.options.encoding
+
+    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
+        number = 1
+        try:
+            is_list = text.head(file, encoding).lstrip().startswith("[")
+            values: Iterable[Any] = (
+                json.loads(text.whole(file, encoding)) if is_list else text.lines(file, encoding)
+            )
+            for number, value in enumerate(values, 1):
+                if is_list or not value.isspace():
+                    yield number, flatten(value if is_list else json.loads(value))
+        except InputError:
+            raise
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{file}, row {number}: not valid JSON ({error}). Give one object a line."
+            ) from error
+
+    rows = objects()
+    first = list(islice(rows, 200))
+    header = list(dict.fromkeys(name for _, row in first for name in row))
+    return Sheet(
+        header, lambda places: ((n, [row.get(header[p]) for p in places]) for n, row in chain(first, rows))
+    )
+
+
+def parquet(file: File, job: Job, _: Collection[str]) -> Sheet:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    damaged = InputError(f"{file} is not a whole Parquet file. Fetch or export it again.")
+    try:
+        header = pq.read_schema(path := file.unpacked(job.scratch)).names
+    except (pa.ArrowException, OSError) as error:
+        raise damaged from error
+
+    def picked(places: Sequence[int]) -> Rows:
+        names, number = [header[place] for place in places], 1
+        try:
+            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as table:
+                for batch in table.iter_batches(512, columns=list(dict.fromkeys(names)), use_threads=False):
+                    yield from enumerate(
+                        zip(*(batch[name].to_pylist() for name in names), strict=True), number
+                    )
+                    number += len(batch)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise damaged from error
+
+    return Sheet(header, picked)

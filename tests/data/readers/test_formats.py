@@ -1,0 +1,240 @@
+"""Each format gives its content and nothing else."""
+
+import pandas as pd
+import pytest
+
+from scaling import InputError, load_corpus
+
+BOOK = """The Project Gutenberg eBook of A Tale
+Licence words.
+
+*** START OF THIS PROJECT GUTENBERG EBOOK A TALE
+OF TWO LINES ***
+
+Produced by Some Volunteers and
+their friends
+
+A TALE
+
+Once upon a time.
+
+End of Project Gutenberg's A Tale
+
+*** END OF THIS PROJECT GUTENBERG EBOOK A TALE ***
+More licence.
+"""
+TEI = """<!DOCTYPE TEI [<!ENTITY et "and">]><TEI xmlns="http://www.tei-c.org/ns/1.0">
+<teiHeader><p>About this file</p></teiHeader><text><body>
+<div type="textpart" subtype="poem" n="1"><head>One</head><sp><speaker>A</speaker>
+  <l>Café <hi>au</hi>
+     lait<note>a <l>note</l></note> &et;<!-- no --> bre<lb break="no"/>ad<lb/>too</l></sp></div>
+<div type="textpart" subtype="poem" n="2">
+  <p>So:<quote><l>a</l><l><choice><sic>x</sic><corr>b</corr></choice></l></quote></p></div>
+</body></text></TEI>"""
+CONLLU = """# newdoc id = a
+# text = Vámonos.
+1-2 Vámonos _ _ _ _ _ _ _ SpaceAfter=No
+1 Vamos ir VERB _ _ 0 root _ _
+2 nos yo PRON _ _ 1 obj _ _
+3 . . PUNCT _ _ 1 punct _ _
+
+# newdoc
+1-2 del _ _ _ _ _ _ _ _
+1 de de ADP _ _ 3 case _ _
+2 el el DET _ _ 3 det _ _
+2.1 es ser AUX _ _ _ _ 3:cop _
+3 mar mar NOUN _ _ 0 root _ SpaceAfter=No
+4 ! ! PUNCT _ _ 3 punct _ _
+"""
+CONLLU = "".join(line if "#" in line else line.replace(" ", "\t") for line in CONLLU.splitlines(True))
+GENBANK = """LOCUS       TINY                      12 bp    DNA     linear   BCT 01-JAN-2000
+FEATURES             Location/Qualifiers
+     CDS             1..12
+                     /translation="MKV"
+ORIGIN
+        1 atgaaagtct aa
+//
+"""
+RAVEN = """Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tAnnotation
+1\tWaveform 1\t1\t10.5\t11\tnan
+1\tSpectrogram 1\t1\t10.5\t11\tnan
+2\tSpectrogram 1\t1\t2\t3\tNA
+3\tSpectrogram 1\t1\t3.5\t4\t07
+4\tSpectrogram 1\t1\t4\t5\t
+"""
+GRID = (
+    'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n3\n<exists>\n2\n'
+    '"IntervalTier"\n"phones"\n0\n3\n3\n0\n1\n"ʃ"\n1\n2\n""\n2\n3\n"é"\n'
+    '"TextTier"\n"tones"\n0\n3\n1\n1.5\n"H*"'
+)
+CASES = [
+    ("a.txt", BOOK, {}, ["A TALE\n\nOnce upon a time.\n"]),
+    (
+        "a.txt",
+        "Gutenberg\n*END*THE SMALL PRINT! *END*\n\nWords.\n\nEnd of The Project Gutenberg Etext",
+        {},
+        ["Words.\n"],
+    ),
+    ("a.txt", "> Not FASTA\nbut a quotation\n", {}, ["> Not FASTA\nbut a quotation\n"]),
+    ("a.txt", "é b\n\nc", {"unit": "label", "group": "line"}, ["é b", "c"]),
+    ("a.txt", "aé b", {"unit": "character", "drop": " "}, ["aéb"]),
+    (
+        "a.txt",
+        "P1.1: a [x]\nP1.2: b\n# no\nP2.1: c",
+        {"heading": r"(P\d)\.\d: ", "remove": r"^#.*|\[.*]"},
+        ["a\nb\n", "c\n"],
+    ),
+    ("a.txt", "SabE\n\nSé\n", {"format": "lines", "drop": ["S", "E"]}, ["a b", "é"]),
+    ("a.txt", "up, NA,\nlow call, up\nup", {"format": "lines"}, ["up NA", "low call up", "up"]),
+    (
+        "a.txt",
+        "#=IVTFF Eva- 2.0\n<f1r> <! $Q=A>\n<f1r.1,@P0> <%>a.[b:c],{d}<!n><->@254;\n",
+        {},
+        ["a b,d \ue0fe\n"],
+    ),
+    (
+        "a.jsonl",
+        '{"id": 1, "text": "e\\u0301\\r\\nb"}\n\n{"text": null}\n{"text": "c"}',
+        {},
+        ["é\nb\n", "c\n"],
+    ),
+    ("a.jsonl", '{"a": {"b": ["x", 2]}}\n{"a": {"b": ["NA"]}}', {"column": "a.b"}, ["x 2", "NA"]),
+    ("a.json", '[{"text": "a"},\n {"text": "b"}]', {"group": "file"}, ["a\nb\n"]),
+    ("a.csv", 'Songs, 2024\n\nID;Text\n1;"a;\nb"\n;\n2;é', {}, ["a;\nb\n", "é\n"]),
+    ("a.tsv", 'text\tn\n"Yes," she said\t1\n', {}, ['"Yes," she said\n']),
+    ("a.csv", "bird,start,label\nx,2,NA\ny,1,c\nx,1,nan\n", {"group": "Bird"}, ["nan NA", "c"]),
+    ("a.csv", "start,label\n3,c\n2,b\n1,a\n", {}, ["a b c"]),
+    (
+        "a.csv",
+        "start,label\n" + "".join(f"{n % 10},{n}\n" for n in range(12)),
+        {},
+        ["0 1 2 3 4 5 6 7 8 9", "10 11"],
+    ),
+    ("a.csv", "Common Name,p\nBlue Jay,1\nBlue Jay,2\n", {"column": "common name"}, ["Blue Jay Blue Jay"]),
+    ("a.csv", "s1, a, b\ns2, c\ns1, d, e,\n", {"column": "2-", "group": 1}, ["a b d e", "c"]),
+    ("a.xml", TEI, {}, ["Café au lait and bread too\n", "So: a b\n"]),
+    ("a.xml", TEI, {"elements": ["head", "speaker"], "unit": "label", "group": "file"}, ["One A"]),
+    ("a.xml", TEI, {"skip": ["hi", "quote"], "group": "body"}, ["Café lait and bread too\nSo:\n"]),
+    ("a.conllu", CONLLU, {}, ["Vámonos.\n", "del mar!\n"]),
+    ("a.conllu", CONLLU, {"column": "UPOS"}, ["VERB PRON PUNCT", "ADP DET NOUN PUNCT"]),
+    ("a.fa", "; note\n>one acgt\nACg\n\nt-N\n>empty\n>two\nT", {"drop": "N"}, ["A C G T", "T"]),
+    ("a", "ac\ngt", {"format": "fasta", "unit": "character"}, ["ACGT"]),
+    ("a.txt", GENBANK * 2, {"unit": "byte"}, ["ATGAAAGTCTAA"] * 2),
+    ("a.txt", RAVEN, {}, ["NA 07 nan"]),
+    ("a.txt", RAVEN.replace(".", ","), {"gap": 5}, ["NA 07", "nan"]),
+    ("a.txt", "2.5\t3.0\tb c\n\\\t1.0\t9.0\n0,5\t1,0\tNA\n1.0\t1.0\t\n", {}, ["NA b c"]),
+    ("a.TextGrid", GRID, {"tier": "Phones"}, ["ʃ é"]),
+    ("a.TextGrid", GRID, {"tier": 2}, ["H*"]),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "options", "expected"), CASES, ids=lambda value: str(value)[:12])
+def test_content_however_it_was_saved(saved, documents, name, content, options, expected):
+    assert documents(saved(name, content), **options) == expected
+    resaved = [
+        ("windows/" + name, content.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("wide/" + name, content.replace("é", "e\u0301").encode("utf-16")),
+    ]
+    assert len({load_corpus(saved(*file), **options).digest for file in [(name, content), *resaved]}) == 1
+
+
+def test_parquet_and_bytes(saved, documents):
+    table = pd.DataFrame(
+        {"text": ["a", None, "b"], "label": [1.0, None, 2.0], "song": [["x", "y"], [], ["x"]]}
+    )
+    file = saved("a.parquet", table.to_parquet())
+    found = [documents(file, **options) for options in ({}, {"column": "label"}, {"column": "song"})]
+    assert found == [["a\n", "b\n"], ["1 2"], ["x y", "x"]]
+    assert load_corpus(saved("a.dat", b"\0\xff\r\n"), format="bytes").alphabet == (0, 10, 13, 255)
+
+
+def test_what_is_empty_is_passed_over_and_counted(saved):
+    for name, content in {
+        "0.txt": "",
+        "1.txt": "Selection\tView\tBegin Time (s)",
+        "2.txt": RAVEN,
+        "README": "x",
+    }.items():
+        file = saved(f"calls/{name}", content)
+    corpus = load_corpus(file.parent)
+    assert (corpus.documents, corpus.empty_documents) == (1, 2)
+    assert corpus.reading["passed_over"] == {"README and licence files": 1, "rows without a label": 1}
+
+
+def test_a_format_picks_its_files_from_a_mixed_folder(saved, documents):
+    saved("calls/a.wav", "RIFF")
+    folder = saved("calls/a.txt", RAVEN).parent
+    with pytest.raises(InputError, match="several formats: 1 raven"):
+        load_corpus(folder)
+    assert documents(folder, format="raven") == ["NA 07 nan"]
+
+
+def test_translations_name_their_passages_alike(saved):
+    ces = '<cesDoc><body><div type="chapter" id="b.JOH.3"><seg>a</seg></div></body></cesDoc>'
+    corpora = [
+        load_corpus(saved("a.xml", ces)),
+        load_corpus(saved("JHN.3.txt", "b"), work="bible"),
+        load_corpus(saved("a.csv", "chapter,text\nJHN.3,c"), work="bible", group="chapter"),
+    ]
+    assert len({(corpus.aligned, *corpus.keys) for corpus in corpora}) == 1
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        (
+            "a.txt",
+            RAVEN.replace("Annotation", "Common Name"),
+            {},
+            "`column` option, from: 'Selection'.*'Common Name'",
+        ),
+        (
+            "a.txt",
+            RAVEN.replace("3.5", "soon"),
+            {},
+            r"row 5, column 'Begin Time \(s\)': 'soon' is not a time",
+        ),
+        ("a.csv", "label,species\na,b", {}, "could be 'label' or 'species'"),
+        ("a.csv", "label\na", {"group": "bird"}, "no column 'bird'"),
+        ("a.csv", "id,text\n1,a, b", {}, "row 2 has more cells"),
+        ("a.csv", 'id,text\n1,"a\n2,b', {}, "row 2.*quotation marks"),
+        ("a.csv", "text\ncafé".encode("latin1"), {}, r"a\.csv.*`encoding`"),
+        ("a.jsonl", '{"text": "a"}\n{"text"', {}, "row 2: not valid JSON"),
+        ("a.jsonl", '{"text": "\\ud800"}', {}, "half a character"),
+        ("a.jsonl", '{"a":' * 5000, {}, "not valid JSON"),
+        ("a.parquet", "PAR1", {}, "not a whole Parquet"),
+        ("a.TextGrid", GRID, {}, "several tiers.*1 'phones', 2 'tones'"),
+        ("a.TextGrid", GRID[:-60], {}, "not a whole TextGrid"),
+        (
+            "a.xml",
+            "<a><title>x</title><para>y</para><para>z</para></a>",
+            {},
+            r"`elements` option: para \(2\), title",
+        ),
+        ("a.xml", TEI, {"group": "chapter"}, "no element or type 'chapter'"),
+        ("a.xml", "<TEI><p>café</p></TEI>".encode("latin1"), {}, "`encoding`"),
+        ("a.xml", f'<!DOCTYPE a [<!ENTITY e0 "ha">{LAUGHS}]><TEI><p>&e9;</p></TEI>', {}, "amplification"),
+        ("a.xml", "<TEI>" + "<p>" * 1000, {}, "depth"),
+        ("a.fa", ">a\nACGT\n<html>", {}, "'<' is not a base"),
+        ("a.gb", GENBANK[:-9], {}, "not a whole GenBank"),
+        ("a.conllu", "1\tword\nx\ty\n", {}, "not CoNLL-U"),
+        ("a.html", "<p>a</p>", {}, "all its markup"),
+        ("a.txt", "a", {"drop": "a"}, "empty once those labels are dropped"),
+        ("a.txt", "abc", {"drop": "ab"}, "single characters"),
+        ("a.txt", "a", {"colum": "a"}, "Did you mean 'column'"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_bad_input_names_its_cause(saved, name, content, options, message):
+    with pytest.raises(InputError, match=message):
+        load_corpus(saved(name, content), **options)
+
+
+def test_xml_reaches_no_other_file(saved):
+    secret, definitions = saved("secret.txt", "secret"), saved("more.dtd", '<!ENTITY x "secret">')
+    for doctype in (f'[<!ENTITY x SYSTEM "{secret.as_uri()}">]', f'SYSTEM "{definitions.as_uri()}"'):
+        with pytest.raises(InputError, match="never read"):
+            load_corpus(saved("a.xml", f"<!DOCTYPE TEI {doctype}><TEI><p>a &x;</p></TEI>"))

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from scaling.study import Plan, Store, Study
     from scaling.study.executor import Executor, Outcome
 
-StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study: quickstart or smoke.")]
+StudyArgument = Annotated[
+    str, typer.Argument(help="A study file, or a built-in study: quickstart, smoke, planted.")
+]
 FolderArgument = Annotated[str, typer.Argument(help="The folder that `scaling run` wrote to.")]
 OutOption = Annotated[str | None, typer.Option(help="The study's folder.", show_default="results/NAME")]
 WorkersOption = Annotated[int | None, typer.Option(min=1, help="The most cores to use.", show_default="all")]

@@ -93,6 +93,10 @@ class Table:
                     "is in no group. Fill it in; merged cells count only in their first row."
                 )
             members.setdefault(tuple(labels), []).append(row)
+        spellings: dict[str, tuple] = {}
+        for key in members:
+            if (first := spellings.setdefault(name_key(str(key)), key)) != key:
+                self.say(f"{shown(first)} and {shown(key)} are spelt differently, so they are two groups.")
         return [
             replace(self, rows=rows, group=dict(zip(columns, key, strict=True)))
             for key, rows in members.items()

@@ -72,6 +72,8 @@ def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) ->
 
     source = Source.parse(corpus, **options)
     read = load_corpus(source)
+    first = read.read(read.offsets[:1], read.offsets[1:2].clip(max=_PREVIEW))
+    spaced = read.unit == "label" and any(" " in str(label) for label in read.alphabet)
     facts = {
         "about": source.about(),
         "documents": read.documents,
@@ -80,7 +82,9 @@ def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) ->
         "unit": read.unit,
         "alphabet": len(read.alphabet),
         "digest": read.digest,
-        "preview": read.decode(read.read(read.offsets[:1], read.offsets[1:2].clip(max=_PREVIEW))),
+        "preview": " | ".join(read.decode(first[n : n + 1]) for n in range(len(first)))
+        if spaced
+        else read.decode(first),
         **read.reading,
         **survey(read),
     }
@@ -98,6 +102,7 @@ def _lines(facts: dict[str, Any]) -> dict[str, Any]:
         "credit": "credit" in about and f"{about['credit']}. Licence: {about['licence']}.",
         "read": "format" in facts
         and f"{facts['files']:,} file{'s' * (facts['files'] > 1)}, as {facts['format']}",
+        "columns": "; ".join(f"{role}: {shown(name)}" for role, name in facts.get("columns", {}).items()),
         "documents": f"{facts['documents']:,}",
         "symbols": f"{facts['symbols']:,}; each is a {facts['unit']}",
         "alphabet": f"{facts['alphabet']:,}",

@@ -14,7 +14,7 @@ from scaling.errors import InputError
 from scaling.storage import Folder, cache_folder, fingerprint
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
-_READERS = 2
+_READERS = 4
 
 
 def prepared(origin: Any, write: Callable[[Folder, Path], Corpus]) -> Corpus:

@@ -135,7 +135,9 @@ def find_files(path: Path) -> list[Path]:
         names = _at_most(glob.iglob(pattern, root_dir=root, recursive=True), path)  # noqa: PTH207
         if not names:
             raise InputError(f"There is no file or folder at {path}. Check the path.")
-        files = [root / name for name in names if (root / name).is_file() and _is_content(name)]
+        matches = [root / name for name in names if _is_content(name)]
+        found = (file for match in matches for file in (_walk(match) if match.is_dir() else [match]))
+        files = _at_most(dict.fromkeys(file for file in found if file.is_file()), path)
     folders = {folder for file in files for folder in file.parents} - {
         *path.parents,
         *path.absolute().parents,
@@ -180,7 +182,7 @@ class _Unpacker:
     _numbers: Iterator[int] = field(default_factory=count)
 
     def members(self, file: File, allowance: _Allowance, depth: int) -> Iterator[File]:
-        if file.suffix not in (".zip", ".tar", ".sigmf"):
+        if file.suffix not in (".zip", ".tar", ".sigmf") or not file.path.stat().st_size:
             yield file
             return
         if depth == MAX_ARCHIVE_DEPTH:

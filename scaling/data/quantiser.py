@@ -46,14 +46,24 @@ class Levels:
             values, counts = np.unique(column.astype(float), return_counts=True)
             shares, between = counts.cumsum()[:-1] / len(column), (values[1:] + values[:-1]) / 2
             if len(values) > each:
-                wanted = np.arange(1, each) / each
-                between = between[np.interp(wanted, shares, np.arange(len(shares))).round().astype(int)]
+                between = between[_even_cuts(shares, each)]
             edges.append(np.r_[between, np.full(each - 1 - len(between), np.finfo(np.float32).max)])
         return cls(np.array(edges))
 
     def __call__(self, samples: Features) -> Int[np.ndarray, "symbols"]:
         places = [np.searchsorted(edges, column) for edges, column in zip(self.edges, samples.T, strict=True)]
         return np.ravel_multi_index(places, [self.edges.shape[1] + 1] * len(places))
+
+
+def _even_cuts(shares: np.ndarray, levels: int) -> list[int]:
+    """Places among the cumulative `shares`. A value as common as digital silence takes one level."""
+    masses = np.diff(shares, prepend=0, append=1)
+    for _ in range(levels):
+        masses = np.minimum(masses, masses.sum() / levels)
+    totals = masses.cumsum()[:-1] / masses.sum()
+    return (
+        np.interp(np.arange(1, levels) / levels, totals, np.arange(len(totals))).round().astype(int).tolist()
+    )
 
 
 @dataclass(frozen=True)

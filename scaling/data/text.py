@@ -9,6 +9,7 @@ import webencodings
 
 from scaling.data.files import CHUNK, File, Stream
 from scaling.errors import InputError
+from scaling.text_encoding import encoding_named
 
 MAX_LINE = 1_000_000_000  # characters: a chromosome may be one line
 MAX_WHOLE = 200_000_000  # characters, for formats that are parsed in one piece
@@ -16,13 +17,13 @@ _PIECE = 1 << 16  # bytes; a larger one would leave the processor's cache
 
 
 def chunks(file: File, encoding: str | None) -> Iterator[str]:
-    return normalise(_decode(file, _known(encoding)))
+    return normalise(_decode(file, encoding or "utf-8"))
 
 
 def head(file: File, encoding: str | None) -> str:
     """The first lines, only to recognise the file by."""
     with closing(file.chunks(_PIECE)) as start:
-        text = webencodings.decode(next(start, b""), _known(encoding))[0]
+        text = webencodings.decode(next(start, b""), encoding_named(encoding))[0]
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -63,16 +64,10 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def _known(encoding: str | None) -> str:
-    if encoding is not None and webencodings.lookup(encoding) is None:
-        raise InputError(f"{encoding!r} is not a known encoding. Use a name like utf-8, latin1 or gb18030.")
-    return encoding or "utf-8"
-
-
 def _decode(file: File, encoding: str) -> Iterator[str]:
     cure = "Name its encoding with the `encoding` option; or, if it is not text, its `format`, such as bytes."
     try:
-        for chunk in webencodings.iter_decode(file.chunks(_PIECE), encoding, "strict")[0]:
+        for chunk in webencodings.iter_decode(file.chunks(_PIECE), encoding_named(encoding), "strict")[0]:
             if "\0" in chunk:
                 raise InputError(f"{file} is not {encoding} text: it holds NUL bytes. {cure}")
             yield chunk

@@ -44,24 +44,29 @@ def write_corpus(
         offsets, keys, contents = column("offsets", "<i8"), column("keys", "<u8"), column("contents", "<u8")
         offsets.append(bytes(8))
         for document in documents:
-            content = hashlib.sha256()
+            content, last = hashlib.sha256(), b""
             for chunk in document.chunks:
                 if codes := coder(chunk):
                     if symbols is None:
                         symbols = column("symbols", "u1" if coder.unit == "byte" else "<u2")
-                    content.update(codes)
+                    content.update(last := codes)
                     symbols.append(codes)
             if symbols is None or len(symbols) == end:
                 empty += 1
                 continue
             end, hashed = len(symbols), content.digest()
-            key = hashed if document.passage is None else hashlib.sha256(document.passage.encode()).digest()
+            if coder.unit == "byte" and not last.endswith(
+                b"\n"
+            ):  # a copy often differs by its last line break
+                content.update(b"\n")
+            same = content.digest()
+            key = same if document.passage is None else hashlib.sha256(document.passage.encode()).digest()
             key = key if document.key is None else document.key.to_bytes(8)
             named &= document.passage is not None
             digest.update(hashed + key)
             offsets.append(end.to_bytes(8, "little"))
             keys.append(key[7::-1])
-            contents.append(hashed[7::-1])
+            contents.append(same[7::-1])
             if len(keys) > MAX_DOCUMENTS:
                 raise InputError(
                     f"The corpus has over {MAX_DOCUMENTS:,} documents. Make larger ones, with `group`."

@@ -13,6 +13,7 @@ import webencodings
 
 from scaling.errors import InputError, suggest
 from scaling.header import DELIMITERS, flatten
+from scaling.text_encoding import encoding_named
 
 MAX_BYTES = 100_000_000  # also once unpacked
 MAX_ROWS = 200_000
@@ -61,10 +62,8 @@ def limited(rows: Iterable[Row], name: str) -> Iterator[Row]:
 
 
 def _decode(path: Path, content: bytes, encoding: str) -> str:
-    if webencodings.lookup(encoding) is None:
-        raise InputError(f"{encoding!r} is not a known encoding. Use a name like utf-8 or windows-1252.")
     try:
-        return webencodings.decode(content, encoding, "strict")[0]
+        return webencodings.decode(content, encoding_named(encoding), "strict")[0]
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding."

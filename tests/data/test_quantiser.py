@@ -39,6 +39,12 @@ def test_levels_are_the_quantiles_of_the_training_split_alone(saved):
     assert np.array_equal(labels(corpus), np.searchsorted(edges, samples))
 
 
+def test_digital_silence_takes_one_level(saved):
+    rng = np.random.default_rng(0)
+    gated = rng.normal(0, 1000, 20_000) * (rng.random(20_000) < 0.05)
+    assert len(load_corpus(saved("a.wav", sound(gated))).alphabet) == 16
+
+
 def test_flac_equals_wav_and_one_channel_is_read(saved):
     stereo = np.random.default_rng(0).normal(0, 1000, (3000, 2))
     first, second = (load_corpus(saved(f"{n}.wav", sound(stereo[:, n]))).digest for n in (0, 1))
@@ -79,6 +85,7 @@ def test_bad_recordings_are_refused(saved):
     refused(saved("rates/b.wav", sound(np.arange(2000), rate=8000)).parent, "250000 Hz.*8000 Hz")
     refused(saved("a.wav", sound(np.arange(2000))), "1 channel", channel=2)
     refused(saved("a.wav", sound(np.arange(500))), "at least 1,000")
+    refused(saved("a.wav", sound(np.arange(9000))[:9000]), "cut short")
     refused(saved("a.wav", "not sound"), "not a sound file")
     refused(saved("b.sigmf-data", "1234"), "no .sigmf-meta")
     refused(radio(saved, np.full(2000, np.nan, "<f4"), "rf32_le"), "not finite")

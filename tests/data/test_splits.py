@@ -58,6 +58,7 @@ def test_one_long_document_is_held_out_in_contiguous_blocks(tmp_path):
 def test_duplicates_share_a_split(make_text):
     texts = [f"document number {number:03} " * 5 for number in range(40)]
     corpus = make_text(*texts, *texts)
+    assert len(set(make_text("copy", "copy\n").keys)) == 1
     splits = split(corpus)
     train, test = (
         {start % (corpus.symbols // 2) for start in part.starts} for part in (splits.train, splits.test)

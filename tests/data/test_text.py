@@ -32,15 +32,12 @@ def test_chunking_never_changes_the_text(chunks):
     assert "".join(normalise(chunks)) == unicodedata.normalize("NFC", whole)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "cp850"])
 def test_another_encoding_is_refused_until_it_is_named(tmp_path, make_text, encoding):
     (file := tmp_path / "old.txt").write_bytes(CLEAN.encode(encoding))
     with pytest.raises(InputError, match=r"old\.txt.*`encoding`"):
         load_corpus(str(file))
-    assert (
-        load_corpus(Source(path=file, encoding=encoding.replace("-le", "le"))).digest
-        == make_text(CLEAN).digest
-    )
+    assert load_corpus(Source(path=file, encoding=encoding)).digest == make_text(CLEAN).digest
 
 
 def test_a_folder_is_its_visible_files(tmp_path, make_text):

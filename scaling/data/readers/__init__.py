@@ -28,10 +28,12 @@ FORMATS = {
     "raven": Format(
         annotations.read_raven,
         "encoding group column time gap",
-        start=r"(?i)(?=.*selection).*begin time \(s\)",
+        start=r"(?i)(.*\n){0,9}(.*[\t,;])?\W?begin time \(s\)\W?([\t,;\n]|\Z)",
     ),
     "audacity": Format(
-        annotations.read_audacity, "encoding group gap", start=r"(\d+[.,]\d+)\t\d+[.,]\d+(\t[^\t\n]*)?(\n|\Z)"
+        annotations.read_audacity,
+        "encoding group gap",
+        start=r"-?\d+([.,]\d+)?\t-?\d+[.,]\d+(\t[^\t\n]*)?\t?(\n|\Z)",
     ),
     "textgrid": Format(
         annotations.read_textgrid, "encoding group tier column gap", ".textgrid", r'File type = "ooTextFile'
@@ -40,9 +42,14 @@ FORMATS = {
         sequences.read_fasta,
         "encoding group",
         ".fa .fasta .fna .faa .ffn .fas .frn",
-        r">.*\n[A-Za-z*-]{20,}\s*(\n|\Z)",
+        r">.*\n\s*([A-Za-z*-]{20,}|(?i:[ACGTUN][ACGTUN ]{3,}))[ \t]*(\n|\Z)",
     ),
-    "genbank": Format(sequences.read_genbank, "encoding group", ".gb .gbk .gbff .genbank", r"LOCUS {5}"),
+    "genbank": Format(
+        sequences.read_genbank,
+        "encoding group",
+        ".gb .gbk .gbff .genbank",
+        r"(.*Genetic Sequence Data Bank(.*\n){1,15})?LOCUS {5}",
+    ),
     "ivtff": Format(plain.read_ivtff, "encoding group", start="#=IVTFF"),
     "xml": Format(
         markup.read_xml, "encoding group elements skip remove", ".xml .tei .ces", r"<\?xml|<TEI\b|<cesDoc\b"
@@ -59,7 +66,7 @@ FORMATS = {
     "lines": Format(plain.read_lines, "encoding group separator heading remove"),
     "text": Format(plain.read_text, "encoding group heading remove"),
 }
-_NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|html?|xlsx?|fastq|fq)")
+_NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|html?|xlsx?|fastq|fq|embl|gff3?|gtf|vcf|sam|lab)")
 
 
 def read(job: Job) -> Iterator[Document]:
@@ -85,8 +92,10 @@ def _choose(job: Job) -> tuple[str, list[File], int]:
         else:
             by_format[_recognise(file, head.lstrip())].append(file)
     if given and given in by_format and given != "bytes":  # then it picks those files from among others
-        job.notes["files of other formats"] += len(job.files) - empty - len(by_format[given])
-        return given, by_format[given], empty
+        suffixes, chosen = {file.suffix for file in by_format[given]}, set(by_format[given])
+        chosen |= {file for file in by_format["text"] if file.suffix in suffixes}
+        job.notes["files of other formats"] += len(job.files) - empty - len(chosen)
+        return given, [file for file in job.files if file in chosen], empty
     if given:
         chosen = set(chain(*by_format.values()))
         return given, [file for file in job.files if file in chosen], empty
@@ -100,8 +109,8 @@ def _choose(job: Job) -> tuple[str, list[File], int]:
         raise InputError(
             f"{foreign[0]} would be read with all its markup. Convert it, or set `format` to text."
         )
-    if name == "text" and job.options.separator is not None:
-        name = "lines"
+    if name == "text" and (job.options.column or job.options.separator is not None):
+        name = "csv" if job.options.column else "lines"
     return name, files, empty
 
 

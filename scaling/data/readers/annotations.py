@@ -1,6 +1,8 @@
 """Labels in time: Raven's selection tables, Audacity's label tracks and Praat's TextGrids."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from scaling.data import text
@@ -10,13 +12,15 @@ from scaling.data.readers import columns, rows
 from scaling.data.readers.records import Job, Record, each_file, in_time, labelled, seconds
 from scaling.errors import InputError
 
+# Praat reads only the free-standing numbers and strings of a TextGrid. All else is there for people.
+_PRAAT = re.compile(r'"((?:[^"]|"")*)"|(?<!\S)([-+]?\.?\d\S*)|![^\n]*')
+
 
 @each_file
 def read_raven(file: File, job: Job) -> Iterator[Document]:
     """A selection counts once, though it has a row for each view. Each sound file is a document."""
-    sheet = rows.delimited(file, job, columns.wanted_names(job))
+    sheet = rows.delimited(file, job, columns.USUAL)
     selection = columns.place_of(sheet.header, "Selection")
-    sound = columns.place_of(sheet.header, None, ("beginpath", "beginfile"))
     view, seen = columns.place_of(sheet.header, "View"), dict[Any, Any]()
 
     def once(places: Sequence[int]) -> rows.Rows:
@@ -33,8 +37,8 @@ def read_raven(file: File, job: Job) -> Iterator[Document]:
         if next(sheet.rows([]), None):
             raise
         return iter([Document([])])  # a table with no selections often lacks the label's column too
-    group = [] if sound is None else [sheet.header[sound]]
-    found = columns.annotated(file, job, sheet._replace(rows=once), column, group)
+    job = columns.settled(job, sheet.header, column)
+    found = columns.annotated(file, job, sheet._replace(rows=once), column)
     return in_time((row._replace(content=labelled(str(row.content), job)) for row in found), file, job)
 
 
@@ -53,24 +57,28 @@ def read_audacity(file: File, job: Job) -> Iterator[Document]:
 @each_file
 def read_textgrid(file: File, job: Job) -> Iterator[Document]:
     """Empty intervals are gaps."""
-    from praatio.utilities.errors import PraatioException
-    from praatio.utilities.textgrid_io import parseTextgridStr
-
-    content = text.whole(file, job.options.encoding)
+    found = _PRAAT.finditer(text.whole(file, job.options.encoding))
+    values = (match[match.lastindex].replace('""', '"') for match in found if match.lastindex)
     try:
-        tiers = parseTextgridStr(content + "\n", includeEmptyIntervals=True)["tiers"]
-        for tier in tiers:
-            # The parser stops without a word where a file is cut short.
-            if tier["class"] == "IntervalTier" and float(tier["entries"][-1][1]) < tier["xmax"] - 1e-3:
-                raise ValueError(f"the tier {tier['name']!r} stops early")
-    except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"{file} is not a whole TextGrid ({error}). Save it from Praat as a text file."
-        ) from error
+        _, kind, _, _, count = islice(values, 5)
+        tiers = [_read_tier(values) for _ in range(int(count) * (kind == "TextGrid"))]
+    except ValueError as error:
+        raise InputError(f"{file} is not a whole TextGrid. Save it from Praat as a text file.") from error
     entries = [entry for entry in _tier(tiers, file, job) if entry[-1]]
-    return in_time(
-        (Record(labelled(e[-1], job), None, float(e[0]), float(e[-2])) for e in entries), file, job
-    )
+    return in_time((Record(labelled(e[-1], job), None, *e[:2]) for e in entries), file, job)
+
+
+def _read_tier(values: Iterator[str]) -> dict[str, Any]:
+    kind, name, _, _, count = islice(values, 5)
+    entries = []
+    for _ in range(int(count)):
+        start, end, label = (
+            islice(values, 3)
+            if kind == "IntervalTier"
+            else (time := next(values, ""), time, *islice(values, 1))
+        )
+        entries.append((float(start), float(end), label.strip()))
+    return {"name": name, "entries": entries}
 
 
 def _tier(tiers: list[dict[str, Any]], file: File, job: Job) -> list[Any]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -17,10 +18,28 @@ from scaling.errors import InputError
 from scaling.header import cell_text, name_key, shown
 
 TEXTS = ("text", "content", "body", "sentence", "utterance", "transcript", "transcription")
-LABELS = ("label", "labels", "annotation", "species", "syllable", "calltype", "codatype", "tokens", "symbol")
-_WEAK_LABELS = ("unit", "call", "type", "tag", "note")  # these often name something else
-_STARTS = ("begintime(s)", "starttime", "start", "onset", "onsets", "begin", "begintime", "start(s)")
-_ENDS = ("endtime(s)", "endtime", "end", "offset", "offsets", "stop", "end(s)")
+LABELS = ("label", "labels", "annotation", "syllable", "calltype", "codatype", "tokens", "symbol")
+_WEAK_LABELS = ("species", "unit", "call", "callname", "song", "type", "tag")  # these may name something else
+_SEQUENCES = ("labels", "tokens")
+_RECORDINGS = (
+    "file",
+    "filename",
+    "recording",
+    "soundfile",
+    "soundfiles",
+    "notatedpath",
+    "beginpath",
+    "beginfile",
+)
+
+
+def _times(*names: str) -> list[str]:
+    units = ("", "s", "sec", "seconds", "ms", "(s)", "(sec)", "(ms)")
+    return [name + time + unit for name in names for time in ("time", "") for unit in units if name or time]
+
+
+_STARTS = [*_times("begin", "start", "onset", ""), "timestamp", "t1", "xmin", "tmin"]
+_ENDS = [*_times("end", "stop", "offset"), "t2", "xmax", "tmax"]
 _FIELDS = re.compile(r"([1-9]\d{0,3})(-)?")
 
 
@@ -42,50 +61,53 @@ def required(file: File, header: list[str], name: str | None, option: str, usual
 
 def content_column(file: File, header: list[str], job: Job, texts: Sequence[str] = TEXTS) -> int:
     if job.options.column is None:
-        if len(header) == 1:
-            return 0
         for usual in (() if job.options.unit == "label" else texts, LABELS, texts, _WEAK_LABELS):
             if len(found := [place for place, name in enumerate(header) if name_key(name) in usual]) == 1:
                 return found[0]
             if found:
                 names = " or ".join(repr(header[place]) for place in found)
                 raise InputError(f"The content of {file} could be {names}. Choose with the `column` option.")
+        if len(header) == 1:
+            raise InputError(
+                f"Is {shown(header[0])!r} the header of {file}? If so, set `column` to it; if not, to 1."
+            )
     return required(file, header, job.options.column, "column")
 
 
-def wanted_names(job: Job) -> set[str]:
-    given = filter(None, [job.options.column, job.options.time, *job.options.group])
-    return {*map(name_key, given), *TEXTS, *LABELS, *_WEAK_LABELS, *_STARTS, *_ENDS}
+USUAL = {*TEXTS, *LABELS, *_WEAK_LABELS, *_STARTS, *_ENDS}
 
 
 def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
-    def read(job: Job) -> Iterator[Document]:
+    def read(whole_job: Job) -> Iterator[Document]:
         is_text = None  # the first file with rows decides, so that all agree
-        for file in job.files:
-            if open_sheet is rows.delimited and _FIELDS.fullmatch(job.options.column or ""):
-                yield from _without_header(file, job)
+        for file in whole_job.files:
+            if open_sheet is rows.delimited and _FIELDS.fullmatch(whole_job.options.column or ""):
+                yield from _without_header(file, whole_job)
                 continue
-            sheet = open_sheet(file, job, wanted_names(job))
-            if not sheet.header:
+            if not (sheet := open_sheet(file, whole_job, USUAL)).header:
                 yield Document([])
                 continue
-            column = content_column(file, sheet.header, job)
+            column = content_column(file, sheet.header, whole_job)
+            name, job = sheet.header[column], settled(whole_job, sheet.header, column)
             found = annotated(file, job, sheet, column)
             first = list(islice(found, 200))
+            cells = [row.content for row in first]
+            if (
+                name_key(name) in _SEQUENCES
+                and job.options.separator is None
+                and any(" " in c for c in cells if isinstance(c, str))
+            ):
+                job = replace(job, options=job.options.model_copy(update={"separator": " "}))
             if is_text is None and first:
-                is_text = _holds_text(sheet.header[column], [row.content for row in first], job)
+                is_text = _holds_text(name, cells, job)
             records = (
                 row._replace(content=_content(row.content, bool(is_text), file, job))
                 for row in chain(first, found)
             )
             sequences = (
-                is_text
-                or job.options.separator is not None
-                or any(isinstance(r.content, list) for r in first)
+                is_text or job.options.separator is not None or any(isinstance(c, list) for c in cells)
             )
-            if (job.options.group and not job.grouping) or (
-                first and not sequences and first[0].start == first[0].start
-            ):
+            if job.by_column or (not sequences and any(not math.isnan(row.start) for row in first)):
                 yield from in_time(records, file, job, recordings=not job.options.group)
             else:
                 yield from in_sequence(records, file, job, "record" if sequences else "file")
@@ -93,12 +115,20 @@ def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
     return read
 
 
-def annotated(file: File, job: Job, sheet: Sheet, column: int, group: Sequence[str] = ()) -> Iterator[Record]:
+def settled(job: Job, header: list[str], column: int) -> Job:
+    """The job for a table with this header. Labels are grouped by a column that names their recording."""
+    group, recording = job.options.group, place_of(header, None, _RECORDINGS)
+    if not group and recording is not None and place_of(header, None, _STARTS) is not None:
+        group = (header[recording],)
+    by_column = bool(group) and (not job.grouping or place_of(header, group[0]) is not None)
+    job.facts["columns"] = {"content": header[column]} | ({"group": ", ".join(group)} if by_column else {})
+    return replace(job, options=job.options.model_copy(update={"group": group}), by_column=by_column)
+
+
+def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Record]:
     """Each row's cell in `column` as it stands, with the row's document and times."""
     options, header = job.options, sheet.header
-    groups = [
-        required(file, header, name, "group") for name in (() if job.grouping else options.group or group)
-    ]
+    groups = [required(file, header, name, "group") for name in options.group if job.by_column]
     timed = options.time or options.gap
     start = (
         required(file, header, options.time, "time", _STARTS) if timed else place_of(header, None, _STARTS)
@@ -107,18 +137,19 @@ def annotated(file: File, job: Job, sheet: Sheet, column: int, group: Sequence[s
         start = None
     end = place_of(header, None, _ENDS)
     times = [] if start is None else [start, start if end is None else end]
+    scale = 1e-3 if times and name_key(header[times[0]]).rstrip(")").endswith("ms") else 1
+    if times:
+        job.facts["columns"]["time"] = header[times[0]]
     for number, (content, *cells) in sheet.rows([column, *groups, *times]):
         key = "/".join(map(cell_text, cells[: len(groups)])) if groups else None
         if not times:
             yield Record(content, key)
         elif cell_text(content):
-            begins = seconds(cells[-2], f"{file}, row {number}, column {header[times[0]]!r}")
-            ends = (
-                seconds(cells[-1], f"{file}, row {number}, column {header[times[1]]!r}")
-                if cell_text(cells[-1])
-                else begins
+            given = zip([cells[-2], cells[-1] if cell_text(cells[-1]) else cells[-2]], times, strict=True)
+            where = f"{file}, row {number}, column "
+            yield Record(
+                content, key, *(scale * seconds(cell, where + repr(header[place])) for cell, place in given)
             )
-            yield Record(content, key, begins, ends)
         else:
             labelled("", job)
 

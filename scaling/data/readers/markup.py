@@ -3,8 +3,11 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from html.entities import html5
+from itertools import islice
 from typing import Any
 
 from scaling.data import text
@@ -21,11 +24,21 @@ class _Schema:
     group: Collection[str] = ()
 
 
-_EDITORIAL = "note bibl head speaker stage label fw figure front back listBibl castList rdg standOff"
-_TEI = _Schema(("p", "l", "ab", "u", "s", "seg"), ("teiHeader", *_EDITORIAL.split()), ("chapter", "poem"))
+_RUNNING = "p l ab u s seg quote item cell opener closer salute signed dateline postscript"
+_EDITORIAL = """teiHeader note bibl head speaker stage label fw figure front back listBibl castList rdg
+standOff desc commentary bibliography apparatus"""
+_TEI = _Schema(_RUNNING.split(), _EDITORIAL.split(), ("chapter", "poem"))
 _CES = _Schema(("p", "s", "seg"), ("cesHeader", "head", "note"), ("chapter",))
-_SCHEMAS = {"TEI": _TEI, "TEI.2": _TEI, "teiCorpus": _TEI, "cesDoc": _CES, "cesCorpus": _CES}
+_SCHEMAS = {
+    "TEI": _TEI,
+    "TEI.2": _TEI,
+    "teiCorpus": replace(_TEI, group=("TEI", *_TEI.group)),
+    "cesDoc": _CES,
+    "cesCorpus": _CES,
+}
 _BLOCKS = {"p", "l", "ab", "lb", "cb", "item", "cell"}  # words do not run across these
+_JOIN = "\0"  # stands for a line break within a word
+_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)(\w{2,30};)")
 _CHAPTER = re.compile(r"b\.(\w{3})(\.\d+)")
 # Where the CES Bibles' names of books differ from USFM's, which the catalogue's other Bibles use.
 _BOOKS = {"MAR": "MRK", "JOH": "JHN", "PHI": "PHP", "JAM": "JAS", "1JO": "1JN", "2JO": "2JN", "3JO": "3JN"}
@@ -55,16 +68,18 @@ def _records(file: File, job: Job) -> Iterator[Record]:
             skip = {*usual.skip} - {*options.elements} | {*options.skip}
             schema = _Schema(options.elements or usual.elements, skip, options.group or usual.group)
         if event == "start":
+            if element.get("type") == "edition" and "translation" not in options.elements:
+                schema = replace(schema, skip={*schema.skip, "translation"})  # a modern one, beside the text
             begins = content is None and _is(element, schema.group)
             grouped += begins
-            keys.append(_name(element, grouped) if begins else keys[-1])
+            keys.append((_name(element, grouped) if options.work else grouped) if begins else keys[-1])
             if content is None and skipped is None:
-                skipped = element if _tag(element) in schema.skip else None
+                skipped = element if _is(element, schema.skip) else None
                 content = element if skipped is None and _is(element, schema.elements) else None
             continue
         key = keys.pop()
         if element is content:
-            line = text.clean("".join(_texts(element, schema.skip)))
+            line = text.clean(re.sub(rf"\s*{_JOIN}\s*", "", "".join(_texts(element, schema.skip))))
             line = " ".join((re.sub(options.remove, "", line) if options.remove else line).split())
             content, found = None, found + 1
             yield Record([line] * bool(line) if options.unit == "label" else as_line(line), key)
@@ -79,6 +94,7 @@ def _records(file: File, job: Job) -> Iterator[Record]:
         raise InputError(
             f"Say which elements of {file} hold the content, with the `elements` option: {names}."
         )
+    job.notes["XML elements whose text was not chosen"] += seen.total()
     if found and options.group and not job.grouping and not grouped:
         raise InputError(
             f"{file} has no element or type {options.group[0]!r} to make documents of. Check `group`."
@@ -89,12 +105,15 @@ def _events(file: File, job: Job) -> Iterator[tuple[str, Any]]:
     """Only the file's own entities are expanded, and libxml2 bounds their growth and the depth."""
     from lxml import etree
 
-    encoding = job.options.encoding
+    with closing(file.chunks(2)) as start:
+        encoding = job.options.encoding or (
+            "utf-16" if next(start, b"") in (b"\xff\xfe", b"\xfe\xff") else None
+        )
     source = (chunk.encode() for chunk in text.chunks(file, encoding)) if encoding else file.chunks()
     safely = {"resolve_entities": "internal", "load_dtd": False, "no_network": True, "huge_tree": False}
     try:
         yield from etree.iterparse(
-            io.BufferedReader(Stream(source)),
+            io.BufferedReader(Stream(_with_usual_entities(source))),
             ("start", "end"),
             encoding=encoding and "utf-8",
             remove_comments=True,
@@ -108,18 +127,39 @@ def _events(file: File, job: Job) -> Iterator[tuple[str, Any]]:
         raise InputError(f"{file} is not readable XML: {error.msg}. {cure}") from error
 
 
+def _with_usual_entities(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The likes of &eacute;, which older files define in a DTD that is not read, as character references."""
+
+    def reference(match: re.Match[bytes]) -> bytes:
+        return b"".join(b"&#%d;" % ord(letter) for letter in html5.get(match[1].decode(), "")) or match[0]
+
+    held = b""
+    for chunk in chunks:
+        whole = held + chunk
+        cut = place if (place := whole.rfind(b"&", -32)) >= 0 else len(whole)
+        held = whole[cut:]
+        yield _ENTITY.sub(reference, whole[:cut])
+    yield _ENTITY.sub(reference, held)
+
+
 def _texts(element: Any, skip: Collection[str]) -> Iterator[str]:
     """Of TEI's alternatives, the edited reading counts."""
     children = list(element)
-    if _tag(element) == "choice" and children:
+    if _tag(element) in ("choice", "subst") and children:
         yield from _texts(
-            next((c for c in children if _tag(c) in ("corr", "reg", "expan")), children[0]), skip
+            next((c for c in children if _tag(c) in ("corr", "reg", "expan", "add")), children[0]), skip
         )
         return
     yield element.text or ""
     for child in children:
-        edge = " " if _tag(child) in _BLOCKS and child.get("break") != "no" else ""
-        if _tag(child) not in skip:
+        edge = _JOIN if child.get("break") == "no" else " " if _tag(child) in _BLOCKS else ""
+        if (
+            _tag(child) == "w"
+            and not child.get("join")
+            and any(_tag(one) in ("w", "pc") for one in islice(child.itersiblings(preceding=True), 1))
+        ):
+            yield " " * (not child.getprevious().tail)
+        if not _is(child, skip):
             yield from (edge, *_texts(child, skip), edge)
         yield child.tail or ""
 
@@ -130,15 +170,16 @@ def _tag(element: Any) -> str:
 
 def _is(element: Any, names: Collection[str]) -> bool:
     """A name stands for a tag, or for a type or subtype."""
-    return _tag(element) in names or element.get("type") in names or element.get("subtype") in names
+    kinds = [element.get(key) or "" for key in ("type", "subtype")]
+    return _tag(element) in names or any(kind in names or kind.lower() in names for kind in kinds)
 
 
 def _name(element: Any, count: int) -> str | int:
-    """What translations would call this part too: its id, or its number after those of the parts above."""
-    if name := element.get("id") or element.get("{http://www.w3.org/XML/1998/namespace}id"):
-        chapter = _CHAPTER.fullmatch(name)
-        return _BOOKS.get(chapter[1], chapter[1]) + chapter[2] if chapter else name
+    """What translations would call this part too: its number after those above it, or else its id."""
+    name = element.get("id") or element.get("{http://www.w3.org/XML/1998/namespace}id")
+    if chapter := _CHAPTER.fullmatch(name or ""):
+        return _BOOKS.get(chapter[1], chapter[1]) + chapter[2]
     if not (element.get("n") or element.get("number")):
-        return count
+        return name or count
     numbers = [part.get("n") or part.get("number") for part in (element, *element.iterancestors())]
     return ".".join(number for number in reversed(numbers) if number and not number.startswith("urn:"))

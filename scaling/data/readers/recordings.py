@@ -1,6 +1,7 @@
 """Sound and radio recordings, as samples at their own rate. The quantiser makes symbols of them."""
 
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +17,8 @@ from scaling.data.files import File
 from scaling.data.quantiser import Recording, quantise
 from scaling.data.readers.records import Job
 from scaling.errors import InputError
+
+_STREAMED = 2**31 - 2**16  # a WAV that was written to a pipe promises about this many bytes
 
 
 def read_audio(job: Job) -> Iterator[Document]:
@@ -36,6 +39,12 @@ def read_audio(job: Job) -> Iterator[Document]:
             raise InputError(
                 f"{file} is not a sound file that can be read. Save it as WAV or FLAC."
             ) from error
+        promised = re.search(r"^data : (\d+) \(should be (\d+)", facts.extra_info, re.M)
+        cut = promised and int(promised[2]) < int(promised[1]) < _STREAMED
+        if cut or (not facts.frames and file.unpacked(job.scratch).stat().st_size > 4096):
+            raise InputError(
+                f"{file} is cut short, or its header was never finished. Fetch or export it again."
+            )
         channel = _channel(file, facts.channels, job)
         recordings.append(Recording(str(file), facts.samplerate, partial(blocks, file, channel)))
     return quantise(recordings, job.options, job.facts)
@@ -58,6 +67,8 @@ def _captures(file: File, by_name: dict[PurePosixPath, File], job: Job) -> Itera
     from sigmf.error import SigMFError
 
     if (data := by_name.get(file.plain_name.with_suffix(".sigmf-data"))) is None:
+        if file.path.with_suffix(".sigmf-data").exists():  # it is empty, and counted as such
+            return
         raise InputError(f"{file} has no .sigmf-data file of samples beside it.")
     content = text.whole(file, None)
     try:

@@ -1,10 +1,12 @@
 """What every reader shares: its job, and how rows, lines or labels become documents."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +17,8 @@ from scaling.data.files import File
 from scaling.errors import InputError
 
 _RECORD = ("record", "line", "row", "sentence")
-_FEW_RESETS = 0.1  # of the rows
+_FEW_RESETS, _SHUFFLED = 0.1, 0.35  # shares of the rows at which time goes back
+_FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,12 @@ class Job:
     scratch: Path
     notes: Counter[str] = field(default_factory=Counter)
     facts: dict[str, Any] = field(default_factory=dict)
+    by_column: bool = False  # whether `group` names a column, even if that is called file or line
 
     @property
     def grouping(self) -> str | None:
         """`file` or `record`, if the group option is one of those."""
-        word = self.options.group[0] if len(self.options.group) == 1 else None
+        word = self.options.group[0] if len(self.options.group) == 1 and not self.by_column else None
         return "record" if word in _RECORD else word if word == "file" else None
 
     def passage(self, name: str | None, file: File) -> str | None:
@@ -39,7 +43,8 @@ class Job:
             return None
         if name is None:
             raise InputError(
-                f"With `work`, documents need names, and those of {file} have none. Set `group`."
+                f"With `work`, documents need names, and those of {file} have none. "
+                "Set `group`, or put brackets around the name in `heading`."
             )
         return unicodedata.normalize("NFC", f"{self.options.work}/{name}")
 
@@ -83,16 +88,14 @@ def in_sequence(records: Iterable[Record], file: File, job: Job, by: str = "key"
 def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = False) -> Iterator[Document]:
     """Documents of the records of each key, in order of time if they have one, cut at long silences.
 
-    A file that may hold several `recordings` is not sorted if its time goes back only now and then: each
-    such reset begins a document.
+    In a file that may hold several `recordings`, time that goes back now and then begins a document.
     """
     groups: dict[Hashable, list[Record]] = {}
     for record in records:
         groups.setdefault(record.key, []).append(record)
     ordered: list[Record] = []
     for key, members in groups.items():
-        resets = sum(after.start < before.start for before, after in pairwise(members))
-        if not (recordings and resets <= _FEW_RESETS * len(members)):
+        if not (recordings and _are_recordings(members, file)):
             members.sort(
                 key=lambda record: (record.start, record.end) if record.start == record.start else ()
             )
@@ -110,15 +113,33 @@ def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = 
     return in_sequence(ordered, file, job)
 
 
+def _are_recordings(records: list[Record], file: File) -> bool:
+    """Whether time goes back because a recording ends, rather than because the rows are in another order."""
+    steps = list(pairwise(records))
+    resets = sum(after.start < before.start for before, after in steps)
+    changes = sum(after.content != before.content for before, after in steps)
+    if changes < len({tuple(record.content) for record in records}) < len(records) / 2:  # sorted by label
+        return False
+    if len(records) >= _FEW_ROWS and _FEW_RESETS < resets / len(records) < _SHUFFLED:
+        raise InputError(
+            f"Time goes back in {resets:,} of the {len(records):,} rows of {file}. If it holds several "
+            "recordings, name their column with `group`; if one, set `group` to file."
+        )
+    return resets <= _FEW_RESETS * len(records)
+
+
 def seconds(cell: object, where: str) -> float:
-    """A time in seconds, perhaps with a decimal comma, or as minutes or hours with colons."""
+    """A time in seconds, perhaps with a decimal comma; or minutes or hours with colons; or an ISO date."""
     try:
+        if re.match(r"\d{4}-\d\d-", str(cell)):
+            moment = datetime.fromisoformat(str(cell).strip())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         parts = str(cell).replace(",", ".").split(":")
         value = sum(float(part) * 60**place for place, part in enumerate(reversed(parts[-3:])))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"{where}: {str(cell)[:40]!r} is not a time in seconds.")
+        raise InputError(f"{where}: {str(cell)[:40]!r} is not a time in seconds, or an ISO date.")
     return value
 
 

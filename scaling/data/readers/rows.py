@@ -6,13 +6,14 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from scaling.data import text
 from scaling.data.files import File
 from scaling.data.readers.records import Job
 from scaling.errors import InputError
-from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, flatten, header_rank
+from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, flatten, header_rank, name_key
 
 _MAX_CELL = 100_000_000  # characters
 
@@ -26,19 +27,32 @@ class Sheet(NamedTuple):
     rows: Callable[[Sequence[int]], Rows]
 
 
-def delimited(file: File, job: Job, wanted: Collection[str]) -> Sheet:
-    """The header may lie below a title."""
+def delimited(file: File, job: Job, usual: Collection[str]) -> Sheet:
+    """The header has the columns that were asked for, or else is the first row as wide as most."""
     head, options = text.head(file, job.options.encoding), []
+    asked = {*map(name_key, filter(None, [job.options.column, job.options.time])), "begintime(s)"}
     for delimiter in DELIMITERS:
         top = _top(head, delimiter)
-        options += [(header_rank(cells, wanted), delimiter, place) for place, cells in enumerate(top)]
-    rank, delimiter, place = max(options, key=lambda option: option[0], default=((0, 0), ",", 0))
-    if not rank[0]:  # with no name to go by, a row of prose could outrank the header
-        _, delimiter, place = max(
-            (o for o in options if o[2] == 0), default=(rank, ",", 0), key=lambda o: o[0]
+        ranks = [header_rank(cells, asked) for cells in top] or [(0, 0)]
+        named, filled = zip(*ranks, strict=True)
+        place = (
+            named.index(max(named))
+            if any(named)
+            else next(n for n, f in enumerate(filled) if f >= median_low(filled) - (f > 1))
         )
+        options.append(
+            ((named[place], header_rank(top[place], usual) if top else (0, 0)), delimiter, place, top)
+        )
+    _, delimiter, place, top = max(options, key=lambda option: option[0])
     rows = islice(numbered(file, job, delimiter), place, None)
     header = [cell_text(cell) for cell in next(rows, (0, []))[1]]
+    below = list(enumerate(top[place + 1 : -1] or top[place + 1 :], 1))
+    if (
+        below
+        and delimiter == "\t"
+        and all(len(cells) == len(header) + 1 and cells[0] == str(n) for n, cells in below)
+    ):
+        header.insert(0, "")  # R numbers its rows in a column without a name
 
     def picked(places: Sequence[int]) -> Rows:
         for number, cells in rows:
@@ -48,7 +62,7 @@ def delimited(file: File, job: Job, wanted: Collection[str]) -> Sheet:
                     "Put quotation marks around cells that hold the delimiter; or, if there is no header, "
                     "give `column` as a number."
                 )
-            if cells != header:
+            if cells != header or len(header) == 1:  # tables that were joined repeat their header
                 yield number, [cells[place] if place < len(cells) else "" for place in places]
 
     return Sheet(header, picked)
@@ -90,10 +104,12 @@ def _top(head: str, delimiter: str) -> list[list[str]]:
 
 def _is_quoted(head: str) -> bool:
     try:
-        list(csv.reader(io.StringIO(head), delimiter="\t", strict=True))
+        rows = list(csv.reader(io.StringIO(head), delimiter="\t", strict=True))
     except csv.Error as error:
         return "end of data" in str(error)  # the head may stop inside a cell
-    return True
+    return not any(
+        "\t" in cell.partition("\n")[2] for cells in rows for cell in cells
+    )  # a cell swallowed rows
 
 
 def json_lines(file: File, job: Job, _: Collection[str]) -> Sheet:

@@ -32,7 +32,7 @@ def read_conllu(file: File, job: Job) -> Iterator[Document]:
                     yield Record(as_line(words.metadata.get("text") or _surface(words)), key)
                 else:
                     yield Record([word[field] or "_" for word in words if isinstance(word["id"], int)], key)
-        except (ParseException, KeyError) as error:
+        except (ParseException, KeyError, TypeError) as error:
             raise InputError(f"{file} is not CoNLL-U, near sentence {number + 1}: {error}") from error
 
     return in_sequence(records(), file, job)

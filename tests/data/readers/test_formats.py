@@ -31,6 +31,9 @@ TEI = """<!DOCTYPE TEI [<!ENTITY et "and">]><TEI xmlns="http://www.tei-c.org/ns/
 <div type="textpart" subtype="poem" n="2">
   <p>So:<quote><l>a</l><l><choice><sic>x</sic><corr>b</corr></choice></l></quote></p></div>
 </body></text></TEI>"""
+EDITION = """<TEI><div type="edition"><opener>Dear</opener><ab><w>In</w><w>d&aelig;mon</w> hon
+<lb break="no"/>our <subst><del>cat</del><add>dog</add></subst><gap><desc>torn</desc></gap></ab></div>
+<div type="translation"><p>English</p></div><div type="commentary"><p>Found in 1902.</p></div></TEI>"""
 CONLLU = """# newdoc id = a
 # text = Vámonos.
 1-2 Vámonos _ _ _ _ _ _ _ SpaceAfter=No
@@ -125,6 +128,29 @@ CASES = [
     ("a.txt", "2.5\t3.0\tb c\n\\\t1.0\t9.0\n0,5\t1,0\tNA\n1.0\t1.0\t\n", {}, ["NA b c"]),
     ("a.TextGrid", GRID, {"tier": "Phones"}, ["ʃ é"]),
     ("a.TextGrid", GRID, {"tier": 2}, ["H*"]),
+    (
+        "a.TextGrid",
+        GRID.replace('0\n1\n"ʃ"', '-1 5e-05 ! "no"\n"item [3] ""q"""'),
+        {"tier": 1},
+        ['item [3] "q" é'],
+    ),
+    ("a.txt", "Owls, 2024\n" + RAVEN, {}, ["NA 07 nan"]),
+    ("a.txt", "-1\t1.5\ta\t\n", {}, ["a"]),
+    ("a.seq", ">a\n\nacgt acgt\n", {}, ["A C G T A C G T"]),
+    ("a.csv", "file,onset_ms,label\nx,900,b\ny,1,c\nx,1,a\nx,2000,d\n", {"gap": 1}, ["a b", "d", "c"]),
+    ("a.csv", "line,label\n1,a\n2,b\n1,c\n", {"group": "line"}, ["a c", "b"]),
+    (
+        "a.csv",
+        "onset,label\n" + "".join(f"{n * 2 % 40 + n // 20},{n // 20}\n" for n in range(40)),
+        {},
+        [" ".join("01" * 20)],
+    ),
+    ("a.csv", "timestamp,label\n2020-01-02 00:00,b\n2020-01-01T10:00:00,a\n", {}, ["a b"]),
+    ("a.csv", "call\ncall\nsong\n", {}, ["call song"]),
+    ("a.csv", "bird,labels\n1,a b\n2,b\n", {}, ["a b", "b"]),
+    ("a.txt", '"n"\t"label"\n"1"\t7\t"a"\n"2"\t7\t"b"\n', {"column": "label"}, ["a b"]),
+    ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n', {}, ['"a\n', 'b"\n']),
+    ("a.xml", EDITION, {}, ["Dear\nIn d\u00e6mon honour dog\n"]),
 ]
 
 
@@ -173,6 +199,9 @@ def test_translations_name_their_passages_alike(saved):
     ces = '<cesDoc><body><div type="chapter" id="b.JOH.3"><seg>a</seg></div></body></cesDoc>'
     corpora = [
         load_corpus(saved("a.xml", ces)),
+        load_corpus(
+            saved("b.xml", '<TEI><div type="Chapter" xml:id="x" n="JHN.3"><p>d</p></div></TEI>'), work="bible"
+        ),
         load_corpus(saved("JHN.3.txt", "b"), work="bible"),
         load_corpus(saved("a.csv", "chapter,text\nJHN.3,c"), work="bible", group="chapter"),
     ]
@@ -197,7 +226,16 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
             {},
             r"row 5, column 'Begin Time \(s\)': 'soon' is not a time",
         ),
-        ("a.csv", "label,species\na,b", {}, "could be 'label' or 'species'"),
+        ("a.csv", "unit,species\na,b", {}, "could be 'unit' or 'species'"),
+        ("a.csv", "n,Name,Act\n1,Robin,song\n2,Wren,call\n3,Wren,alarm", {}, "from: 'n', 'Name', 'Act'"),
+        ("a.csv", "a\nb\na\n", {}, "Is 'a' the header"),
+        ("a.csv", "n,label,kind\n1,,a", {}, "'label' is empty throughout"),
+        (
+            "a.csv",
+            "onset,label\n" + "".join(f"{n % 5},{n % 3}\n" for n in range(50)),
+            {},
+            "several recordings",
+        ),
         ("a.csv", "label\na", {"group": "bird"}, "no column 'bird'"),
         ("a.csv", "id,text\n1,a, b", {}, "row 2 has more cells"),
         ("a.csv", 'id,text\n1,"a\n2,b', {}, "row 2.*quotation marks"),

@@ -7,12 +7,21 @@ from typing import Annotated
 import typer
 
 from scaling import __version__
-from scaling.cli import corpus, study, tables, train
+from scaling.cli import compare, corpus, study, tables, train
 from scaling.cli.terminal import say
 from scaling.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (study.run, study.plan, study.status, study.report, train.train, tables.fit, tables.threshold):
+for command in (
+    study.run,
+    study.plan,
+    study.status,
+    study.report,
+    compare.compare,
+    train.train,
+    tables.fit,
+    tables.threshold,
+):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
 

@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from scaling.study import Plan, Store, Study
     from scaling.study.executor import Executor, Outcome
 
-StudyArgument = Annotated[
-    str, typer.Argument(help="A study file, or a built-in study: quickstart, smoke, planted.")
-]
+StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study, such as quickstart.")]
 FolderArgument = Annotated[str, typer.Argument(help="The folder that `scaling run` wrote to.")]
 OutOption = Annotated[str | None, typer.Option(help="The study's folder.", show_default="results/NAME")]
 WorkersOption = Annotated[int | None, typer.Option(min=1, help="The most cores to use.", show_default="all")]
@@ -24,15 +22,25 @@ def run(
     study: StudyArgument, out: OutOption = None, workers: WorkersOption = None, as_json: JsonOption = False
 ) -> None:
     """Train a study's models and write its report. Running it again resumes."""
+    from scaling.study import read_study
+
+    results, store, errors = carry_out(read_study(study), out, workers)
+    show(results, store, results if as_json else None)
+    if errors:
+        raise typer.Exit(1)
+
+
+def carry_out(parsed: "Study", out: str | None, workers: int | None) -> tuple[dict[str, Any], "Store", int]:
+    """The study's results, its store, and how many runs ended in an error."""
     from scaling.report import write_report
-    from scaling.study import make_plan, read_study
+    from scaling.study import make_plan
     from scaling.study.executor import Executor
     from scaling.study.refine import refine
     from scaling.study.worker import cores_for
 
-    parsed = read_study(study)
     store = _store(parsed, out)
-    say(f"Preparing {', '.join(parsed.corpora)}")
+    compared = (name for transfer in parsed.transfer for name in (*transfer.local, *transfer.aliens))
+    say(f"Preparing {', '.join(dict.fromkeys([*parsed.corpora, *compared]))}")
     planned, corpora = make_plan(parsed)
     cores = cores_for(planned.runs(), workers)
     with store.begin(planned, corpora):
@@ -47,10 +55,7 @@ def run(
             say("Stopped. Finished runs are kept; run the same command to go on.")
             raise
         say("Fitting curves and writing the report")
-        results = write_report(store, again=False)
-    _show(results, store, as_json)
-    if errors:
-        raise typer.Exit(1)
+        return write_report(store, again=False), store, errors
 
 
 def plan(
@@ -96,6 +101,9 @@ def plan(
         f"{len(to_do)} of {runs} runs to train: "
         f"roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
     )
+    for local in planned.transfers:
+        share = f"{len({run for run, *_ in local.runs()})} of those runs, with {len(local.aliens)} aliens."
+        print(f"Transfer to {local.name}: {local.too_small or share}")
     if extra:
         most = " or ".join(f"{format_size(size)} {unit}" for unit, size in extra.items())
         print(f"Refining then spends up to {most}.")
@@ -122,7 +130,7 @@ def report(folder: FolderArgument, as_json: JsonOption = False) -> None:
     from scaling.study import Store
 
     store = Store.open(folder)
-    _show(write_report(store), store, as_json)
+    show(results := write_report(store), store, results if as_json else None)
 
 
 def _store(study: "Study", out: str | None) -> "Store":
@@ -145,7 +153,8 @@ def _train(executor: "Executor", planned: "Plan") -> int:
         def show(outcome: "Outcome") -> None:
             outcomes.append(outcome)
             run, record = outcome.run, outcome.record
-            event = f"{names[run]}, {format_size(run.shape.params)} parameters, "
+            after = f" after {names[run.start.parent]}" if run.start and run.start.parent else ""
+            event = f"{names[run]}{after}, {format_size(run.shape.params)} parameters, "
             symbols = run.recipe.steps * run.tokens_per_step if run.regime == "budget" else run.unique_tokens
             event += f"{format_size(symbols)} symbols, seed {run.seed}: "
             if record is None or record.failed:
@@ -159,8 +168,18 @@ def _train(executor: "Executor", planned: "Plan") -> int:
     return sum(outcome.record is None for outcome in outcomes)
 
 
-def _show(results: dict[str, Any], store: "Store", as_json: bool) -> None:
-    from scaling.report.wording import answer, label, verdict
+def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:
+    """Print the findings as tables, or else `as_json`."""
+    from scaling.report.wording import (
+        alien_label,
+        answer,
+        class_words,
+        control_warning,
+        label,
+        local_label,
+        points,
+        verdict,
+    )
 
     def finding(found: dict[str, Any]) -> str:
         return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
@@ -180,11 +199,24 @@ def _show(results: dict[str, Any], store: "Store", as_json: bool) -> None:
         say(f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits.")
     if runs["remaining"]:
         say(f"{runs['remaining']} of {runs['planned']} runs are not finished. Run the study again to go on.")
+    if warning := control_warning(results["controls"]):
+        say(warning)
     if as_json:
-        print_json(results)
+        print_json(as_json)
         say(page)
         return
     data = "FLOPs" if results["axis"] == "flops" else "symbols"
     header = ["corpus", data, "best accuracy", "bits per symbol", "convergence size", "emergence threshold"]
-    print_table(header, (line(name, corpus) for name, corpus in results["corpora"].items()))
+    if results["corpora"]:
+        print_table(header, (line(name, corpus) for name, corpus in results["corpora"].items()))
+
+    def compared(pair: dict[str, Any]) -> list[str]:
+        gaps = [pair["gap"], (pair.get("twin") or {}).get("beyond"), pair.get("enciphered")]
+        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps)]
+
+    if results["transfers"]:
+        header = ["alien", "local", "class", "gap in points", "beyond its twin", "enciphered"]
+        print_table(header, map(compared, results["transfers"]))
+    for reason in dict.fromkeys(pair["reason"] for pair in results["transfers"] if not pair["gap"]):
+        print(reason)
     print(page)

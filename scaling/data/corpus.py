@@ -119,3 +119,10 @@ class Corpus:
         if self.unit == "byte":
             return bytes(values).decode(errors="ignore")
         return ("" if self.unit == "character" else " ").join(values)
+
+
+def chunk_of(corpus: Corpus, symbols: Int[np.ndarray, "n"]) -> bytes | Coded:
+    """Symbols of `corpus` as a chunk of a document in another."""
+    if corpus.unit == "byte":
+        return np.array(corpus.alphabet, np.uint8)[symbols].tobytes()
+    return Coded(corpus.alphabet, symbols)  # type: ignore[arg-type]

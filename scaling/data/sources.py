@@ -13,6 +13,7 @@ from scaling.corpus_options import CorpusOptions, ReaderOptions
 from scaling.data import readers, surrogates
 from scaling.data.cache import prepared
 from scaling.data.catalogue import ABOUT, CATALOGUE, Entry
+from scaling.data.civilizations import Civilization
 from scaling.data.corpus import Corpus
 from scaling.data.files import File, find_files, unpack
 from scaling.data.planted import MarkovSource, StepsSource
@@ -25,12 +26,13 @@ _SIGMF = (".sigmf-meta", ".sigmf-data")
 
 
 class Source(CorpusOptions):
-    """Where a corpus comes from (exactly one of `name`, `path`, `markov` and `steps`), and how to read it."""
+    """Where a corpus comes from (a `name`, a `path` or one planted source), and how to read it."""
 
     name: str | None = None
     path: Path | None = None
     markov: MarkovSource | None = None
     steps: StepsSource | None = None
+    civilization: Civilization | None = None
 
     @field_validator("name")
     @classmethod
@@ -44,8 +46,8 @@ class Source(CorpusOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [self.name, self.path, self.markov, self.steps].count(None) != 3:
-            raise InputError("Give exactly one of name, path, markov and steps.")
+        if [self.name, self.path, self.markov, self.steps, self.civilization].count(None) != 4:
+            raise InputError("Give exactly one of name, path, markov, steps and civilization.")
         for option, kind in (
             ("order", "markov"),
             ("period", "repeated-noise"),
@@ -77,6 +79,10 @@ class Source(CorpusOptions):
             raise InputError(f"{option}: {cause}" if option else str(cause)) from None
 
     @property
+    def planted(self) -> MarkovSource | StepsSource | Civilization | None:
+        return self.markov or self.steps or self.civilization
+
+    @property
     def stand_in(self) -> surrogates.StandIn | None:
         order = surrogates.ORDER if self.order is None else self.order
         period, seed = self.period or surrogates.PERIOD, self.surrogate_seed or 0
@@ -86,7 +92,7 @@ class Source(CorpusOptions):
         """What a report says of the source."""
         if self.name is not None:
             about = {key: value for key in ABOUT if (value := getattr(CATALOGUE[self.name], key)) is not None}
-        elif planted := self.markov or self.steps:
+        elif planted := self.planted:
             about = planted.about()
         else:
             about = {"title": f"From {self.path.name}" if self.path and self.path.name else "Your files"}
@@ -128,17 +134,17 @@ def load_corpus(source: Source | str | os.PathLike, **options: Any) -> Corpus:
         raise InputError(
             f"{source.path or 'The corpus'} {error}. Point to files that hold content."
         ) from None
-    if not (stand_in := source.stand_in):
-        return corpus
+    return stand_in_for(corpus, source.stand_in) if source.stand_in else corpus
+
+
+def stand_in_for(corpus: Corpus, stand_in: surrogates.StandIn) -> Corpus:
     return prepared([corpus.digest, asdict(stand_in)], lambda folder, _: stand_in.write(corpus, folder))
 
 
 def _original(source: Source) -> Corpus:
     given = source.given()
-    if planted := source.markov or source.steps:
-        write = partial(
-            write_corpus, documents=planted.documents(), unit=source.unit or "label", drop=source.drop
-        )
+    if planted := source.planted:
+        write = partial(write_corpus, documents=planted.documents(), unit=source.unit, drop=source.drop)
         return prepared([planted.model_dump(), given], lambda folder, _: write(folder))
     if source.name is not None:
         entry = CATALOGUE[source.name]
@@ -182,7 +188,20 @@ def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scrat
         )
     job = Job(options, [], scratch)
     job = replace(job, files=unpack(files, scratch, job.notes))
-    corpus = write_corpus(folder, readers.read(job), options.unit, options.drop)
+    documents = readers.read(job)
+    drop = (
+        [label.upper() for label in options.drop]
+        if job.facts["format"] in ("fasta", "genbank")
+        else options.drop
+    )
+    try:
+        corpus = write_corpus(folder, documents, options.unit, drop)
+    except EmptyCorpusError:
+        if column := job.notes["rows without a label"] and job.facts.get("columns", {}).get("content"):
+            raise InputError(
+                f"The column {column!r} is empty throughout. Choose another with `column`."
+            ) from None
+        raise
     return replace(
         corpus,
         reading={"files": len(job.files), **job.facts, "passed_over": dict(+job.notes), **corpus.reading},

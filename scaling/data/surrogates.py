@@ -9,12 +9,13 @@ import numpy as np
 from jaxtyping import Int
 
 from scaling.corpus_options import Surrogate
-from scaling.data.corpus import CHUNK, Coded, Corpus, Document
+from scaling.data.corpus import CHUNK, Coded, Corpus, Document, chunk_of
 from scaling.data.splits import Sample, passages_by_split, split
 from scaling.data.writing import write_corpus
 from scaling.storage import Folder
 
 ORDER, PERIOD = 2, 1000
+_DOCUMENT = 4096
 _MOST_COUNTED = 8_000_000  # training symbols, for a Markov twin
 
 Symbols = Int[np.ndarray, "n"]
@@ -27,6 +28,7 @@ class StandIn:
     order: int
     period: int
     seed: int
+    symbols: int | None = None  # for noise of another length than the corpus
 
     def title(self) -> str:
         return {
@@ -53,16 +55,22 @@ class StandIn:
         # A cipher's labels are its own, so it shares no symbol with any other corpus.
         cipher = [f"{corpus.digest[:4]}{self.seed}:{number}" for number in rng.permutation(size)]
         unit = "label" if self.kind == "enciphered" else corpus.unit
-        alphabet = np.array(corpus.alphabet)
-        labels = cipher if self.kind == "enciphered" else list(map(str, corpus.alphabet))
 
         def chunks(pieces: Iterator[tuple[int, Symbols]]) -> Iterator[bytes | Coded]:
             for number, (_, piece) in enumerate(pieces):
                 symbols = change(piece, number == 0)
-                yield (
-                    alphabet[symbols].astype(np.uint8).tobytes() if unit == "byte" else Coded(labels, symbols)
-                )
+                yield Coded(cipher, symbols) if self.kind == "enciphered" else chunk_of(corpus, symbols)
 
+        if self.symbols:
+            blanks = (
+                np.zeros(min(_DOCUMENT, self.symbols - n), int) for n in range(0, self.symbols, _DOCUMENT)
+            )
+            return write_corpus(
+                folder,
+                (Document(chunks(iter([(0, blank)])), str(n)) for n, blank in enumerate(blanks)),
+                unit,
+                aligned=False,
+            )
         by_document = groupby(_pieces(corpus), itemgetter(0))
         documents = (Document(chunks(pieces), key=int(corpus.keys[n])) for n, pieces in by_document)
         return write_corpus(folder, documents, unit, aligned=corpus.aligned)

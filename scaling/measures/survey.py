@@ -10,7 +10,7 @@ from scaling.laws.emergence import MIN_SIZES
 from scaling.measures.overlap import overlap, repeats
 
 FEWEST_SYMBOLS = 125  # on a default data ladder, which doubles from here
-_FEWEST_TESTED = 300  # below this, one symbol is a third of the widest tolerance
+FEWEST_TESTED = 300  # below this, one symbol is a third of the widest tolerance
 _PARAMS_PER_SYMBOL = 8  # larger models learn no more from the data, and only memorise it sooner
 _SAMPLE = 2_000_000  # symbols
 
@@ -23,8 +23,8 @@ def too_small(training: int, test: int) -> dict[str, str]:
             f"The corpus is too small: {MIN_SIZES} data sizes need {needed:,} training symbols, "
             f"and it has {training:,}."
         )
-    if test < _FEWEST_TESTED:
-        reason = f"The corpus is too small: scoring needs {_FEWEST_TESTED} test symbols, and it has {test}."
+    if test < FEWEST_TESTED:
+        reason = f"The corpus is too small: scoring needs {FEWEST_TESTED} test symbols, and it has {test}."
         reasons = {"convergence": reason, "emergence": reason} | reasons
     return reasons
 

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from scaling.report import panels
 from scaling.report.panels import METRIC_LABELS, Ladder, Look
 from scaling.report.style import BASELINE, FIT, THRESHOLD, paper_style
+from scaling.report.transfer_figures import transfer_figures
 from scaling.report.wording import AXES, label, slug
 from scaling.sizes import format_size
 
@@ -25,17 +26,19 @@ _MARKERS = "osD^vP<>X"
 @dataclass(frozen=True)
 class Picture:
     stem: str
-    corpus: str | None
+    subject: str | None  # the corpus that it is about, if it is about one
     files: dict[str, bytes]  # by format
 
 
 def draw_all(results: dict[str, Any]) -> list[Picture]:
     with paper_style():
-        pictures = [Picture("corpora", None, _saved(side_by_side(results)))]
+        pictures = [Picture("corpora", None, _saved(side_by_side(results)))] if results["corpora"] else []
         for number, name in enumerate(results["corpora"], 1):
             stem = f"{number}-{slug(name) or 'corpus'}"
             pictures.append(Picture(stem, name, _saved(in_detail(results, name))))
-    return pictures
+        return pictures + [
+            Picture(stem, local, _saved(f)) for stem, local, f in transfer_figures(results["transfers"])
+        ]
 
 
 def side_by_side(results: dict[str, Any]) -> Figure:

@@ -52,6 +52,8 @@ def write_report(store: Store, *, again: bool = True) -> dict[str, Any]:
 
 
 def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:
+    if name not in found["corpora"]:
+        return {}
     frequent = found["corpora"][name]["baselines"]["most_frequent"]
     return {"baseline_accuracy": frequent["accuracy"], "baseline_bits": frequent["bits_per_symbol"]}
 
@@ -63,9 +65,15 @@ def _stats(folder: Path, names: list[str]) -> dict[str, int]:
 def _csv(table: list[dict[str, Any]]) -> bytes:
     """A name that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys([*_FIRST_COLUMNS, *(table[0] if table else [])])))
+    writer = csv.DictWriter(
+        text, list(dict.fromkeys([*_FIRST_COLUMNS, *(key for row in table for key in row)]))
+    )
     writer.writeheader()
     for row in table:
-        name = row["corpus"]
-        writer.writerow(row | {"corpus": f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name})
+        names = {
+            key: name
+            for key in ("corpus", "alien")
+            if (name := row.get(key, "")).lstrip().startswith(_FORMULA_STARTS)
+        }
+        writer.writerow(row | {key: f"'{name}" for key, name in names.items()})
     return text.getvalue().encode()

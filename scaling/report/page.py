@@ -24,12 +24,17 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         "gist": wording.gist,
         "percent": wording.percent,
         "number": wording.number,
+        "alien_label": wording.alien_label,
+        "local_label": wording.local_label,
+        "class_words": wording.class_words,
+        "remarks": wording.remarks,
         "size": format_size,
         "embedded": lambda picture: f"data:image/svg+xml;base64,{b64encode(picture.files['svg']).decode()}",
     }
     return environment.get_template("report.html").render(
         results,
-        pictures={picture.corpus: picture for picture in pictures},
+        pictures={picture.stem: picture for picture in pictures},
         axis_words=wording.AXES[results["axis"]],
+        control_warning=wording.control_warning(results["controls"]),
         label=wording.label,
     )

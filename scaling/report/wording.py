@@ -1,6 +1,8 @@
 """Numbers and findings in words, the same on the page and in the terminal."""
 
 import re
+from collections.abc import Iterator
+from statistics import median_low
 from typing import Any
 
 from scaling.sizes import format_size
@@ -43,3 +45,58 @@ def percent(interval: dict[str, float]) -> str:
 
 def number(interval: dict[str, float], style: str = ".3f") -> str:
     return f"{interval['estimate']:{style}} ({interval['low']:{style}} to {interval['high']:{style}})"
+
+
+def alien_label(pair: dict[str, Any]) -> str:
+    kind = (
+        " (control)" if pair["control"] else " (synthetic)" if pair["about"]["alien"].get("synthetic") else ""
+    )
+    return f"{pair['alien']}{kind}"
+
+
+def local_label(pair: dict[str, Any]) -> str:
+    return label(pair["local"], {"about": pair["about"]["local"]})
+
+
+def class_words(pair: dict[str, Any]) -> str:
+    return f"at least {pair['class']}" if pair["at_least"] else str(pair["class"])
+
+
+def points(interval: dict[str, float] | None) -> str:
+    return (
+        number({end: 100 * interval[end] for end in ("estimate", "low", "high")}, ".1f") if interval else ""
+    )
+
+
+def remarks(pair: dict[str, Any]) -> Iterator[str]:
+    """What else a reader of a pair's gap should know."""
+    if not pair["gap"]:
+        return
+    twin, pretraining, gains = pair["twin"], pair["pretraining"], "none" not in pair["allowed"]
+    if gains and pair["gap"]["edge"]:
+        yield f"That is the ladder's {pair['gap']['edge']} size, so the gap may be larger beyond it."
+    if twin and twin["share"] is not None:
+        yield f"Its Markov twin earns {points(twin['gap'])} points there, {twin['share']:.0%} of the gap."
+    if pretraining["small"]:
+        yield f"This alien is small: it repeats only {format_size(pretraining['unique_tokens'])} symbols."
+    if not pretraining["shared_symbols"]:
+        yield "It shares no symbol with the local corpus."
+    if pretraining["withheld"] >= 0.005:
+        yield f"{pretraining['withheld']:.0%} of it was withheld, since local held-out passages have it too."
+    kept = [(size["data"], median_low(seed["keep"] for seed in size["seeds"])) for size in pair["kept"]]
+    shares = ", ".join(f"{keep:.0%} at {format_size(data)}" for data, keep in kept)
+    yield f"Of its weights, validation kept {shares}."
+    for flag, sentence in (
+        ("everything_hinders", "Keeping everything hinders"),
+        ("capped", "Runs were stopped by the cap"),
+    ):
+        if sizes := [format_size(size["data"]) for size in pair["kept"] if size[flag]]:
+            yield f"{sentence} at {', '.join(sizes)}."
+
+
+def control_warning(controls: dict[str, list[str]]) -> str | None:
+    if controls["failed"]:
+        return f"A CONTROL FAILED: {'; '.join(controls['failed'])} shows a gain. Do not trust these gaps."
+    if controls["unsure"]:
+        return f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."
+    return None

@@ -1,7 +1,7 @@
 """Carry out runs on Ray."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -42,11 +42,15 @@ class Executor(ExitStack):
         return self.enter_context(private_ray(len(self.cores)))
 
     def train(self, runs: Collection[Run], on_outcome: Callable[[Outcome], None]) -> None:
-        """One run's failure does not stop the others."""
+        """One run's failure does not stop the others. A run that has a parent waits for it."""
         if not runs:
             return
         ray, cores = self._ray, cores_for(runs, len(self.cores))
-        queue, deaths = Queue(runs), Counter[Run]()
+        waiting: dict[Run | None, list[Run]] = defaultdict(list)
+        to_do = set(runs)
+        for run in runs:
+            waiting[run.start.parent if run.start and run.start.parent in to_do else None].append(run)
+        queue, deaths = Queue(waiting.pop(None)), Counter[Run]()
         total, done = sum(map(expected_seconds, runs)), 0.0
         running: dict[Any, tuple[int, Run]] = {}
         began = time.monotonic()
@@ -73,7 +77,10 @@ class Executor(ExitStack):
                         queue.put(run)
                     else:
                         error = f"its worker died {_TRIES} times, perhaps for lack of memory"
-                feed(core)
+                for child in waiting.pop(run, []) if record or error else []:
+                    queue.put(child)
+                for idle in set(cores) - {busy for busy, _ in running.values()}:
+                    feed(idle)
                 if record or error:
                     done += expected_seconds(run)
                     # Until much is done, start-up dominates the time taken, so lean on the expected pace.

@@ -2,6 +2,8 @@
 
 import re
 import tomllib
+from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,7 +18,8 @@ from pydantic import (
     model_validator,
 )
 
-from scaling.data import MarkovSource, Source, StepsSource
+from scaling.data import CATALOGUE, MarkovSource, Source, StepsSource
+from scaling.data.civilizations import Civilization
 from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
 from scaling.storage import user_path
@@ -43,6 +46,7 @@ def parse_data_size(size: object) -> int | None:
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _Name = Annotated[str, AfterValidator(_printable)]
+_Names = Annotated[list[_Name], Field(min_length=1), _one_or_many]
 _Size = Annotated[int, BeforeValidator(parse_size)]
 _Sizes = Annotated[list[_Size], Field(min_length=1), _one_or_many]
 _DataSizes = Annotated[
@@ -51,9 +55,10 @@ _DataSizes = Annotated[
 
 
 class Member(Source):
-    """A corpus in a study. Its own `data` replaces the sweep's."""
+    """A corpus in a study. Its own `data` replaces the sweep's. Without `sweep`, it is for transfers."""
 
     data: _DataSizes | None = None
+    sweep: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -101,16 +106,56 @@ class Refine(BaseModel):
         return self
 
 
+class Transfer(BaseModel):
+    """Each alien against each local corpus. A name is one of the study's corpora, or of the catalogue's."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    local: _Names
+    aliens: Annotated[list[_Name], _one_or_many]  # with none, the controls are compared alone
+    data: _Sizes | None = None  # the local ladder
+    params: _Size = 30_000
+    alien_data: _Sizes = [500_000]  # the largest is the comparison's, and any others make a sweep
+    alien_params: Annotated[list[_Size], _one_or_many] = []  # further model sizes, for a sweep
+    passes: int = Field(default=4, ge=1, le=1000)  # over `alien_data`, in pretraining
+    seeds: int | None = Field(default=None, ge=2, le=1000)
+    twin: bool = True
+    enciphered: bool = True
+    controls: bool = True
+
+    @property
+    def sweeps(self) -> bool:
+        return len(set(self.alien_data)) > 1 or bool(self.alien_params)
+
+
 class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: _Name
     seeds: int = Field(default=3, ge=1, le=1000)
-    corpora: dict[_Name, Member] = Field(min_length=1)
+    corpora: dict[_Name, Member] = {}
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()
     scoring: Scoring = Scoring()
     refine: Refine | None = None
+    transfer: Annotated[list[Transfer], _one_or_many] = []
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        if not self.transfer and not any(member.sweep for member in self.corpora.values()):
+            raise InputError('corpora is missing. Add a [corpora] table with a line like latin = "vulgate".')
+        known, pairs = [*self.corpora, *CATALOGUE], Counter[tuple[str, str]]()
+        for transfer in self.transfer:
+            if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in known]:
+                raise InputError(f"transfer: there is no corpus {unknown[0]!r}. {suggest(unknown[0], known)}")
+            if not (transfer.aliens or transfer.controls):
+                raise InputError("transfer: with no aliens and no controls, there is nothing to compare.")
+            if (transfer.seeds or self.seeds) < 2:
+                raise InputError("transfer: one seed cannot tell a gap from luck. Use at least 2.")
+            pairs.update(product(transfer.aliens, transfer.local))
+        if twice := [pair for pair, count in pairs.items() if count > 1]:
+            raise InputError(f"transfer: {twice[0][0]!r} is compared with {twice[0][1]!r} twice. Keep one.")
+        return self
 
 
 _TABLES: dict[str, type[BaseModel]] = {
@@ -118,7 +163,9 @@ _TABLES: dict[str, type[BaseModel]] = {
     "training": Tuning,
     "scoring": Scoring,
     "refine": Refine,
+    "transfer": Transfer,
 }
+_PLANTED: dict[str, type[BaseModel]] = {"steps": StepsSource, "civilization": Civilization}
 
 
 def read_study(study: str | Path) -> Study:
@@ -153,6 +200,14 @@ def read_study(study: str | Path) -> Study:
     return parsed.model_copy(update={"corpora": corpora})
 
 
+def study_of(table: dict[str, Any]) -> Study:
+    """A study from what its file would hold."""
+    try:
+        return Study.model_validate(table)
+    except ValidationError as error:
+        raise InputError(_explain(error)) from error
+
+
 def _locate(study: str) -> Path:
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
     if study in built_in and not Path(study).is_file():
@@ -170,7 +225,7 @@ def _explain(error: ValidationError) -> str:
     keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
     where = ".".join(key if key.isprintable() else repr(key) for key in keys)
     if problem["type"] == "extra_forbidden":
-        planted = StepsSource if "steps" in keys[2:3] else MarkovSource
+        planted = _PLANTED.get("".join(keys[2:3]), MarkovSource)
         by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, planted]
         table = by_depth[len(keys) - 1]
         homes = [name for name, other in _TABLES.items() if keys[-1] in other.model_fields]
@@ -180,9 +235,9 @@ def _explain(error: ValidationError) -> str:
         cure = f"It belongs {homes[0]}." if homes else suggest(keys[-1], table.model_fields)
         return f"unknown key {where}. {cure}"
     if problem["type"] == "missing":
-        return f'{where} is missing. Add a [corpora] table with a line like latin = "vulgate".'
+        return f"{where} is missing."
     if problem["type"] == "value_error":
-        return f"{where}: {problem['ctx']['error']}"
+        return f"{where}{': ' * bool(where)}{problem['ctx']['error']}"
     if problem["type"] == "model_type":
         example = " like { runs = 30 }" if where == "refine" else ""
         return f"{where}: expected a table{example}, not {problem['input']!r}."

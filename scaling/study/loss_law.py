@@ -112,7 +112,7 @@ def _compute_optimal(model: Law | Choice, points: list[Point]) -> Iterator[dict[
 
     repeats = "unique_tokens" in model.form.sizes and np.any(sizes["unique_tokens"] < 0.9 * sizes["tokens"])
     limit = float(sizes["unique_tokens"].max()) if repeats else None
-    largest = max(point.records[0].row()["flops"] for point in points)
+    largest = max(point.records[0].flops for point in points)
     for flops in (float(times * largest) for times in _BUDGETS):
         advice = best_sizes(model, flops, unique_tokens=limit, cost=cost)
         yield {"flops": flops, "data_limit": limit, **summarise_advice(advice)}

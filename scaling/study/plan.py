@@ -1,7 +1,7 @@
 """From a study to the runs that it needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from scaling.errors import InputError
 from scaling.measures.survey import FEWEST_SYMBOLS
 from scaling.models import Shape
 from scaling.study.file import Member, Study
+from scaling.study.transfer_plan import LocalPlan, TransferPlanner
 from scaling.training import Run
 
 Axis = Literal["unique_tokens", "tokens", "flops"]
@@ -49,20 +50,27 @@ class Plan:
     name: str
     axis: Axis
     corpora: dict[str, CorpusPlan]
+    transfers: list[LocalPlan] = field(default_factory=list)
+    alphabets: dict[str, int] = field(default_factory=dict)  # of the transfers' corpora, by digest
 
     def runs(self) -> dict[Run, str]:
         """Every distinct run, with the name of its corpus."""
-        return {cell.run: name for name, corpus in self.corpora.items() for cell in corpus.cells}
+        compared = {run: name for local in self.transfers for run, name, *_ in local.runs()}
+        return compared | {cell.run: name for name, corpus in self.corpora.items() for cell in corpus.cells}
 
     def expected_flops(self, run: Run) -> float:
         """Exact for a budget run. For a converged one it is a rough guess: its length is not known ahead."""
-        alphabet = next(corpus.alphabet for corpus in self.corpora.values() if corpus.digest == run.corpus)
-        return expected_tokens(run) * run.shape.flops_per_token(alphabet)
+        alphabets = self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
+        return expected_tokens(run) * run.shape.flops_per_token(alphabets[run.corpus])
 
 
 def expected_tokens(run: Run) -> int:
     most = run.recipe.steps * run.tokens_per_step
-    return most if run.regime == "budget" else min(most, 50_000 + 40 * run.unique_tokens)
+    return (
+        most
+        if run.regime == "budget"
+        else min(most, (50_000 + 40 * run.unique_tokens) * (2 if run.start else 1))
+    )
 
 
 def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
@@ -71,7 +79,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     sizes = {*sweep.params, *([sweep.cross] if sweep.cross else [])}
     shapes = {Shape.of_size(size, context) for size in sizes for context in sweep.context}
     plans, corpora = {}, []
-    for name, member in study.corpora.items():
+    for name, member in ((name, member) for name, member in study.corpora.items() if member.sweep):
         try:
             corpora.append(load_corpus(member))
             cells = Planner(study, member, split(corpora[-1])).cells(shapes)
@@ -79,7 +87,10 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
             raise InputError(f"Corpus {name!r}: {error}") from error
         plans[name] = CorpusPlan.of(member, corpora[-1], cells)
     axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
-    return Plan(study.name, axis, plans), corpora
+    planner = TransferPlanner(study)
+    transfers = planner.plans()
+    alphabets = {digest: len(corpus.alphabet) for digest, corpus in planner.corpora.items()}
+    return Plan(study.name, axis, plans, transfers, alphabets), [*corpora, *planner.corpora.values()]
 
 
 def second_level(levels: list[int]) -> int | None:

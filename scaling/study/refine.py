@@ -61,7 +61,7 @@ def _round(study: Study, store: Store, plan: Plan) -> Iterator[_Step]:
         study.refine.flops or math.inf,
     )
     spent = {cell.run for corpus in plan.corpora.values() for cell in corpus.cells if cell.refined}
-    runs, flops = len(spent), sum(records[run].row()["flops"] for run in spent)
+    runs, flops = len(spent), float(sum(records[run].flops for run in spent))
 
     def flops_of(step: _Step) -> float:
         return sum(plan.expected_flops(cell.run) for cell in step.cells)

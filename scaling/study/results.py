@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from scaling import __version__
@@ -13,6 +14,7 @@ from scaling.study.findings import Findings
 from scaling.study.plan import CorpusPlan, Plan
 from scaling.study.points import Ladders, gather
 from scaling.study.store import Store
+from scaling.study.transfers import Comparison, controls
 from scaling.training import Record, Run
 
 FORMAT = 1
@@ -22,13 +24,18 @@ _MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
 def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
     """A row for each finished or failed run, in the plan's order."""
     budget = {"tokens": "token_budget", "flops": "flop_budget"}.get(plan.axis)
-    return [
-        {"id": cell.run.id, "corpus": name}
-        | records[cell.run].row()
-        | ({budget: cell.level} if budget else {})
+    listed: dict[tuple[Run, str], dict[str, Any]] = {
+        (cell.run, name): {"role": "sweep"} | ({budget: cell.level} if budget else {})
         for name, corpus in plan.corpora.items()
         for cell in corpus.cells
-        if cell.run in records
+    }
+    for run, name, role, alien in (entry for local in plan.transfers for entry in local.runs()):
+        parent = run.start.parent.id if run.start and run.start.parent else None
+        listed.setdefault((run, name), {"role": role, "alien": alien, "parent": parent})
+    return [
+        {"id": run.id, "corpus": name} | records[run].row() | more
+        for (run, name), more in listed.items()
+        if run in records
     ]
 
 
@@ -46,25 +53,31 @@ def status(plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
         }
 
     by_corpus = {name: count({cell.run for cell in corpus.cells}) for name, corpus in plan.corpora.items()}
+    for local in plan.transfers:
+        by_corpus[f"transfer to {local.name}"] = count({run for run, *_ in local.runs()})
     return count(set(plan.runs())) | {"corpora": by_corpus}
 
 
 def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
     corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
+    comparisons = (Comparison(local, records, partial(_baseline, store)) for local in plan.transfers)
+    pairs = [pair for comparison in comparisons for pair in comparison.pairs()]
+    swept = {cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}
     environments = {tuple(record.environment.items()) for record in records.values()}
     return {
         "format": FORMAT,
         "name": plan.name,
         "version": __version__,
-        "regime": next(iter(plan.runs())).regime,
+        "regime": "converged" if plan.axis == "unique_tokens" else "budget",
         "axis": plan.axis,
-        "seeds": len({cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}),
+        "seeds": len(swept or {run.seed for run in plan.runs()}),
         "runs": status(plan, records),
         "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
         "environments": [dict(environment) for environment in sorted(environments)],
         "corpora": corpora,
         "equal_data": _equal_data(corpora),
-        "transfers": [],
+        "transfers": pairs,
+        "controls": controls(pairs),
     }
 
 
@@ -80,7 +93,15 @@ def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) ->
 
 def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
     """What needs no network, at the sweep's most data."""
-    largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
+    return _reference(store, max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens))
+
+
+def _baseline(store: Store, run: Run) -> Baseline:
+    frequent = _reference(store, run)["baselines"]["most_frequent"]
+    return Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
+
+
+def _reference(store: Store, largest: Run) -> dict[str, Any]:
     run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
     sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
     return store.remember(
@@ -124,6 +145,6 @@ def _measure(splits: Splits, run: Run) -> dict[str, Any]:
 def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """Each corpus's point at the most data that all of them have with one model size, if any."""
     ladders = [{(p["data"], p["params"]): p for p in corpus["curves"]["data"]} for corpus in corpora.values()]
-    if not (shared := set.intersection(*map(set, ladders))):
+    if not ladders or not (shared := set.intersection(*map(set, ladders))):
         return {}
     return {name: ladder[max(shared)] for name, ladder in zip(corpora, ladders, strict=True)}

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -108,7 +108,16 @@ class Store:
         if record := self.record(run.id):
             return record
         progress = self._kept / "progress" / run.id
-        record, network = train(run, self.corpus(run.corpus), progress, **options)
+        corpus = self.corpus(run.corpus)
+        if run.start and (parent := run.start.parent):
+            if (pretrained := self.record(parent.id)) is None:
+                raise RuntimeError("its pretraining has not finished")
+            if pretrained.failed:
+                record = replace(pretrained, run=run, alphabet=len(corpus.alphabet), steps=0, validation=[])
+                self._kept.write_json(f"runs/{run.id}.json", record.to_json())
+                return record
+            options["parent"] = self.network(parent.id), self.corpus(parent.corpus)
+        record, network = train(run, corpus, progress, **options)
         if not record.failed:
             checkpoints.save(self._kept / "weights" / run.id, network.weights)
         self._kept.write_json(f"runs/{run.id}.json", record.to_json())

@@ -25,7 +25,7 @@ class Worker:
 
 def cores_for(runs: Collection[Run], most: int | None) -> list[int]:
     """The cores to put workers on: no more than `most`, than there are runs, or than memory has room for."""
-    return _usable_cores()[: min([most or len(runs), len(runs), *map(runs_that_fit, runs)])]
+    return _usable_cores()[: min([most or len(runs), len(runs), *map(runs_that_fit, runs)]) or 1]
 
 
 def _usable_cores() -> list[int]:

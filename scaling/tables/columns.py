@@ -72,6 +72,11 @@ def is_study(table: Table) -> bool:
 
 def study_rows(table: Table, along: str | None) -> Table:
     """The rows of runs.csv that the study itself would use, for a law or for a curve `along` a size."""
+    if (
+        table.find("role")
+        and not (table := table.keep(role == "sweep" for role in table.labels("role"))).rows
+    ):
+        raise InputError("These runs belong to transfers, not to a sweep.")
     for column in ("corpus", "regime"):
         if len(set(table.labels(column))) > 1:
             raise InputError(f"The runs differ in {column}, and no fit mixes those. Add --by {column}.")

@@ -14,7 +14,9 @@ POWERS |= {"thousand": 3, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
 _NUMBER = re.compile(
     rf"([+-]?)([\d.,][\d.,'_ ]{{0,60}}?)(?:(?:e| ?[x*] ?10\^)([+-]?\d{{1,3}}))? ?({'|'.join(POWERS)})", re.A
 )
-_SPELLINGS = str.maketrans("\u2212\u2013\u2019\u00d7", "--'x") | {0xFEE0 + n: n for n in range(33, 127)}  # full width
+_SPELLINGS = str.maketrans("\u2212\u2013\u2019\u00d7", "--'x") | {
+    0xFEE0 + n: n for n in range(33, 127)
+}  # full width
 
 
 def read_number(cell: Any, mark: str | None) -> float | None:

@@ -1,6 +1,6 @@
 """A run's spec, which decides its result, and the record that it leaves."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from scaling.errors import InputError
 from scaling.models import Shape
 from scaling.sizes import parse_size
 from scaling.storage import fingerprint
+from scaling.training.inheritance import Candidate
 from scaling.training.metrics import Tallies, summarise
 from scaling.training.recipe import Recipe, Tuning
 
@@ -30,6 +31,18 @@ class Scoring(BaseModel):
 
 
 @dataclass(frozen=True)
+class Start:
+    """A run that begins from another model, in whichever of `candidates` ways validation favours.
+
+    With no `parent` that model is an untrained one, so that blue has the same choices as red.
+    """
+
+    parent: "Run | None"
+    candidates: tuple[Candidate, ...]
+    score_first: bool = False  # whether to score the whole parent too, before any local data
+
+
+@dataclass(frozen=True)
 class Run:
     """All that affects a result, and nothing else: no path, host, time or corpus name."""
 
@@ -43,6 +56,7 @@ class Run:
     validation_symbols: int
     test_symbols: int
     precision: str = "float32"
+    start: Start | None = None
 
     @classmethod
     def plan(
@@ -97,11 +111,17 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return fingerprint(asdict(self))
+        return fingerprint({key: value for key, value in asdict(self).items() if value is not None})
 
     @property
     def tokens_per_step(self) -> int:
         return self.recipe.batch * self.shape.context
+
+
+@dataclass(frozen=True)
+class Trial:
+    candidate: Candidate
+    validation: list[tuple[int, float]]  # step and bits per symbol, until it won or was dropped
 
 
 @dataclass(frozen=True)
@@ -118,6 +138,11 @@ class Record:
     seconds: float
     train_seconds: float  # without compiling and evaluating
     environment: dict[str, str]
+    validated: dict[str, float] = field(
+        default_factory=dict
+    )  # each metric of the scored weights, on validation
+    trials: list[Trial] = field(default_factory=list)  # of a run with a start; the winner comes first
+    untrained: Tallies = field(default_factory=dict)  # with `score_first`
 
     @classmethod
     def from_json(cls, value: Any) -> "Record":
@@ -135,6 +160,12 @@ class Record:
         """Symbols seen."""
         return self.steps * self.run.tokens_per_step
 
+    @property
+    def flops(self) -> int:
+        """With those of the candidates that were dropped."""
+        steps = self.steps + sum(trial.validation[-1][0] for trial in self.trials[1:])
+        return steps * self.run.tokens_per_step * self.run.shape.flops_per_token(self.alphabet)
+
     def row(self) -> dict[str, Any]:
         """The run as a line of `runs.csv`."""
         run, shape = self.run, self.run.shape
@@ -149,7 +180,7 @@ class Record:
             "status": "failed" if self.failed else "finished",
             "ending": self.ending,
             **summarise(self.tallies),
-            "flops": self.tokens * shape.flops_per_token(self.alphabet),
+            "flops": self.flops,
             "context": shape.context,
             "width": shape.width,
             "depth": shape.depth,

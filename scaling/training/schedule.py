@@ -66,6 +66,12 @@ def next_check(run: Run, progress: Progress) -> int:
     return min(step, run.recipe.steps)
 
 
+def rounds(run: Run) -> list[tuple[int, int]]:
+    """For a run with candidates: the step at which each round ends, and how many go on from it."""
+    first = max(8, min(run.unique_tokens // run.tokens_per_step, _LATEST_FIRST_CHECK))
+    return [(min(times * first, run.recipe.steps), left) for times, left in ((1, 4), (2, 2), (4, 1))]
+
+
 def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Progress:
     """Take note of a validation loss, and begin to cool down if patience has run out."""
     step = progress.step

@@ -1,0 +1,104 @@
+"""An alien's pretraining corpus: a sample of it without anything that a local corpus is scored on."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import UInt64
+
+from scaling.data.cache import prepared
+from scaling.data.corpus import Corpus, Document, chunk_of
+from scaling.data.splits import Sample, split
+from scaling.data.writing import write_corpus
+from scaling.storage import Folder, fingerprint
+
+_RUNS = (48, 96, 192, 384)  # symbols in a row that count as a shared passage; bytes, for text
+_BY_CHANCE = 0.02  # the share of a corpus's held-out runs that its own training split may have too
+_MARGIN = 64  # symbols on either side of one that go with it
+_PIECE = 4096
+_SHORTEST = 8  # a remnant of fewer symbols is not kept
+
+
+def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sample]]) -> Corpus:
+    """Up to `symbols` from the alien's training split, less every run that `held_out` has too.
+
+    The splits already keep out a corpus's own held-out passages, and their translations.
+    `reading["withheld"]` counts the symbols that were taken out.
+    """
+
+    def write(folder: Folder) -> Corpus:
+        sample = split(alien).training_sample(2 * symbols, 0, _PIECE)
+        locals_, shared = {corpus.digest: corpus for corpus, _ in held_out}, []
+        lengths = {digest: _telling_length(local) for digest, local in locals_.items()}
+        for length in set(lengths.values()):
+            forbidden = [
+                _runs(local, part, length)[0] for local, part in held_out if lengths[local.digest] == length
+            ]
+            hashes, *ends = _runs(alien, sample, length)
+            shared.append(np.array(ends)[:, np.isin(hashes, np.concatenate(forbidden))])
+        (firsts, lasts), stretch = np.hstack(shared), sample.stretch()
+        starts, stops = sample.starts, np.append(sample.starts[1:], len(sample))
+        firsts = np.maximum(firsts - _MARGIN, starts[stretch[firsts]])
+        lasts = np.minimum(lasts + _MARGIN, stops[stretch[lasts]] - 1)
+        edges = np.bincount(firsts, minlength=len(sample) + 1) - np.bincount(
+            lasts + 1, minlength=len(sample) + 1
+        )
+        out = np.cumsum(edges)[:-1] > 0
+
+        def documents() -> Iterator[Document]:
+            cuts, left = np.union1d(starts, np.flatnonzero(np.diff(out)) + 1), symbols
+            stretches = set(zip(starts.tolist(), stops.tolist(), strict=True))
+            spans = np.c_[cuts, np.append(cuts[1:], len(sample))][~out[cuts]]
+            for start, stop in np.random.default_rng(0).permutation(spans).tolist():
+                whole = (start, stop) in stretches
+                if left > 0 and (whole or stop - start >= _SHORTEST):
+                    left -= stop - start
+                    yield Document([chunk_of(alien, sample.symbols[start:stop])])
+
+        corpus = write_corpus(folder, documents(), alien.unit)
+        return replace(corpus, reading={"withheld": float(out.mean())})
+
+    content = [(corpus.digest, zlib.crc32(sample.symbols.tobytes())) for corpus, sample in held_out]
+    return prepared(
+        ["withheld", _RUNS, alien.digest, symbols, fingerprint(content)], lambda folder, _: write(folder)
+    )
+
+
+def _telling_length(local: Corpus) -> int:
+    """The shortest run that shows copying. In a song of few patterns, short ones recur by chance."""
+    splits = split(local)
+    samples = splits.training_sample(500_000, 0, _PIECE), splits.validation_sample(50_000, _PIECE)
+    for length in _RUNS[:-1]:
+        (seen, _, _), (hashes, _, _) = (_runs(local, sample, length) for sample in samples)
+        if np.sum(np.isin(hashes, seen)) <= _BY_CHANCE * len(samples[1]):
+            return length
+    return _RUNS[-1]
+
+
+def _runs(
+    corpus: Corpus, sample: Sample, length: int
+) -> tuple[UInt64[np.ndarray, "runs"], np.ndarray, np.ndarray]:
+    """The hash, first symbol and last symbol of every run, and of every stretch too short to hold one.
+
+    Hashes follow from what the symbols are, so they agree between alphabets and between units.
+    """
+    if corpus.unit == "label":
+        spellings = [[256 + zlib.crc32(str(label).encode())] for label in corpus.alphabet]
+    else:
+        spellings = [
+            [symbol] if isinstance(symbol, int) else list(symbol.encode()) for symbol in corpus.alphabet
+        ]
+    lengths, table = np.array(list(map(len, spellings))), np.concatenate(spellings).astype(np.uint64) + 1
+    owner = np.repeat(np.arange(len(sample)), lengths[sample.symbols])
+    first_of = np.searchsorted(owner, np.arange(len(sample)))
+    codes = table[
+        (lengths.cumsum() - lengths)[sample.symbols[owner]] + np.arange(len(owner)) - first_of[owner]
+    ]
+    history = np.arange(len(owner)) - first_of[sample.starts[sample.stretch()[owner]]]
+    hashes = np.zeros(len(codes), np.uint64)
+    for back in range(length):
+        hashes = (hashes + np.where(history >= back, np.roll(codes, back), 0)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    ends = np.flatnonzero((history >= length - 1) | (np.roll(history, -1) == 0))
+    return hashes[ends], owner[ends - np.minimum(history[ends], length - 1)], owner[ends]

@@ -1,6 +1,7 @@
 """An alien's pretraining corpus: a sample of it without anything that a local corpus is scored on."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -31,12 +32,17 @@ def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sampl
         sample = split(alien).training_sample(2 * symbols, 0, _PIECE)
         locals_, shared = {corpus.digest: corpus for corpus, _ in held_out}, []
         lengths = {digest: _telling_length(local) for digest, local in locals_.items()}
-        for length in set(lengths.values()):
-            forbidden = [
-                _runs(local, part, length)[0] for local, part in held_out if lengths[local.digest] == length
-            ]
+        forbidden = defaultdict(list)
+        for local, part in held_out:
+            length = lengths[local.digest]
+            forbidden[length].append(_runs(local, part, length)[0])
+            # A stretch too short for a run may be quoted within a longer one, so its halves are looked for.
+            hashes, firsts, _ = _runs(local, part, length // 2)
+            short = np.diff(part.starts, append=len(part)) < length
+            forbidden[length // 2].append(hashes[short[part.stretch()[firsts]]])
+        for length, runs in forbidden.items():
             hashes, *ends = _runs(alien, sample, length)
-            shared.append(np.array(ends)[:, np.isin(hashes, np.concatenate(forbidden))])
+            shared.append(np.array(ends)[:, np.isin(hashes, np.concatenate(runs))])
         (firsts, lasts), stretch = np.hstack(shared), sample.stretch()
         starts, stops = sample.starts, np.append(sample.starts[1:], len(sample))
         firsts = np.maximum(firsts - _MARGIN, starts[stretch[firsts]])
@@ -61,7 +67,8 @@ def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sampl
 
     content = [(corpus.digest, zlib.crc32(sample.symbols.tobytes())) for corpus, sample in held_out]
     return prepared(
-        ["withheld", _RUNS, alien.digest, symbols, fingerprint(content)], lambda folder, _: write(folder)
+        ["withheld", _RUNS, _SHORTEST, alien.digest, symbols, fingerprint(content)],
+        lambda folder, _: write(folder),
     )
 
 
@@ -71,7 +78,7 @@ def _telling_length(local: Corpus) -> int:
     samples = splits.training_sample(500_000, 0, _PIECE), splits.validation_sample(50_000, _PIECE)
     for length in _RUNS[:-1]:
         (seen, _, _), (hashes, _, _) = (_runs(local, sample, length) for sample in samples)
-        if np.sum(np.isin(hashes, seen)) <= _BY_CHANCE * len(samples[1]):
+        if np.isin(np.unique(hashes), seen).sum() <= _BY_CHANCE * len(samples[1]):  # boilerplate counts once
             return length
     return _RUNS[-1]
 

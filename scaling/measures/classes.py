@@ -15,6 +15,7 @@ from scaling.training.metrics import COMPOSITE
 CLASSES = ("none", "weak", "medium", "equal", "identical", "stronger")
 _SURE, _ALLOWED = 0.8, 0.05  # shares of the replicates
 _SMALL_FRACTION = 1 / 4
+_NO_LEARNING = 0.01  # of the loss
 _LIFT_OFF = 1 / 4  # of composite accuracy's rise
 
 
@@ -76,7 +77,7 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
     if not gap.claimed and gap.interval.high <= TOLERANCE:
         reason = f"Red does not rise a point above blue: the largest gap is {size}."
         return {"class": "none", "at_least": False, "allowed": ["none"], "reason": reason}
-    votes = Counter(_votes(blue, gap.curve.replicates, composite.curve.replicates))
+    votes = Counter(_votes(red, blue, gap.curve.replicates, composite.curve.replicates))
     allowed = [
         name
         for name in CLASSES
@@ -95,19 +96,21 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
     reason = (
         f"The largest gap is {size}. "
         + {
-            "weak": f"Red gains nothing on composite tasks from {landmark}.",
+            "weak": f"Red gains nothing on composite tasks from {landmark}."
+            if len(red.x) > 1
+            else "One size tells no more.",
             "medium": f"Red still gains on composite tasks at {landmark}.",
             "equal": "Red reaches blue's plateau with a quarter of the local data, or less.",
             "identical": f"Red starts at or above {plateau}, and local data adds nothing.",
             "stronger": "Red ends above the plateau that blue reached.",
         }[name]
     )
-    still_open = name in ("weak", "medium") and gap.curve.y[-1] > TOLERANCE
+    still_open = name != "stronger" and gap.curve.y[-1] > TOLERANCE
     reason += " The gap is still open at the largest size, so the class is at least this." * bool(still_open)
     return {"class": name, "at_least": bool(still_open), "allowed": [name], "reason": reason}
 
 
-def _votes(blue: Blue, gaps: np.ndarray, composite_gaps: np.ndarray) -> list[str]:
+def _votes(red: Colour, blue: Blue, gaps: np.ndarray, composite_gaps: np.ndarray) -> list[str]:
     """The class of each replicate, given that there is a gain."""
     x, blues = blue.accuracy.x, blue.accuracy.replicates
     reds, top = blues + gaps, blues[:, -2:].mean(1) if blue.has_plateau else blues.max(1)
@@ -116,8 +119,14 @@ def _votes(blue: Blue, gaps: np.ndarray, composite_gaps: np.ndarray) -> list[str
     from_threshold = np.c_[at_threshold, composite_gaps[:, x > blue.threshold]]
     rules = {
         "stronger": blue.has_plateau & (gaps[:, -2:].mean(1) > TOLERANCE) & (gaps[:, -1] > TOLERANCE),
-        "identical": (reds[:, 0] >= np.maximum(top, reds[:, -1]) - TOLERANCE) & (len(x) > 1),
+        "identical": (reds[:, 0] >= np.maximum(top, reds[:, -1]) - TOLERANCE) & _learns_nothing(red),
         "equal": blue.has_plateau & (reached[0] <= _SMALL_FRACTION * reached[1]),
-        "medium": np.maximum(from_threshold[:, 0], from_threshold.mean(1)) > TOLERANCE,
+        "medium": (np.maximum(from_threshold[:, 0], from_threshold.mean(1)) > TOLERANCE) & (len(x) > 1),
     }
     return np.select(list(rules.values()), list(rules), "weak").tolist()
+
+
+def _learns_nothing(red: Colour) -> np.ndarray:
+    """For each replicate. Where there is more to learn, a little data shows in bits before accuracy."""
+    bits = red.curve("bits_per_symbol").replicates
+    return (bits[:, -1] >= (1 - _NO_LEARNING) * bits[:, 0]) & (len(red.x) > 1)

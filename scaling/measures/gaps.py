@@ -75,4 +75,11 @@ def data_saved(blue: Curve, gap: Gap) -> dict[str, Any]:
     blues = np.vstack([blue.y, blue.replicates])
     reds = (blues + np.vstack([gap.curve.y, gap.curve.replicates]))[:, gap.largest]
     times = size_at(blue.x, blues, reds) / blue.x[gap.largest]
-    return {**Interval.around(times[0], times[1:])._asdict(), "at_least": bool(reds[0] > blue.y.max())}
+    estimate, low, high = Interval.around(times[0], times[1:])
+    beyond = reds > blues.max(1)  # blue never gets there, so the ladder gives only a lower bound
+    return {
+        "estimate": estimate,
+        "low": low,
+        "high": None if beyond[1:].mean() > 0.025 else high,
+        "at_least": bool(beyond[0]),
+    }

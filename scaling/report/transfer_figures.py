@@ -184,7 +184,8 @@ def plot_sweep(ax: Axes, pairs: list[Pair], along: str) -> None:
         main = {"params": pair["params"], "alien_data": pair["pretraining"]["unique_tokens"]}
         [other] = main.keys() - {along}
         points = [(point[along], point["gap"]) for point in pair["sweep"] if point[other] == main[other]]
-        _gaps(ax, points, number, f"{pair['alien']} to {pair['local']}", "-")
+        if points:
+            _gaps(ax, points, number, f"{pair['alien']} to {pair['local']}", "-")
     size_axis(ax)
     ax.set_xlabel(
         "The alien's distinct symbols" if along == "alien_data" else "Parameters (without embeddings)"

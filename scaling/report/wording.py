@@ -96,7 +96,9 @@ def remarks(pair: dict[str, Any]) -> Iterator[str]:
 
 def control_warning(controls: dict[str, list[str]]) -> str | None:
     if controls["failed"]:
-        return f"A CONTROL FAILED: {'; '.join(controls['failed'])} shows a gain. Do not trust these gaps."
+        return (
+            f"A CONTROL FAILED: {'; '.join(controls['failed'])} differs from blue. Do not trust these gaps."
+        )
     if controls["unsure"]:
         return f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."
     return None

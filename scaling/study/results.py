@@ -53,8 +53,9 @@ def status(plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
         }
 
     by_corpus = {name: count({cell.run for cell in corpus.cells}) for name, corpus in plan.corpora.items()}
-    for local in plan.transfers:
-        by_corpus[f"transfer to {local.name}"] = count({run for run, *_ in local.runs()})
+    for name in dict.fromkeys(local.name for local in plan.transfers):
+        runs = {run for local in plan.transfers if local.name == name for run, *_ in local.runs()}
+        by_corpus[f"transfer to {name}"] = count(runs)
     return count(set(plan.runs())) | {"corpora": by_corpus}
 
 

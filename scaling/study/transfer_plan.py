@@ -68,7 +68,8 @@ def plain(red: Run) -> Run:
 
 def searched(red: Run) -> Run:
     """Blue's other candidates: red's own, with an untrained model in the alien's place."""
-    return replace(red, start=Start(None, AS_WRITTEN))
+    assert red.start
+    return replace(red, start=Start(None, red.start.candidates))
 
 
 @dataclass
@@ -126,7 +127,10 @@ class TransferPlanner:
             return LocalPlan(name, about, reason, aliens)
         self.corpora[local.digest] = local
         aliens = [self._alien(transfer, local, alien) for alien in transfer.aliens]
-        return LocalPlan(name, about, None, aliens + list(self._controls(transfer, local)))
+        first = next((one for one in self.study.transfer if one.controls and name in one.local), None)
+        return LocalPlan(
+            name, about, None, aliens + (list(self._controls(transfer, local)) if transfer is first else [])
+        )
 
     def _pretraining_corpus(self, name: str, alien: Corpus) -> Corpus:
         """The same for every table of the study, so that each alien is pretrained once."""
@@ -174,7 +178,7 @@ class TransferPlanner:
     def _controls(self, transfer: Transfer, local: Corpus) -> Iterator[AlienPlan]:
         """Noise over the largest local corpus's alphabet, as long as any alien."""
         most, model = max(transfer.alien_data), max(self._locals, key=lambda corpus: corpus.symbols)
-        for kind in ("noise", "repeated-noise") if transfer.controls else ():
+        for kind in ("noise", "repeated-noise"):
             stand_in = StandIn(kind, ORDER, PERIOD, 0, round(_SPARE * most))
             noise = stand_in_for(model, stand_in)
             shared, about = (

@@ -9,7 +9,7 @@ import numpy as np
 
 from scaling.laws import Baseline, Curve
 from scaling.measures.classes import Blue, classify
-from scaling.measures.gaps import Colour, Gap, data_saved
+from scaling.measures.gaps import TOLERANCE, Colour, Gap, data_saved
 from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, plain, searched
 from scaling.training import Record, Run
 from scaling.training.metrics import COMPOSITE, METRICS
@@ -26,7 +26,7 @@ class Comparison:
     plan: LocalPlan
     records: dict[Run, Record]
     baseline: Callable[[Run], Baseline]
-    _blues: dict[Run, Blue] = field(default_factory=dict)
+    _blues: dict[bytes, Blue] = field(default_factory=dict)
 
     def pairs(self) -> Iterator[dict[str, Any]]:
         for alien in self.plan.aliens:
@@ -39,19 +39,17 @@ class Comparison:
 
     def _pair(self, alien: AlienPlan, red: Colour, blue: Colour) -> dict[str, Any]:
         arm, gap = alien.arms[0], Gap.between(red, blue)
-        key = plain(arm.runs[-1])
-        landmarks = self._blues.setdefault(key, Blue(blue, self.baseline(key)))
         others = {other.kind: colours for other in alien.arms[1:] if (colours := self._colours(other))}
         parent = _parent(arm.runs[0])
         found = {
-            **classify(red, landmarks),
+            **classify(red, landmarks := self._landmarks(arm, blue)),
             "gap": gap.to_json(),
             "gaps": {metric: Gap.between(red, blue, metric).to_json() for metric in red.sums},
             "data_saved": data_saved(landmarks.accuracy, gap),
             "twin": _twin(red, *others["twin"], gap) if "twin" in others else None,
             "enciphered": None,
             "params": parent.shape.params,
-            "seeds": len({run.seed for run in arm.runs}),
+            "seeds": int(np.isfinite(red.validated["accuracy"]).sum(1).min()),
             "pretraining": {
                 "tokens": parent.recipe.steps * parent.tokens_per_step,
                 "unique_tokens": parent.unique_tokens,
@@ -66,29 +64,32 @@ class Comparison:
             "sweep": list(self._sweep(alien)),
         }
         if "enciphered" in others:
-            cipher = others["enciphered"][0]
-            found["enciphered"] = Gap.between(cipher, blue).to_json() | {
-                "class": classify(cipher, landmarks)["class"]
-            }
+            cipher, its_blue = others["enciphered"]
+            its_class = classify(cipher, self._landmarks(arm, its_blue))["class"]
+            found["enciphered"] = Gap.between(cipher, its_blue).to_json() | {"class": its_class}
             found["curves"]["enciphered"] = _points(cipher)
         return found
 
+    def _landmarks(self, arm: Arm, blue: Colour) -> Blue:
+        """Found once for each blue curve."""
+        key = blue.sums["accuracy"].tobytes()
+        return self._blues.setdefault(key, Blue(blue, self.baseline(plain(arm.runs[-1]))))
+
     def _finalists(self, run: Run) -> list[Record]:
-        """`run` and the run that keeps nothing, if both have ended, less any that failed."""
-        fresh, started = (self.records.get(one) for one in (plain(run), run))
-        # A pretraining that diverged is not the same as an alien that teaches nothing.
-        if not (fresh and started) or (started.failed and not started.steps):
-            return []
-        return [record for record in (fresh, started) if not record.failed]
+        """`run` and the run that keeps nothing, if both have finished. A failure is not a want of gain."""
+        records = [
+            record for one in (plain(run), run) if (record := self.records.get(one)) and not record.failed
+        ]
+        return records if len(records) == 2 else []
 
     def _colours(self, arm: Arm) -> tuple[Colour, Colour] | None:
-        """Red and blue, in the seeds that both have. None unless every size has one."""
+        """Red and blue, in the seeds that both have. None unless every size has two."""
         sizes, seeds = (sorted({getattr(run, key) for run in arm.runs}) for key in ("unique_tokens", "seed"))
         pairs = {}
         for run in arm.runs:
             if (red := self._finalists(run)) and (blue := self._finalists(searched(run))):
                 pairs[sizes.index(run.unique_tokens), run.seed] = red, blue
-        if len({size for size, _ in pairs}) < len(sizes):
+        if min(Counter(size for size, _ in pairs)[size] for size in range(len(sizes))) < 2:
             return None
         first = next(iter(pairs.values()))[0][0]
         counts = {
@@ -151,16 +152,14 @@ class Comparison:
 
 
 def controls(pairs: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """A control passes if its class is `none`. It fails if it shows a gain, and is otherwise unsure."""
+    """A control passes if its gap lies within a point of zero, and fails if it surely gains or loses."""
     found: dict[str, list[str]] = {"passed": [], "failed": [], "unsure": []}
     for pair in (pair for pair in pairs if pair["control"]):
-        state = (
-            "passed"
-            if pair["class"] == "none"
-            else "unsure"
-            if "none" in pair["allowed"] or not pair["gap"]
-            else "failed"
-        )
+        state = "unsure"
+        if pair["gap"] and ("none" not in pair["allowed"] or pair["gap"]["high"] < -TOLERANCE):
+            state = "failed"
+        elif pair["class"] == "none" and pair["gap"]["low"] >= -TOLERANCE:
+            state = "passed"
         found[state].append(f"{pair['alien']} against {pair['local']}")
     return found
 

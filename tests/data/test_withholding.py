@@ -29,6 +29,16 @@ def test_what_an_alien_quotes_of_the_held_out_passages_is_withheld(saved, unit):
     assert left.symbols > 0.65 * alien.symbols
 
 
+@pytest.mark.parametrize(("length", "header"), [(35, ""), (300, prose(999)[:150])])
+def test_short_documents_and_those_beside_boilerplate_are_withheld_too(saved, length, header):
+    texts = [header * (number % 3 == 0) + prose(number)[:length] for number in range(300)]
+    local = load_corpus(saved("local.txt", "\n".join(texts)), group="line")
+    test = split(local).test_sample(10**6)
+    left = withheld(load_corpus(saved("alien.txt", "X".join(texts))), 10**6, [(local, test)])
+    text = left.decode(left.read(left.offsets[:1], left.offsets[-1:]))
+    assert not any(line[-20:] in text for line in local.decode(test.symbols).splitlines())
+
+
 def test_a_corpus_keeps_its_own_and_its_translations_held_out_chapters_from_pretraining():
     latin, english = load_corpus("vulgate"), load_corpus("wycliffe")
     held = {english.keys[english.offsets.searchsorted(start)] for start in split(english).test.starts}

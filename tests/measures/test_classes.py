@@ -17,10 +17,14 @@ def rise(shift=0.0):
     return 0.3 + 0.4 * expit(2 * (STEPS + shift - 3))
 
 
-def colour(accuracy, rng, seeds=4, noise=0.002, x=X):
+def colour(accuracy, rng, seeds=4, noise=0.002, x=X, learning=0.0):
     """A seed's luck shows on validation and on test alike."""
     by_seed = accuracy[:, None] + noise * rng.standard_normal((len(x), seeds))
-    scores = {"accuracy": by_seed, "accuracy_4": by_seed**4}
+    scores = {
+        "accuracy": by_seed,
+        "accuracy_4": by_seed**4,
+        "bits_per_symbol": 4 - 2 * by_seed - learning * STEPS[: len(x), None],
+    }
     sums = {m: 1000 * (s[..., None] + 0.002 * rng.standard_normal((*s.shape, 20))) for m, s in scores.items()}
     return Colour(x, sums, dict.fromkeys(scores, np.full(20, 1000)), scores)
 
@@ -47,11 +51,15 @@ def test_each_class(name, red):
 
 
 def test_stand_ins_give_neither_equal_nor_stronger_and_an_open_gap_is_a_lower_bound():
-    blue = 0.3 + 0.04 * STEPS
+    blue = 0.5 + 0.02 * STEPS
     found = classed(blue + 0.2, blue)
     assert (found["class"], found["at_least"]) == ("medium", True)
     assert "stand-in" in found["reason"]
     assert classed(np.full(10, 0.8), blue)["class"] == "identical"
+
+
+def test_a_flat_red_that_still_learns_in_bits_is_not_identical():
+    assert classed(np.full(10, 0.8), 0.5 + 0.02 * STEPS, learning=0.02)["class"] == "medium"
 
 
 def test_wide_intervals_name_the_classes_that_they_allow():

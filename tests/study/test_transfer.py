@@ -10,6 +10,7 @@ import pytest
 from scaling import InputError
 from scaling.report import write_report
 from scaling.study import Store, make_plan, read_study
+from scaling.study.results import results
 
 STUDY = """
 seeds = 4
@@ -41,7 +42,7 @@ def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
         role for _, role in {(run, role) for local in plan.transfers for run, _, role, _ in local.runs()}
     )
     assert roles["pretraining"] == (2 + 2) * 4  # aliens and controls, for each seed
-    assert roles["blue"] == 2 * 2 * 4 * 2  # locals, sizes, seeds, and the fresh run beside the searched one
+    assert roles["blue"] == 2 * 2 * 4 * 3  # locals, sizes, seeds; fresh, as written and enciphered
     parents = [run for run in plan.runs() if run.regime == "budget"]
     assert [run.recipe.steps * run.tokens_per_step for run in parents] == pytest.approx(
         [200_000] * 16, rel=0.01
@@ -96,6 +97,14 @@ def test_names_stay_text(study):
     assert "<b>kin" not in (study[0] / "report.html").read_text("utf-8")
     with (study[0] / "runs.csv").open(encoding="utf-8") as table:
         assert {row["alien"] for row in csv.DictReader(table) if "kin" in row["alien"]} == {"'=<b>kin"}
+
+
+def test_one_seed_gives_no_class(study, tmp_path):
+    store = Store.open(shutil.copytree(study[0], tmp_path / "out"))
+    for run in store.plan().transfers[0].aliens[1].arms[0].runs[1:4]:
+        (store.root.path / f"store/runs/{run.id}.json").unlink()
+    pair = results(store, store.plan(), store.records(store.plan()))["transfers"][1]
+    assert (pair["class"], pair["gap"]) == ("undetermined", None)
 
 
 def test_a_control_that_gains_is_announced(study, tmp_path):

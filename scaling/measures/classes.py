@@ -15,7 +15,7 @@ from scaling.training.metrics import COMPOSITE
 CLASSES = ("none", "weak", "medium", "equal", "identical", "stronger")
 _SURE, _ALLOWED = 0.8, 0.05  # shares of the replicates
 _SMALL_FRACTION = 1 / 4
-_NO_LEARNING = 0.01  # of the loss
+_NO_LEARNING = 0.05  # of the bits that the same data saves blue
 _LIFT_OFF = 1 / 4  # of composite accuracy's rise
 
 
@@ -113,20 +113,21 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
 def _votes(red: Colour, blue: Blue, gaps: np.ndarray, composite_gaps: np.ndarray) -> list[str]:
     """The class of each replicate, given that there is a gain."""
     x, blues = blue.accuracy.x, blue.accuracy.replicates
-    reds, top = blues + gaps, blues[:, -2:].mean(1) if blue.has_plateau else blues.max(1)
+    reds, top = red.curve().replicates, blues[:, -2:].mean(1) if blue.has_plateau else blues.max(1)
     reached = [size_at(x, rows, top - TOLERANCE) for rows in (reds, blues)]
     at_threshold = [np.interp(np.log(blue.threshold), np.log(x), row) for row in composite_gaps]
     from_threshold = np.c_[at_threshold, composite_gaps[:, x > blue.threshold]]
     rules = {
         "stronger": blue.has_plateau & (gaps[:, -2:].mean(1) > TOLERANCE) & (gaps[:, -1] > TOLERANCE),
-        "identical": (reds[:, 0] >= np.maximum(top, reds[:, -1]) - TOLERANCE) & _learns_nothing(red),
+        "identical": (reds[:, 0] >= np.maximum(top, reds[:, -1]) - TOLERANCE)
+        & _learns_nothing(red, blue.colour),
         "equal": blue.has_plateau & (reached[0] <= _SMALL_FRACTION * reached[1]),
         "medium": (np.maximum(from_threshold[:, 0], from_threshold.mean(1)) > TOLERANCE) & (len(x) > 1),
     }
     return np.select(list(rules.values()), list(rules), "weak").tolist()
 
 
-def _learns_nothing(red: Colour) -> np.ndarray:
+def _learns_nothing(red: Colour, blue: Colour) -> np.ndarray:
     """For each replicate. Where there is more to learn, a little data shows in bits before accuracy."""
-    bits = red.curve("bits_per_symbol").replicates
-    return (bits[:, -1] >= (1 - _NO_LEARNING) * bits[:, 0]) & (len(red.x) > 1)
+    reds, blues = (colour.curve("bits_per_symbol").replicates for colour in (red, blue))
+    return (reds[:, 0] - reds[:, -1] <= _NO_LEARNING * (blues[:, 0] - blues[:, -1])) & (len(red.x) > 1)

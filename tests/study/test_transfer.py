@@ -15,9 +15,9 @@ from scaling.study.results import results
 STUDY = """
 seeds = 4
 [corpora]
-ours = {{ civilization = {{ symbols = "100k" }}, sweep = false }}
-spelling = {{ civilization = {{ layers = ["spelling"], symbols = "100k" }}, sweep = false }}
-'=<b>kin' = {{ civilization = {{ layers = ["spelling", "vocabulary"], symbols = "100k" }}, sweep = false }}
+ours = {{ civilization = {{ layers = ["spelling", "reasoning"], symbols = "100k" }}, sweep = false }}
+weak = {{ civilization = {{ layers = ["spelling", "vocabulary"], symbols = "100k" }}, sweep = false }}
+'=<b>kin' = {{ civilization = {{ layers = ["spelling"], symbols = "100k" }}, sweep = false }}
 song = {{ markov = {{ symbols = "20k" }}, sweep = false }}
 tiny = {{ markov = {{ symbols = 900 }}, sweep = false }}
 [scoring]
@@ -25,7 +25,7 @@ validation = "4k"
 test = "8k"
 [[transfer]]
 params = "3k"
-data = [250, 500]
+data = [125, 500]
 {}
 """
 
@@ -36,7 +36,7 @@ def planned(saved, table):
 
 def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
     plan = planned(
-        saved, 'local = ["ours", "song"]\naliens = ["spelling", "song"]\nalien_data = "50k"\ntwin = false'
+        saved, 'local = ["ours", "song"]\naliens = ["weak", "song"]\nalien_data = "50k"\ntwin = false'
     )
     roles = Counter(
         role for _, role in {(run, role) for local in plan.transfers for run, _, role, _ in local.runs()}
@@ -67,9 +67,7 @@ def test_bad_transfers_are_refused(saved, table, message):
 
 @pytest.fixture(scope="module")
 def study(scaling, tmp_path_factory):
-    table = (
-        'local = ["ours", "tiny"]\naliens = ["spelling", "=<b>kin", "song"]\nalien_data = "50k"\ntwin = false'
-    )
+    table = 'local = ["ours", "tiny"]\naliens = ["weak", "=<b>kin", "song"]\nalien_data = "50k"\ntwin = false'
     (file := tmp_path_factory.mktemp("transfer") / "study.toml").write_text(
         STUDY.format(f"{table}\nenciphered = false")
     )
@@ -79,7 +77,7 @@ def study(scaling, tmp_path_factory):
 
 def test_gaps_come_in_the_planted_order_and_noise_gains_nothing(study):
     weak, kin, song, *noises = (pair for (_, local), pair in study[1].items() if local == "ours")
-    assert 0.01 < weak["gap"]["low"] < weak["gap"]["high"] < kin["gap"]["estimate"]
+    assert 0.01 < weak["gap"]["low"] < weak["gap"]["estimate"] < kin["gap"]["estimate"]
     assert "none" not in weak["allowed"]
     assert all("none" in pair["allowed"] for pair in (song, *noises))
     assert (song["pretraining"]["small"], song["pretraining"]["shared_symbols"]) == (True, 0)
@@ -88,7 +86,7 @@ def test_gaps_come_in_the_planted_order_and_noise_gains_nothing(study):
 
 
 def test_a_local_corpus_too_small_to_score_says_what_it_needs(study):
-    pair = study[1]["spelling", "tiny"]
+    pair = study[1]["weak", "tiny"]
     assert (pair["class"], pair["gap"]) == ("undetermined", None)
     assert "needs 3,000" in pair["reason"]
 

@@ -155,7 +155,8 @@ def find_convergence(
             "improving. Raise horizon_scale.",
         )
     # In much noise any curve looks level, and the probability would come from the prior alone.
-    noise = np.median(approach.posterior.noise) / np.sqrt(np.sum(x > size.estimate) or 1)
+    level = int(np.sum(x > size.estimate)) or 1
+    noise = np.median(approach.posterior.noises[:, -max(level - 1, 1) :]) / np.sqrt(level)
     if probability < _SURE or noise > _NOISIEST * tolerance:
         reason = (
             f"Accuracy may be level from about {format_size(min(size.estimate, x[-1]), 2)}, but the "

@@ -74,7 +74,7 @@ class Evidence:
         covariances = np.array(kinds)[:, None] + (self.misfits[..., None] ** 2 + 1e-10) * np.eye(len(known))
         factors = np.linalg.cholesky(covariances)
         steps = np.diff(np.eye(len(known)), axis=0)
-        sizes = np.sqrt(np.median(np.diagonal(steps @ kinds @ steps.T, 0, 1, 2), 1) / 2)
+        sizes = np.sqrt(np.diagonal(steps @ kinds @ steps.T, 0, 1, 2) / 2)
         return (
             np.linalg.inv(factors),
             2 * np.log(np.diagonal(factors, 0, 2, 3)).sum(-1),
@@ -110,8 +110,12 @@ class Posterior:
     cube: Cube
     level: Float[np.ndarray, "draws 1"]
     scale: Float[np.ndarray, "draws 1"]
-    noise: Float[np.ndarray, "draws"]
+    noises: Float[np.ndarray, "draws points-1"]  # of a point, as its difference from the next one shows it
     weight: float
+
+    @property
+    def noise(self) -> Float[np.ndarray, "draws"]:
+        return np.median(self.noises, 1)
 
     def __call__(self, sizes: Float[np.ndarray, "sizes"]) -> Float[np.ndarray, "draws sizes"]:
         return self.level + self.scale * self.family.shapes(self.cube, self.evidence.place(sizes))

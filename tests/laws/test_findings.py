@@ -135,6 +135,13 @@ def test_a_surge_in_a_wide_gap_gets_a_wide_interval():
     assert finding.low < 130 < 230 < finding.high
 
 
+def test_noise_on_the_climb_does_not_hide_a_quiet_plateau():
+    x, truth = 50 * 2.0 ** np.arange(11), np.r_[np.linspace(0.2, 0.75, 7), np.full(4, 0.83)]
+    errors = np.where(truth < 0.8, 0.03, 0.001)
+    curve = Curve.from_runs(x, truth + errors * np.random.default_rng(0).standard_normal(11), errors)
+    assert find_convergence(curve, Baseline(0.1)).verdict == "found"
+
+
 def test_noise_far_above_the_tolerance_shows_no_plateau():
     assert all(converges([0.3, *[0.8] * 6], noise=0.04, seed=seed).estimate is None for seed in range(5))
 

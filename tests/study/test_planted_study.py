@@ -8,12 +8,12 @@ from scaling import fit, threshold
 
 STUDY = """
 seeds = 2
-refine = { runs = 8 }
+refine = { runs = 4 }
 [corpora]
 simple = { markov = { order = 1, alphabet = 6, symbols = "200k" }, data = "32k" }
 [corpora.tasks]
-steps = { order = 2, alphabet = 14, symbols = "200k" }
-data = [64, 125, 250, 500, "1k", "2k", "4k", "8k"]
+steps = { symbols = "200k" }
+data = [250, 500, "1k", "2k", "4k", "8k", "16k"]
 [sweep]
 params = [50, 200, 800, "3k", "12k"]
 cross = "12k"
@@ -44,7 +44,7 @@ def test_tasks_emerge_soon_after_their_table_has_been_seen(study):
 
 def test_the_extra_budget_is_spent_once(study, scaling):
     file, corpora = study
-    assert 0 < sum(added["runs"] for corpus in corpora.values() for added in corpus["refined"]) <= 8
+    assert 0 < sum(added["runs"] for corpus in corpora.values() for added in corpus["refined"]) <= 4
     again = scaling("run", file, "--out", file.parent / "out", "--json")
     assert "Training" not in again.stderr
     assert json.loads(again.stdout)["corpora"] == corpora

@@ -25,7 +25,7 @@ validation = "4k"
 test = "8k"
 [[transfer]]
 params = "3k"
-data = [125, 500]
+data = [250, "1k"]
 {}
 """
 

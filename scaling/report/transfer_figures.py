@@ -53,9 +53,9 @@ def transfer_figures(pairs: list[Pair]) -> Iterator[tuple[str, str | None, Figur
 
 
 def red_and_blue(pairs: list[Pair]) -> Figure:
-    columns = min(len(pairs), 3)
+    columns = 2 if len(pairs) == 4 else min(len(pairs), 3)
     rows = math.ceil(len(pairs) / columns)
-    figure = Figure(figsize=(max(3.7 * columns, 6), 3.1 * rows + 0.9), layout="constrained")
+    figure = Figure(figsize=(max(3.7 * columns, 9), 3.1 * rows + 0.9), layout="constrained")
     for number, pair in enumerate(pairs, 1):
         plot_pair(figure.add_subplot(rows, columns, number, sharey=next(iter(figure.axes), None)), pair)
     figure.suptitle(f"Learning {local_label(pairs[0])}", fontweight="bold")
@@ -175,7 +175,7 @@ def plot_eras(ax: Axes, pairs: list[Pair]) -> None:
             fontsize="small",
         )
     ax.set(xlabel="About when the alien was written (year)", ylabel=_GAP)
-    ax.legend(title="Local corpus", frameon=False)
+    ax.legend(title="Local corpus", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def plot_sweep(ax: Axes, pairs: list[Pair], along: str) -> None:

@@ -74,7 +74,7 @@ def remarks(pair: dict[str, Any]) -> Iterator[str]:
         return
     twin, pretraining, gains = pair["twin"], pair["pretraining"], "none" not in pair["allowed"]
     if gains and pair["gap"]["edge"]:
-        yield f"That is the ladder's {pair['gap']['edge']} size, so the gap may be larger beyond it."
+        yield f"The gap lies at the ladder's {pair['gap']['edge']} size, and may be larger beyond it."
     if twin and twin["share"] is not None:
         yield f"Its Markov twin earns {points(twin['gap'])} points there, {twin['share']:.0%} of the gap."
     if pretraining["small"]:

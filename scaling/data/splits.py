@@ -45,6 +45,13 @@ class Sample:
         """How many symbols come before each in its stretch."""
         return np.arange(len(self)) - self.starts[self.stretch()]
 
+    def within(
+        self, firsts: Int[np.ndarray, "spans"], lasts: Int[np.ndarray, "spans"]
+    ) -> Bool[np.ndarray, "n"]:
+        """Whether each symbol lies in any of the spans, ends included."""
+        edges = np.bincount(firsts, minlength=len(self) + 1) - np.bincount(lasts + 1, minlength=len(self) + 1)
+        return np.cumsum(edges)[:-1] > 0
+
     def inputs(self, positions: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
         """What a model sees when it predicts each position: 0 at a start, else the symbol before, plus 1."""
         first = self.starts[np.searchsorted(self.starts, positions, "right") - 1] == positions

@@ -47,10 +47,7 @@ def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sampl
         starts, stops = sample.starts, np.append(sample.starts[1:], len(sample))
         firsts = np.maximum(firsts - _MARGIN, starts[stretch[firsts]])
         lasts = np.minimum(lasts + _MARGIN, stops[stretch[lasts]] - 1)
-        edges = np.bincount(firsts, minlength=len(sample) + 1) - np.bincount(
-            lasts + 1, minlength=len(sample) + 1
-        )
-        out = np.cumsum(edges)[:-1] > 0
+        out = sample.within(firsts, lasts)
 
         def documents() -> Iterator[Document]:
             cuts, left = np.union1d(starts, np.flatnonzero(np.diff(out)) + 1), symbols

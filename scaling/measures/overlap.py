@@ -13,7 +13,8 @@ RUN = 32
 def overlap(train: Sample, test: Sample) -> float:
     """The share of test symbols inside a run of 32, or a whole shorter stretch, that training also has."""
     (seen, _, _), (hashes, firsts, lasts) = _runs(train), _runs(test)
-    return _share(np.isin(hashes, seen), firsts, lasts, len(test))
+    shared = np.isin(hashes, seen)
+    return float(test.within(firsts[shared], lasts[shared]).mean())
 
 
 def repeats(sample: Sample) -> float:
@@ -21,13 +22,7 @@ def repeats(sample: Sample) -> float:
     hashes, firsts, lasts = _runs(sample)
     again = np.ones(len(hashes), bool)
     again[np.unique(hashes, return_index=True)[1]] = False
-    return _share(again, firsts, lasts, len(sample))
-
-
-def _share(chosen: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, symbols: int) -> float:
-    edges = np.bincount(firsts[chosen], minlength=symbols + 1)
-    edges -= np.bincount(lasts[chosen] + 1, minlength=symbols + 1)
-    return float(np.mean(np.cumsum(edges)[:-1] > 0))
+    return float(sample.within(firsts[again], lasts[again]).mean())
 
 
 def _runs(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

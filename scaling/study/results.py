@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from scaling import __version__
@@ -61,7 +60,9 @@ def status(plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
 
 def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
     corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
-    comparisons = (Comparison(local, records, partial(_baseline, store)) for local in plan.transfers)
+    comparisons = (
+        Comparison(local, records, lambda run: _baseline(_reference(store, run))) for local in plan.transfers
+    )
     pairs = [pair for comparison in comparisons for pair in comparison.pairs()]
     swept = {cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}
     environments = {tuple(record.environment.items()) for record in records.values()}
@@ -84,12 +85,8 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
 
 def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> Findings:
     known = reference(store, plan.corpora[name])
-    frequent, reasons = (
-        known["baselines"]["most_frequent"],
-        too_small(known["training_symbols"], known["held_out"]),
-    )
-    baseline = Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
-    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, baseline, reasons)
+    reasons = too_small(known["training_symbols"], known["held_out"])
+    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, _baseline(known), reasons)
 
 
 def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
@@ -97,8 +94,8 @@ def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
     return _reference(store, max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens))
 
 
-def _baseline(store: Store, run: Run) -> Baseline:
-    frequent = _reference(store, run)["baselines"]["most_frequent"]
+def _baseline(known: dict[str, Any]) -> Baseline:
+    frequent = known["baselines"]["most_frequent"]
     return Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
 
 

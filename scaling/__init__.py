@@ -1,7 +1,6 @@
 """Scaling laws, emergence thresholds and convergence sizes for corpora of any era, language or species."""
 
 from importlib import import_module
-from importlib.metadata import version
 from typing import Any
 
 from scaling.errors import InputError
@@ -15,7 +14,7 @@ _HOMES = {
 }
 
 __all__ = ["InputError", "__version__", "fit", "load_corpus", "plot", "threshold"]
-__version__ = version("civ-scaling")
+__version__ = "0.1.0"  # a submitted job carries this package without installing it
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The one error that users can cure themselves."""
+"""The errors that users can cure themselves."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,14 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the cure; the command line prints it and exits with 2."""
+
+
+class StoreError(InputError):
+    """A folder or bucket is full, out of reach or closed to this user."""
+
+
+class DamagedError(InputError):
+    """What was stored is not what was written."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -18,6 +18,9 @@ def cache(tmp_path_factory):
     """An empty cache for the whole test run, shared with the commands that it starts."""
     folder = tmp_path_factory.mktemp("cache")
     os.environ |= {"SCALING_CACHE": str(folder), "JAX_PLATFORMS": "cpu"}
+    # No test may reach a real bucket, or look for credentials at a cloud's metadata address.
+    os.environ |= dict.fromkeys(["AWS_ENDPOINT_URL_S3", "TENSORSTORE_GCS_HTTP_URL"], "http://127.0.0.1:1")
+    os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none"}
     return folder
 
 

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from scaling import __version__
-from scaling.cli import compare, corpus, study, tables, train
+from scaling.cli import compare, corpus, jobs, study, tables, train
 from scaling.cli.terminal import say
 from scaling.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     study.run,
+    jobs.submit,
     study.plan,
     study.status,
     study.report,
@@ -24,6 +25,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
+app.add_typer(jobs.app, name="job")
 
 
 @app.callback(invoke_without_command=True)

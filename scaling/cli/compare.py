@@ -27,6 +27,8 @@ def compare(
     enciphered: Annotated[bool, typer.Option(help="Compare it enciphered too.")] = True,
     controls: Annotated[bool, typer.Option(help="Compare noise and repeated noise too.")] = True,
     out: study.OutOption = None,
+    address: study.AddressOption = None,
+    device: study.DeviceOption = None,
     workers: study.WorkersOption = None,
     as_json: JsonOption = False,
     **options: Any,
@@ -55,7 +57,8 @@ def compare(
         name: source.model_dump() | {"sweep": False} for name, source in zip(names, sources, strict=True)
     }
     table = {"name": f"{names[0]} to {names[1]}", "seeds": seeds, "corpora": corpora, "transfer": transfer}
-    results, store, errors = study.carry_out(study_of(table), out, workers)
+    parsed = study_of(table).on(device=device, workers=workers)
+    results, errors = study.carry_out(parsed, store := study.store_for(parsed, out), address)
     study.show(
         results, store, results["transfers"][0] | {"controls": results["controls"]} if as_json else None
     )

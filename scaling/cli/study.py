@@ -6,71 +6,106 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from scaling.cli.terminal import JsonOption, duration, print_json, print_table, progress, say
+from scaling.errors import InputError
 from scaling.sizes import format_size
 
 if TYPE_CHECKING:
+    from scaling.data import Corpus
     from scaling.study import Plan, Store, Study
-    from scaling.study.executor import Executor, Outcome
 
 StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study, such as quickstart.")]
-FolderArgument = Annotated[str, typer.Argument(help="The folder that `scaling run` wrote to.")]
-OutOption = Annotated[str | None, typer.Option(help="The study's folder.", show_default="results/NAME")]
-WorkersOption = Annotated[int | None, typer.Option(min=1, help="The most cores to use.", show_default="all")]
+FolderArgument = Annotated[str, typer.Argument(help="The folder or bucket URL that `scaling run` wrote to.")]
+OutOption = Annotated[
+    str | None,
+    typer.Option(help="The study's folder, or an s3:// or gs:// URL.", show_default="results/NAME"),
+]
+WorkersOption = Annotated[
+    int | None, typer.Option(min=1, help="The most workers at once.", show_default="all that fit")
+]
+DeviceOption = Annotated[
+    str | None, typer.Option(help="cpu, gpu or tpu.", show_default="the accelerators that there are")
+]
+AddressOption = Annotated[
+    str | None,
+    typer.Option(
+        help="From inside a Ray cluster: auto, or its head's host:port.", show_default="this machine"
+    ),
+]
 
 
 def run(
-    study: StudyArgument, out: OutOption = None, workers: WorkersOption = None, as_json: JsonOption = False
+    study: StudyArgument,
+    out: OutOption = None,
+    address: AddressOption = None,
+    device: DeviceOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a study's models and write its report. Running it again resumes."""
     from scaling.study import read_study
 
-    results, store, errors = carry_out(read_study(study), out, workers)
+    parsed = read_study(study).on(device=device, workers=workers)
+    results, errors = carry_out(parsed, store := store_for(parsed, out), address)
     show(results, store, results if as_json else None)
     if errors:
         raise typer.Exit(1)
 
 
-def carry_out(parsed: "Study", out: str | None, workers: int | None) -> tuple[dict[str, Any], "Store", int]:
-    """The study's results, its store, and how many runs ended in an error."""
-    from scaling.report import write_report
+def prepare(parsed: "Study") -> tuple["Plan", list["Corpus"]]:
     from scaling.study import make_plan
-    from scaling.study.executor import Executor
-    from scaling.study.refine import refine
-    from scaling.study.worker import cores_for
 
-    store = _store(parsed, out)
     compared = (name for transfer in parsed.transfer for name in (*transfer.local, *transfer.aliens))
     say(f"Preparing {', '.join(dict.fromkeys([*parsed.corpora, *compared]))}")
-    planned, corpora = make_plan(parsed)
-    cores = cores_for(planned.runs(), workers)
-    with store.begin(planned, corpora):
-        try:
-            with Executor(store, cores) as executor:
-                errors = _train(executor, planned)
-                while not errors and (grown := refine(parsed, store, planned)):
-                    say(f"Refining with {len(grown.runs()) - len(planned.runs())} more runs")
-                    store.keep_plan(planned := grown)
-                    errors = _train(executor, planned)
-        except KeyboardInterrupt:
-            say("Stopped. Finished runs are kept; run the same command to go on.")
-            raise
-        say("Fitting curves and writing the report")
-        return write_report(store, again=False), store, errors
+    return make_plan(parsed)
+
+
+def carry_out(
+    parsed: "Study",
+    store: "Store",
+    address: str | None,
+    prepared: tuple["Plan", list["Corpus"]] | None = None,
+) -> tuple[dict[str, Any], int]:
+    """The study's results, and how many runs ended in an error."""
+    from scaling.report import write_report
+    from scaling.study.driver import conduct
+    from scaling.study.executor import Executor
+
+    planned, corpora = prepared or prepare(parsed)
+    try:
+        with Executor(store.root, parsed.compute, address, say) as executor:
+            planned, errors = conduct(parsed, planned, corpora, store, executor, progress)
+    except KeyboardInterrupt:
+        say("Stopped. Finished runs are kept; run the same command to go on.")
+        raise
+    say("Fitting curves and writing the report")
+    return write_report(store, planned, again=False), errors
 
 
 def plan(
-    study: StudyArgument, out: OutOption = None, workers: WorkersOption = None, as_json: JsonOption = False
+    study: StudyArgument,
+    out: OutOption = None,
+    address: AddressOption = None,
+    device: DeviceOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Check a study and say what it would cost, without training."""
-    from scaling.study import make_plan, read_study
-    from scaling.study.queue import expected_seconds
-    from scaling.study.worker import cores_for
+    """Check a study and say what it would cost, at the speed of a few short trial runs."""
+    from scaling.study import read_study
+    from scaling.study.cost import estimate
+    from scaling.study.driver import settled
+    from scaling.study.executor import Executor
 
-    parsed = read_study(study)
-    store = _store(parsed, out)
-    planned, _ = make_plan(parsed)
-    to_do = store.remaining(planned)
-    cores = len(cores_for(planned.runs(), workers))
+    parsed = read_study(study).on(device=device, workers=workers)
+    store = store_for(parsed, out)
+    planned, prepared = prepare(parsed)
+    with Executor(None, parsed.compute, address, say) as executor:
+        planned = settled(planned, store, executor)
+        records = store.records(planned)
+        to_do = [run for run in planned.runs() if run not in records]
+        cost = estimate(
+            planned, to_do, records, sum(corpus.stored_bytes for corpus in set(prepared)), executor
+        )
+        units = "CPU cores" if executor.device == "cpu" else f"{executor.device.upper()}s ({cost.device})"
     corpora: dict[str, Any] = {
         name: {
             "runs": len(corpus.cells),
@@ -80,11 +115,9 @@ def plan(
         for name, corpus in planned.corpora.items()
     }
     runs = len(planned.runs())
-    flops, seconds = sum(map(planned.expected_flops, to_do)), sum(map(expected_seconds, to_do)) / cores
     extra = parsed.refine.model_dump(include={"runs", "flops"}, exclude_none=True) if parsed.refine else None
     if as_json:
-        cost = {"runs": runs, "remaining": len(to_do), "flops": flops, "seconds": seconds, "refine": extra}
-        print_json(cost | {"corpora": corpora})
+        print_json({"runs": runs, "remaining": len(to_do), **vars(cost), "refine": extra, "corpora": corpora})
         return
     print_table(
         ["corpus", "runs", "params", planned.axis],
@@ -98,8 +131,9 @@ def plan(
         ),
     )
     print(
-        f"{len(to_do)} of {runs} runs to train: "
-        f"roughly {flops:.1e} FLOPs, and {duration(seconds)} on {cores} cores."
+        f"{len(to_do)} of {runs} runs to train: roughly {cost.flops:.1e} FLOPs, and "
+        f"{duration(cost.seconds)} with "
+        f"{cost.devices} {units}. The store will hold about {cost.bytes / 1e6:,.0f} MB."
     )
     for local in planned.transfers:
         share = f"{len({run for run, *_ in local.runs()})} of those runs, with {len(local.aliens)} aliens."
@@ -124,48 +158,33 @@ def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
     print_table(["corpus", *states], ([name, *(line[state] for state in states)] for name, line in lines))
 
 
-def report(folder: FolderArgument, as_json: JsonOption = False) -> None:
+def report(
+    folder: FolderArgument,
+    copy_to: Annotated[
+        str | None, typer.Option(help="A new folder for a copy of the report, its tables and figures.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
     """Write a study's report again, from the runs that have finished."""
     from scaling.report import write_report
+    from scaling.report.files import copy_report
+    from scaling.storage import Folder
     from scaling.study import Store
 
     store = Store.open(folder)
-    show(results := write_report(store), store, results if as_json else None)
+    if copy_to and Folder.at(copy_to).names():
+        raise InputError(f"{copy_to} is not empty. Choose another --copy-to.")
+    results = write_report(store, again=not copy_to)
+    if copy_to:
+        copy_report(store, Folder.at(copy_to))
+    show(results, Store(Folder.at(copy_to)) if copy_to else store, results if as_json else None)
 
 
-def _store(study: "Study", out: str | None) -> "Store":
+def store_for(study: "Study", out: str | None) -> "Store":
     from scaling.report.wording import slug
     from scaling.study import Store
 
     return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
-
-
-def _train(executor: "Executor", planned: "Plan") -> int:
-    """Carry out the runs that the store lacks, showing progress. Returns how many ended in an error."""
-    from scaling.study.queue import expected_seconds
-
-    names, to_do = planned.runs(), executor.store.remaining(planned)
-    done, outcomes = len(names) - len(to_do), list["Outcome"]()
-    say(f"Training {len(to_do)} of {len(names)} runs" if to_do else f"All {len(names)} runs are done")
-
-    with progress(done, len(names), sum(map(expected_seconds, to_do)) / len(executor.cores)) as advance:
-
-        def show(outcome: "Outcome") -> None:
-            outcomes.append(outcome)
-            run, record = outcome.run, outcome.record
-            after = f" after {names[run.start.parent]}" if run.start and run.start.parent else ""
-            event = f"{names[run]}{after}, {format_size(run.shape.params)} parameters, "
-            symbols = run.recipe.steps * run.tokens_per_step if run.regime == "budget" else run.unique_tokens
-            event += f"{format_size(symbols)} symbols, seed {run.seed}: "
-            if record is None or record.failed:
-                event += "failed"
-                say(f"{event} ({outcome.error or 'it diverged'})")
-            else:
-                event += f"{record.row()['accuracy']:.1%}"
-            advance(done + len(outcomes), event, outcome.seconds_left)
-
-        executor.train(to_do, show)
-    return sum(outcome.record is None for outcome in outcomes)
 
 
 def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:
@@ -194,7 +213,7 @@ def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None
             ]
         return [label(name, corpus), *scores, finding(corpus["convergence"]), finding(corpus["emergence"])]
 
-    runs, page = results["runs"], f"Report: {store.root.path / 'report.html'}"
+    runs, page = results["runs"], f"Report: {store.root / 'report.html'}"
     if runs["failed"]:
         say(f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits.")
     if runs["remaining"]:

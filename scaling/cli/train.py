@@ -7,6 +7,7 @@ import typer
 
 from scaling.cli.corpus import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
+from scaling.errors import InputError
 from scaling.sizes import parse_size
 
 _SECONDS_BETWEEN_LINES = 5
@@ -32,10 +33,12 @@ def train(
     from scaling.data import Source, load_corpus, split
     from scaling.models import Shape
     from scaling.study.file import parse_data_size
+    from scaling.study.machine import this_node, unused_accelerators
+    from scaling.study.placement import place
     from scaling.study.plan import Axis, Cell, CorpusPlan, Plan
     from scaling.study.store import Store
+    from scaling.study.training import Order, carry_out, need_of
     from scaling.training import Run
-    from scaling.training.memory import runs_that_fit
     from scaling.training.schedule import Progress
 
     shape, budget = Shape.of_size(parse_size(params), context), None if tokens is None else parse_size(tokens)
@@ -43,10 +46,18 @@ def train(
     source = Source.parse(corpus, **options)
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
-    runs_that_fit(run)
+    node = this_node()
+    try:
+        place(need_of(run, len(read.alphabet)), [node], node.device, devices=1)
+    except InputError as error:
+        raise InputError(
+            f"Cannot train {params} parameters at a context of {context}: {error}. Use a smaller size."
+        ) from None
+
+    import jax
 
     from scaling.models.compiling import keep_compiled_steps
-    from scaling.training import loop
+    from scaling.training import packs
 
     said = time.monotonic()
 
@@ -58,13 +69,22 @@ def train(
             say(f"Step {progress.step:,} of {'' if budget else 'at most '}{run.recipe.steps:,}{checked}")
 
     keep_compiled_steps()
+    if jax.default_backend() != "cpu":
+        run = run.in_precision("bfloat16")
+    elif reason := unused_accelerators():
+        say(reason)
     if store:
         cells = [Cell(budget or run.unique_tokens, run)]
         axis: Axis = "tokens" if budget else "unique_tokens"
-        with store.begin(Plan("scaling train", axis, {corpus: CorpusPlan.of(source, read, cells)}), [read]):
-            record = store.carry_out(run, on_progress=show)
+        with store.begin(
+            Plan(
+                "scaling train", axis, {corpus: CorpusPlan.of(source, read, cells)}, precision=run.precision
+            ),
+            [read],
+        ):
+            [(_, (record, _))] = carry_out(store, [Order(run, keep=True)], on_progress=show)
     else:
-        record, _ = loop.train(run, read, on_progress=show)
+        record, _ = packs.train(run, read, on_progress=show)
 
     row = {"corpus": corpus} | record.row()
     if as_json:

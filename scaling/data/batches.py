@@ -2,6 +2,7 @@
 
 import numpy as np
 from jaxtyping import Int
+from numpy.lib.stride_tricks import sliding_window_view
 
 from scaling.data.splits import Sample
 
@@ -13,7 +14,14 @@ class Batches:
     """
 
     def __init__(self, sample: Sample, batch: int, context: int, seed: int) -> None:
-        self._sample, self._batch, self._context, self._seed = sample, batch, context, seed
+        self._length, self._batch, self._context, self._seed = len(sample), batch, context, seed
+        inputs = np.roll(sample.symbols, 1).astype(np.min_scalar_type(int(sample.symbols.max()) + 1))
+        inputs += 1
+        inputs[sample.starts] = 0
+        self._inputs, self._targets = (
+            sliding_window_view(np.pad(ring, (0, context - 1), "wrap"), context)
+            for ring in (inputs, sample.symbols)
+        )
         self._windows = -(-len(sample) // context)
         self._latest = (-1, np.empty(0, int))
 
@@ -23,12 +31,12 @@ class Batches:
         """Inputs and targets for `count` steps from `step` on."""
         epochs, places = np.divmod(np.arange(step * self._batch, (step + count) * self._batch), self._windows)
         starts = np.concatenate([self._epoch(int(e))[places[epochs == e]] for e in np.unique(epochs)])
-        positions = (starts.reshape(count, self._batch, 1) + np.arange(self._context)) % len(self._sample)
-        return self._sample.inputs(positions), self._sample.symbols[positions].astype(np.int32)
+        starts = starts.reshape(count, self._batch) % self._length
+        return self._inputs[starts], self._targets[starts]
 
     def _epoch(self, epoch: int) -> Int[np.ndarray, "windows"]:
         if self._latest[0] != epoch:
             rng = np.random.default_rng([self._seed, epoch, self._context])
-            offset = rng.integers(len(self._sample))
+            offset = rng.integers(self._length)
             self._latest = (epoch, offset + rng.permutation(self._windows) * self._context)
         return self._latest[1]

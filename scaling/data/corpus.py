@@ -16,6 +16,7 @@ FORMAT = 1
 MAX_LABELS = 1 << 16
 MARKER = "corpus.json"
 CHUNK = 1 << 20
+_MOST_COMPARED = 32 * CHUNK
 
 
 class Coded(NamedTuple):
@@ -69,13 +70,14 @@ class Corpus:
         if facts is None:
             return None
         if facts.pop("format") != FORMAT:
-            raise InputError(f"A newer civ-scaling wrote the corpus in {folder.path}. Upgrade to open it.")
+            raise InputError(f"A newer civ-scaling wrote the corpus in {folder}. Upgrade to open it.")
         return cls(folder, **facts | {"alphabet": tuple(facts["alphabet"])})
 
-    def copy_to(self, folder: Folder) -> "Corpus":
-        for name in sorted(self.folder.names(), key=MARKER.__eq__):
-            folder.write(name, self.folder.read(name) or b"")
-        return Corpus.open(folder) or self
+    def copy_to(self, folder: Folder) -> None:
+        """Write what `folder` lacks or has wrong. A large corpus that is there already is not compared."""
+        if self.symbols > _MOST_COMPARED and folder.read(MARKER) == self.folder.read(MARKER):
+            return
+        self.folder.copy_to(folder, sorted(self.folder.names(), key=MARKER.__eq__))
 
     @cached_property
     def offsets(self) -> Int[np.ndarray, "documents+1"]:
@@ -92,13 +94,24 @@ class Corpus:
         """A hash of each document's content."""
         return self.folder.read_array("contents")
 
+    @cached_property
+    def _stored(self) -> Any:
+        return self.folder.open_array("symbols", cached=True)
+
+    @property
+    def stored_bytes(self) -> int:
+        """Roughly, as stored: in whole chunks."""
+        return -(-self.symbols // CHUNK) * CHUNK * (1 if self.unit == "byte" else 2) + 24 * max(
+            self.documents, CHUNK // 64
+        )
+
     @property
     def layout(self) -> Layout:
         return Layout(self.offsets, self.keys, self.contents if self.aligned else None)
 
     def read(self, starts: Int[np.ndarray, "spans"], stops: Int[np.ndarray, "spans"]) -> Int[np.ndarray, "n"]:
         """The symbols of the spans, end to end. Only the chunks that hold them are read."""
-        stored = self.folder.open_array("symbols")
+        stored = self._stored
         ids = np.arange(MAX_LABELS, dtype=stored.dtype.numpy_dtype)
         if self.unit == "byte":
             ids[np.array(self.alphabet)] = np.arange(len(self.alphabet))
@@ -109,7 +122,8 @@ class Corpus:
             start, stop = int(starts[span]), int(stops[span])
             if start < first or stop > first + len(held):
                 first = start
-                held = stored[first : min(max(stop, first + CHUNK), self.symbols)].read().result()
+                with self.folder.explaining(damage=True):
+                    held = stored[first : min(max(stop, first + CHUNK), self.symbols)].read().result()
             symbols[ends[span] - (stop - start) : ends[span]] = ids[held[start - first : stop - first]]
         return symbols
 

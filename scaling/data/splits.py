@@ -5,6 +5,7 @@ split follows from a hash, so it depends on neither the seed nor the data size.
 """
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
@@ -66,7 +67,7 @@ class Part:
     starts: Int[np.ndarray, "passages"]
     stops: Int[np.ndarray, "passages"]
 
-    @property
+    @cached_property
     def symbols(self) -> int:
         return int(np.sum(self.stops - self.starts))
 
@@ -110,6 +111,7 @@ def piece_for(context: int) -> int:
     return max(_PIECE, 4 * context)
 
 
+@lru_cache(maxsize=32)  # a worker trains many runs on few corpora
 def split(corpus: Corpus) -> Splits:
     """Hold out about a tenth for test and a tenth for validation. Equal documents share a split."""
     spans = passages_by_split(corpus.layout)

@@ -36,7 +36,7 @@ def write_corpus(
     """
     coder, symbols = _Coder(unit, Counter(dict.fromkeys(drop, 0))), None
     digest, empty, named, end = hashlib.sha256(), 0, True, 0
-    with ExitStack() as columns:
+    with folder.explaining(), ExitStack() as columns:
 
         def column(name: str, dtype: str) -> _Column:
             return columns.enter_context(_Column(folder, name, dtype))
@@ -178,7 +178,7 @@ class _Column:
         self.bytes_seen, self._writes = b"", deque[Any]()
         self._dtype, self._pending, self._written = np.dtype(dtype), bytearray(), 0
         self._chunk = CHUNK if self._dtype.itemsize <= 2 else CHUNK // 64
-        self._array = folder.create_array(name, self._dtype, (1 << 50,), self._chunk).result()
+        self._array = folder.create_array(name, self._dtype, (1 << 50,), self._chunk)
 
     def __len__(self) -> int:
         return self._written + len(self._pending) // self._dtype.itemsize

@@ -1,6 +1,7 @@
 """A transformer with its weights, as a predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import jax
 import jax.numpy as jnp
@@ -9,12 +10,25 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scaling.data import Sample
+from scaling.models.arithmetic import Arithmetic
 from scaling.models.compiling import jit
 from scaling.models.predictor import Scores
 from scaling.models.shape import Shape
 from scaling.models.transformer import Transformer
 
 _SYMBOLS_PER_CALL = 1024
+_SYMBOLS_PER_ACCELERATED_CALL = 8192
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that a compiled function depends on, but for the shapes of its arrays."""
+
+    graph: nnx.GraphDef
+    arithmetic: Arithmetic
+
+    def logits(self, weights: nnx.State, inputs: Array, alphabet: int | Array) -> Float[Array, "B L V"]:
+        return nnx.merge(self.graph, weights)(inputs, alphabet, self.arithmetic)
 
 
 @dataclass(frozen=True)
@@ -23,16 +37,27 @@ class Network:
     alphabet: int
     graph: nnx.GraphDef
     weights: nnx.State
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
 
     @classmethod
-    def fresh(cls, shape: Shape, alphabet: int, seed: int) -> "Network":
+    def fresh(cls, shape: Shape, alphabet: int, seed: int | None) -> "Network":
         graph, weights = nnx.split(Transformer(shape, alphabet, seed))
         return cls(shape, alphabet, graph, nnx.as_pure(weights))
+
+    @classmethod
+    def blank(cls, shape: Shape, alphabet: int) -> "Network":
+        return cls.fresh(shape, alphabet, None)
+
+    @cached_property
+    def _arguments(self) -> tuple[Program, nnx.State, int]:
+        """Weights that are on the host go to the device once, on first use."""
+        weights = self.weights if self.arithmetic.mesh else jax.device_put(self.weights)
+        return Program(self.graph, self.arithmetic), weights, self.alphabet
 
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         recent = np.append(0, self._checked(history) + 1)[-self.shape.context :].astype(np.int32)
         window = np.pad(recent, (0, self.shape.context - len(recent)))
-        odds = _odds(self.graph, self.weights, self.alphabet, window[None])
+        odds = _odds(*self._arguments, window[None])
         return np.asarray(odds)[0, len(recent) - 1, : self.alphabet]
 
     def score(self, sample: Sample, overlap: bool = True) -> Scores:
@@ -44,12 +69,15 @@ class Network:
         context = self.shape.context
         stride = context // 2 if overlap else context
         lead = context - stride
-        batch = max(1, _SYMBOLS_PER_CALL // context)
+        batch = max(
+            1,
+            (_SYMBOLS_PER_ACCELERATED_CALL if self.arithmetic.accelerated else _SYMBOLS_PER_CALL) // context,
+        )
         calls = max(1, -(-(len(sample) - lead) // (stride * batch)))
         starts = stride * np.arange(calls * batch).reshape(calls, batch, 1)
         positions = np.minimum(starts + np.arange(context), len(sample) - 1)
         windows = zip(sample.inputs(positions), sample.symbols[positions].astype(np.int32), strict=True)
-        scored = [_score(self.graph, self.weights, self.alphabet, *window) for window in windows]
+        scored = [_score(*self._arguments, *window) for window in windows]
 
         def join(parts: tuple[Array, ...]) -> np.ndarray:
             rows = np.concatenate(parts)
@@ -73,12 +101,12 @@ def surprise(logits: Float[Array, "B L V"], targets: Int[Array, "B L"]) -> Float
 
 @jit
 def _score(
-    graph: nnx.GraphDef, weights: nnx.State, alphabet: Array, inputs: Array, targets: Array
+    program: Program, weights: nnx.State, alphabet: Array, inputs: Array, targets: Array
 ) -> tuple[Array, Array]:
-    logits = nnx.merge(graph, weights)(inputs, alphabet)
-    return surprise(logits, targets), logits.argmax(-1)
+    logits, everywhere = program.logits(weights, inputs, alphabet), program.arithmetic.everywhere
+    return everywhere(surprise(logits, targets)), everywhere(logits.argmax(-1))
 
 
 @jit
-def _odds(graph: nnx.GraphDef, weights: nnx.State, alphabet: Array, inputs: Array) -> Array:
-    return jax.nn.softmax(nnx.merge(graph, weights)(inputs, alphabet))
+def _odds(program: Program, weights: nnx.State, alphabet: Array, inputs: Array) -> Array:
+    return jax.nn.softmax(program.logits(weights, inputs, alphabet))

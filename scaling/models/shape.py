@@ -36,6 +36,14 @@ _WIDTHS = (
 )
 
 
+def padded(alphabet: int) -> int:
+    """Embeddings have spare rows, so that corpora with alphabets of like size share compiled steps.
+
+    16 rows hold a genome or a song, and 112 the bytes of most texts.
+    """
+    return 16 if alphabet < 16 else -(-(alphabet + 1) // 112) * 112
+
+
 @dataclass(frozen=True)
 class Shape:
     width: int

@@ -11,56 +11,65 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from scaling.models.shape import TAPS, Shape
+from scaling.models.arithmetic import Arithmetic
+from scaling.models.attention import MASKED, attend
+from scaling.models.shape import TAPS, Shape, padded
 
-_MASKED = -1e9
-
-
-def padded(alphabet: int) -> int:
-    """Embeddings have spare rows, so that corpora with alphabets of like size share compiled steps.
-
-    16 rows hold a genome or a song, and 112 the bytes of most texts.
-    """
-    return 16 if alphabet < 16 else -(-(alphabet + 1) // 112) * 112
+_MOST_ONE_HOT = 512
 
 
 class Transformer(nnx.Module):
     """Weights are drawn with NumPy: it needs no compiling, and gives the same numbers on any device."""
 
-    def __init__(self, shape: Shape, alphabet: int, seed: int) -> None:
-        rng = np.random.default_rng([seed, shape.width, shape.depth])
+    def __init__(self, shape: Shape, alphabet: int, seed: int | None) -> None:
+        """Without a seed, the weights take no memory and are there to be replaced."""
+        rng = None if seed is None else np.random.default_rng([seed, shape.width, shape.depth])
         self.blocks = nnx.List([Block(shape, rng) for _ in range(shape.depth)])
         self.taps_TxD = _normal(rng, (TAPS, shape.width), 0.6 ** np.arange(TAPS, dtype=np.float32)[:, None])
         self.embed_VxD = _normal(rng, (padded(alphabet), shape.width), 1.0)
         self.unembed_DxV = _zeros((shape.width, padded(alphabet)))
 
-    def __call__(self, inputs_BxL: Int[Array, "B L"], alphabet: int | Array) -> Float[Array, "B L V"]:
+    def __call__(
+        self, inputs_BxL: Int[Array, "B L"], alphabet: int | Array, how: Arithmetic
+    ) -> Float[Array, "B L V"]:
         """Logits for the symbol after each input. Input 0 starts a stretch, which sees nothing before it."""
-        batch, length = inputs_BxL.shape
-        place_L = jnp.arange(length)
-        start_BxL = jax.lax.cummax(jnp.where(inputs_BxL == 0, place_L, 0), axis=1)
-        visible_BxLxL = (start_BxL[:, :, None] <= place_L) & (place_L <= place_L[:, None])
-        mask_BxLxL = jnp.where(visible_BxLxL, 0.0, _MASKED)
+        start_BxL = jax.lax.cummax(jnp.where(inputs_BxL == 0, jnp.arange(inputs_BxL.shape[1]), 0), axis=1)
+        with how.products():
+            x_NxD = self._embed(inputs_BxL, start_BxL, how)
+            for block in self.blocks:
+                x_NxD = block(how.by_batch(x_NxD), start_BxL, how)
+            unembed_DxV = self.unembed_DxV[...].astype(x_NxD.dtype)
+            logits_NxV = jnp.matmul(
+                _norm(how.by_batch(x_NxD)), unembed_DxV, preferred_element_type=jnp.float32
+            )
+        logits_BxLxV = logits_NxV.reshape(*inputs_BxL.shape, -1)
+        return jnp.where(jnp.arange(logits_BxLxV.shape[-1]) < alphabet, logits_BxLxV, MASKED)
 
-        # Each position starts from its last few symbols, so that even one layer has n-grams at once.
-        # Without this, small models spend their only attention on looking back one step.
-        back_TxL = place_L - jnp.arange(TAPS)[:, None]
+    def _embed(self, inputs_BxL: Array, start_BxL: Array, how: Arithmetic) -> Float[Array, "N D"]:
+        """Each position starts from its last few symbols, so that even one layer has n-grams at once.
+
+        Without this, small models spend their only attention on looking back one step.
+        """
+        back_TxL = jnp.arange(inputs_BxL.shape[1]) - jnp.arange(TAPS)[:, None]
         recent_BxTxL = jnp.where(back_TxL >= start_BxL[:, None], inputs_BxL[:, back_TxL.clip(0)], 0)
         tables_TxVxD = self.taps_TxD[:, None] * self.embed_VxD[...]
+        if how.accelerated and (rows := tables_TxVxD.shape[1]) <= _MOST_ONE_HOT:
+            # A look-up's gradient is a scatter, whose many writes to few rows would wait on each other.
+            hot_BxLxTxV = jax.nn.one_hot(recent_BxTxL.mT, rows, dtype=how.precision)
+            return hot_BxLxTxV.reshape(-1, TAPS * rows) @ tables_TxVxD.reshape(TAPS * rows, -1).astype(
+                how.precision
+            )
         x_NxD: Any = sum(
             tables_TxVxD[tap].at[recent_BxTxL[:, tap].ravel()].get(mode="promise_in_bounds")
             for tap in range(TAPS)
         )
-        for block in self.blocks:
-            x_NxD = block(x_NxD, mask_BxLxL)
-        logits_BxLxV = (_norm(x_NxD) @ self.unembed_DxV[...]).reshape(batch, length, -1)
-        return jnp.where(jnp.arange(logits_BxLxV.shape[-1]) < alphabet, logits_BxLxV, _MASKED)
+        return x_NxD.astype(how.precision)
 
 
 class Block(nnx.Module):
     """Attention, then a feed-forward layer. Both output matrices start at zero."""
 
-    def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
+    def __init__(self, shape: Shape, rng: np.random.Generator | None) -> None:
         width, hidden = shape.width, shape.hidden
         self.heads = shape.heads
         self.query_DxD = _normal(rng, (width, width), width**-0.5)
@@ -70,20 +79,25 @@ class Block(nnx.Module):
         self.up_DxF = _normal(rng, (width, hidden), width**-0.5)
         self.down_DxF = _zeros((width, hidden))  # kept transposed: its gradient is twice as quick on a CPU
 
-    def __call__(self, x_NxD: Float[Array, "N D"], mask_BxLxL: Float[Array, "B L L"]) -> Float[Array, "N D"]:
-        x_NxD += self._attend(_norm(x_NxD), mask_BxLxL)
-        return x_NxD + _squared_relu(_norm(x_NxD) @ self.up_DxF[...]) @ self.down_DxF[...].T
+    def __call__(
+        self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
+    ) -> Float[Array, "N D"]:
+        up_DxF, down_DxF = (matrix[...].astype(x_NxD.dtype) for matrix in (self.up_DxF, self.down_DxF))
+        x_NxD += self._attend(_norm(x_NxD), start_BxL, how)
+        return x_NxD + _squared_relu(how.by_batch(_norm(x_NxD) @ up_DxF)) @ down_DxF.T
 
-    def _attend(self, x_NxD: Float[Array, "N D"], mask_BxLxL: Float[Array, "B L L"]) -> Float[Array, "N D"]:
+    def _attend(
+        self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
+    ) -> Float[Array, "N D"]:
         q_BxHxLxK, k_BxHxLxK, v_BxHxLxK = (
-            (x_NxD @ matrix[...]).reshape(*mask_BxLxL.shape[:2], self.heads, -1).swapaxes(1, 2)
+            how.by_batch(x_NxD @ matrix[...].astype(x_NxD.dtype))
+            .reshape(*start_BxL.shape, self.heads, -1)
+            .swapaxes(1, 2)
             for matrix in (self.query_DxD, self.key_DxD, self.value_DxD)
         )
         q_BxHxLxK, k_BxHxLxK = _rotate(_norm(q_BxHxLxK)), _rotate(_norm(k_BxHxLxK))
-        scores_BxHxLxL = q_BxHxLxK @ k_BxHxLxK.mT * q_BxHxLxK.shape[-1] ** -0.5
-        weights_BxHxLxL = jax.nn.softmax(scores_BxHxLxL + mask_BxLxL[:, None])
-        mixed_BxHxLxK = weights_BxHxLxL @ v_BxHxLxK
-        return mixed_BxHxLxK.swapaxes(1, 2).reshape(x_NxD.shape) @ self.out_DxD[...]
+        mixed_BxHxLxK = attend(q_BxHxLxK, k_BxHxLxK, v_BxHxLxK, start_BxL, how)
+        return mixed_BxHxLxK.swapaxes(1, 2).reshape(x_NxD.shape) @ self.out_DxD[...].astype(x_NxD.dtype)
 
 
 @jax.custom_jvp
@@ -96,7 +110,8 @@ _squared_relu.defjvps(lambda tangent, _, x: 2 * jnp.maximum(x, 0) * tangent)
 
 
 def _norm(x: Float[Array, "*rest D"]) -> Float[Array, "*rest D"]:
-    return x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + 1e-6)
+    wide = x.astype(jnp.float32)
+    return (wide * jax.lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + 1e-6)).astype(x.dtype)
 
 
 def _rotate(x: Float[Array, "B H L K"]) -> Float[Array, "B H L K"]:
@@ -105,12 +120,12 @@ def _rotate(x: Float[Array, "B H L K"]) -> Float[Array, "B H L K"]:
     angles = np.arange(length)[:, None] * (2.0 * length) ** -(np.arange(half) / half)
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
     first, second = jnp.split(x, 2, -1)
-    return jnp.concatenate([first * cos - second * sin, first * sin + second * cos], -1)
+    return jnp.concatenate([first * cos - second * sin, first * sin + second * cos], -1).astype(x.dtype)
 
 
-def _normal(rng: np.random.Generator, shape: tuple[int, int], scale: float | np.ndarray) -> nnx.Param:
-    return nnx.Param(jax.device_put(rng.standard_normal(shape, np.float32) * scale))
+def _normal(rng: np.random.Generator | None, shape: tuple[int, int], scale: float | np.ndarray) -> nnx.Param:
+    return nnx.Param(rng.standard_normal(shape, np.float32) * scale) if rng else _zeros(shape)
 
 
 def _zeros(shape: tuple[int, int]) -> nnx.Param:
-    return nnx.Param(jax.device_put(np.zeros(shape, np.float32)))
+    return nnx.Param(np.zeros(shape, np.float32))

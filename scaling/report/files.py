@@ -1,13 +1,13 @@
 """Write everything that a study shows: report.html, results.json, runs.csv and figures/."""
 
 import csv
+import hashlib
 import io
-from pathlib import Path
 from typing import Any
 
 from scaling import __version__
-from scaling.storage import fingerprint
-from scaling.study import Store
+from scaling.storage import Folder, fingerprint, unseal
+from scaling.study import Plan, Store
 from scaling.study.results import results, rows
 from scaling.training.metrics import METRICS
 
@@ -16,17 +16,17 @@ _FIRST_COLUMNS = ("id", "corpus", "params", "tokens", "unique_tokens", "seed", *
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_report(store: Store, *, again: bool = True) -> dict[str, Any]:
+def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) -> dict[str, Any]:
     """Write the report beside the store and return its results. Unless `again`, one that is current stays."""
-    plan = store.plan()
+    plan = plan or store.plan()
     records = store.records(plan)
     table = rows(plan, records)
     inputs = fingerprint([__version__, repr(plan), table])
-    stamp = store.root.read_json(_STAMP) or {"inputs": None, "files": {}}
+    stamp = unseal(store.root.read(_STAMP)) or {"inputs": None, "files": {}}
     if (
         not again
         and stamp["inputs"] == inputs
-        and stamp["files"] == _stats(store.root.path, list(stamp["files"]))
+        and stamp["files"] == _digests(store.root, list(stamp["files"]))
     ):
         return store.root.read_json("results.json")
 
@@ -44,11 +44,17 @@ def write_report(store: Store, *, again: bool = True) -> dict[str, Any]:
         for suffix, content in picture.files.items():
             files.append(f"figures/{picture.stem}.{suffix}")
             store.root.write(files[-1], content)
-    for figure in (store.root.path / "figures").glob("*"):
-        if f"figures/{figure.name}" in stamp["files"].keys() - set(files):
-            figure.unlink()  # ours, and of a corpus that the study no longer has
-    store.root.write_json(_STAMP, {"inputs": inputs, "files": _stats(store.root.path, files)})
+    for name in stamp["files"].keys() - set(files):
+        if name.startswith("figures/") and name.count("/") == 1:
+            store.root.write(name, None)  # of a corpus that the study no longer has
+    store.root.write_sealed(_STAMP, {"inputs": inputs, "files": _digests(store.root, files)})
     return found
+
+
+def copy_report(store: Store, to: Folder) -> None:
+    """The report, its tables and its figures, without the store."""
+    figures = [f"figures/{name}" for name in (store.root / "figures").names()]
+    store.root.copy_to(to, ["runs.csv", "results.json", "report.html", *figures])
 
 
 def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:
@@ -58,8 +64,9 @@ def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:
     return {"baseline_accuracy": frequent["accuracy"], "baseline_bits": frequent["bits_per_symbol"]}
 
 
-def _stats(folder: Path, names: list[str]) -> dict[str, int]:
-    return {name: (folder / name).stat().st_mtime_ns for name in names if (folder / name).exists()}
+def _digests(folder: Folder, names: list[str]) -> dict[str, str]:
+    contents = zip(names, folder.read_many(names), strict=True)
+    return {name: hashlib.sha256(content or b"").hexdigest() for name, content in contents}
 
 
 def _csv(table: list[dict[str, Any]]) -> bytes:

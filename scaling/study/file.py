@@ -23,6 +23,7 @@ from scaling.data.civilizations import Civilization
 from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
 from scaling.storage import user_path
+from scaling.study.compute import Compute
 from scaling.training import Scoring, Tuning
 
 _PACKAGE = Path(__file__).parents[1]
@@ -137,8 +138,19 @@ class Study(BaseModel):
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()
     scoring: Scoring = Scoring()
+    compute: Compute = Compute()
     refine: Refine | None = None
     transfer: Annotated[list[Transfer], _one_or_many] = []
+
+    def on(self, **settings: Any) -> "Study":
+        """With those settings of [compute] that are not None."""
+        given = self.compute.model_dump() | {
+            key: value for key, value in settings.items() if value is not None
+        }
+        try:
+            return self.model_copy(update={"compute": Compute(**given)})
+        except ValidationError as error:
+            raise InputError(_explain(error)) from error
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
@@ -162,6 +174,7 @@ _TABLES: dict[str, type[BaseModel]] = {
     "sweep": Sweep,
     "training": Tuning,
     "scoring": Scoring,
+    "compute": Compute,
     "refine": Refine,
     "transfer": Transfer,
 }

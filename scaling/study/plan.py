@@ -1,7 +1,7 @@
 """From a study to the runs that it needs."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -11,12 +11,15 @@ from scaling.errors import InputError
 from scaling.measures.survey import FEWEST_SYMBOLS
 from scaling.models import Shape
 from scaling.study.file import Member, Study
+from scaling.study.pace import expected_tokens
 from scaling.study.transfer_plan import LocalPlan, TransferPlanner
 from scaling.training import Run
+from scaling.training.run import Precision
 
 Axis = Literal["unique_tokens", "tokens", "flops"]
 
 _MAX_RUNS = 200_000
+_ALWAYS_KEPT = 1_100_000  # parameters; by default, only the first seed of a larger model is kept
 _DEFAULT_DATA = [FEWEST_SYMBOLS * 2**k for k in range(10)]  # a corpus gets the seven largest that it can fill
 
 
@@ -52,25 +55,56 @@ class Plan:
     corpora: dict[str, CorpusPlan]
     transfers: list[LocalPlan] = field(default_factory=list)
     alphabets: dict[str, int] = field(default_factory=dict)  # of the transfers' corpora, by digest
+    precision: Precision = "float32"
+    keep: str = "auto"
 
     def runs(self) -> dict[Run, str]:
         """Every distinct run, with the name of its corpus."""
+        return self._runs
+
+    @cached_property
+    def _runs(self) -> dict[Run, str]:
         compared = {run: name for local in self.transfers for run, name, *_ in local.runs()}
         return compared | {cell.run: name for name, corpus in self.corpora.items() for cell in corpus.cells}
 
+    @cached_property
+    def _alphabets(self) -> dict[str, int]:
+        return self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
+
+    def alphabet(self, run: Run) -> int:
+        return self._alphabets[run.corpus]
+
+    def kept(self) -> set[Run]:
+        """The runs whose weights are kept. Those that others start from always are."""
+
+        def wanted(run: Run) -> bool:
+            small = self.keep == "auto" and run.shape.params <= _ALWAYS_KEPT
+            return small or self.keep == "all" or (self.keep != "none" and run.seed == 0)
+
+        return {
+            *filter(wanted, self.runs()),
+            *(run.start.parent for run in self.runs() if run.start and run.start.parent),
+        }
+
+    def in_precision(self, precision: Precision) -> "Plan":
+        def convert(value: Any) -> Any:
+            if isinstance(value, Run):
+                return value.in_precision(precision)
+            if isinstance(value, list):
+                return list(map(convert, value))
+            if isinstance(value, dict):
+                return {key: convert(item) for key, item in value.items()}
+            if is_dataclass(value) and not isinstance(value, type):
+                return replace(
+                    value, **{one.name: convert(getattr(value, one.name)) for one in fields(value)}
+                )
+            return value
+
+        return self if precision == self.precision else replace(convert(self), precision=precision)
+
     def expected_flops(self, run: Run) -> float:
         """Exact for a budget run. For a converged one it is a rough guess: its length is not known ahead."""
-        alphabets = self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
-        return expected_tokens(run) * run.shape.flops_per_token(alphabets[run.corpus])
-
-
-def expected_tokens(run: Run) -> int:
-    most = run.recipe.steps * run.tokens_per_step
-    return (
-        most
-        if run.regime == "budget"
-        else min(most, (50_000 + 40 * run.unique_tokens) * (2 if run.start else 1))
-    )
+        return expected_tokens(run) * run.shape.flops_per_token(self.alphabet(run))
 
 
 def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
@@ -105,6 +139,7 @@ class Planner:
     study: Study
     member: Member
     splits: Splits
+    precision: Precision = "float32"
 
     @cached_property
     def data(self) -> list[int]:
@@ -134,7 +169,7 @@ class Planner:
             longest_context=max(sweep.context),
             tuning=self.study.training,
             scoring=self.study.scoring,
-        )
+        ).in_precision(self.precision)
 
     def cells(self, shapes: set[Shape]) -> list[Cell]:
         study, sweep = self.study, self.study.sweep

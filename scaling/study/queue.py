@@ -1,41 +1,67 @@
-"""Which run a worker takes next, and how long the rest will take."""
+"""Which work a crew takes next."""
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
 
-from scaling.study.plan import expected_tokens
-from scaling.training import Run
+from scaling.study.placement import Need
+
+_LONG = 20.0  # seconds; beside such a run, compiling does not matter
+
+Group = tuple[Hashable, Need]
 
 
-def expected_seconds(run: Run) -> float:
-    """A rough guess for a typical core. A running study corrects it by the speed seen so far."""
-    return 0.3 + expected_tokens(run) * (1e-6 + 6 * run.shape.params / 4e10)
+@dataclass(eq=False)
+class Task:
+    """A piece of work. Tasks of one `kind` compile to the same code, and may be packed."""
+
+    key: Hashable
+    name: str
+    kind: Hashable
+    need: Need
+    seconds: float  # expected
+    after: Hashable | None = None  # the key of a task that must end first
+    errors: int = 0
+    losses: int = 0  # of the worker or the node under it
+
+    @property
+    def group(self) -> Group:
+        """After an error a task goes alone, so that it cannot take others with it again."""
+        return (self.kind, self.key) if self.errors else self.kind, self.need
 
 
 class Queue:
-    """Runs grouped by what they compile to, so that few groups are compiled by more than one worker."""
+    """Longest first, counting what waits on a task. Short tasks go by group, so that few compile twice."""
 
-    def __init__(self, runs: Iterable[Run]) -> None:
-        self._groups: dict[Hashable, list[Run]] = defaultdict(list)
-        self._group_of: dict[Hashable, Hashable] = {}
-        for run in sorted(runs, key=expected_seconds):
-            self.put(run)
+    def __init__(self, tasks: Collection[Task]) -> None:
+        self.groups: dict[Group, list[Task]] = defaultdict(list)
+        self._waiting: dict[Hashable, list[Task]] = defaultdict(list)
+        keys = {task.key for task in tasks}
+        for task in tasks:
+            self._waiting[task.after if task.after in keys else None].append(task)
+        self._then = {key: max(task.seconds for task in later) for key, later in self._waiting.items()}
+        self.put(self._waiting.pop(None, []))
 
-    def put(self, run: Run) -> None:
-        self._groups[run.shape, run.recipe.batch].append(run)
+    def put(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            insort(self.groups[task.group], task, key=self._length)
 
-    def take(self, worker: Hashable) -> Run | None:
-        """The longest run of the worker's group; then of a group that nobody has; then of any."""
-        if not self._groups:
-            return None
-        if self._group_of.get(worker) not in self._groups:
-            taken = set(self._group_of.values())
-            self._group_of[worker] = max(
-                self._groups,
-                key=lambda group: (group not in taken, expected_seconds(self._groups[group][-1])),
-            )
-        group = self._group_of[worker]
-        run = self._groups[group].pop()
-        if not self._groups[group]:
-            del self._groups[group]
-        return run
+    def release(self, ended: Task) -> None:
+        self.put(self._waiting.pop(ended.key, []))
+
+    def choose(self, open_to_it: Collection[Group], own: Group | None, others: Collection[Group]) -> Group:
+        """For a crew that has compiled `own`, beside crews that have compiled `others`."""
+        longest = {group: self._length(self.groups[group][-1]) for group in open_to_it}
+        if max(longest.values()) >= _LONG:
+            return max(longest, key=lambda group: (longest[group], group == own))
+        return max(longest, key=lambda group: (group == own, group not in others, longest[group]))
+
+    def take(self, group: Group, most: int) -> list[Task]:
+        tasks = [self.groups[group].pop() for _ in range(min(most, len(self.groups[group])))]
+        if not self.groups[group]:
+            del self.groups[group]
+        return tasks
+
+    def _length(self, task: Task) -> float:
+        return task.seconds + self._then.get(task.key, 0)

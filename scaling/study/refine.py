@@ -1,7 +1,7 @@
 """Spend a study's extra budget on the sizes and seeds that most narrow its open findings."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from scaling.study.plan import Cell, Plan, Planner
 from scaling.study.points import Point
 from scaling.study.results import findings
 from scaling.study.store import Store
-from scaling.training.memory import runs_that_fit
+from scaling.training import Run
 
 _WORTHWHILE = 0.02  # the least share of a finding's doubt that is worth runs
 _OVERHEAD = 0.02  # of the budget, counted against any step so that the cheapest is not always best
@@ -36,16 +36,25 @@ class _Step(NamedTuple):
     gain: float
 
 
-def refine(study: Study, store: Store, plan: Plan) -> Plan | None:
+def refine(
+    study: Study, store: Store, plan: Plan, fits: Callable[[Run], bool] = lambda _: True
+) -> Plan | None:
     """`plan`, whose runs are all finished, with one more step for each open finding; None if there is none.
 
     Each round is remembered, so a study that is run again grows in the same way.
     """
     if study.refine is None:
         return None
-    inputs = ["refine", __version__, study.refine.model_dump(), study.seeds, asdict(plan)]
+    inputs = [
+        "refine",
+        __version__,
+        study.refine.model_dump(),
+        study.seeds,
+        [run.id for run in plan.runs()],
+        list(plan.corpora),
+    ]
     kept = store.remember(
-        inputs, lambda: [(s.corpus, list(map(asdict, s.cells))) for s in _round(study, store, plan)]
+        inputs, lambda: [(s.corpus, list(map(asdict, s.cells))) for s in _round(study, store, plan, fits)]
     )
     corpora = dict(plan.corpora)
     for name, cells in TypeAdapter(list[tuple[str, list[Cell]]]).validate_python(kept):
@@ -53,7 +62,7 @@ def refine(study: Study, store: Store, plan: Plan) -> Plan | None:
     return replace(plan, corpora=corpora) if kept else None
 
 
-def _round(study: Study, store: Store, plan: Plan) -> Iterator[_Step]:
+def _round(study: Study, store: Store, plan: Plan, fits: Callable[[Run], bool]) -> Iterator[_Step]:
     assert study.refine
     records, most_runs, most_flops = (
         store.records(plan),
@@ -71,8 +80,10 @@ def _round(study: Study, store: Store, plan: Plan) -> Iterator[_Step]:
 
     questions = []
     for name, corpus in plan.corpora.items() if runs < most_runs else []:
-        planner = Planner(study, study.corpora[name], split(store.corpus(corpus.digest)))
-        options = _Options(name, planner, corpus.cells, findings(store, plan, name, records), study.refine)
+        planner = Planner(study, study.corpora[name], split(store.corpus(corpus.digest)), plan.precision)
+        options = _Options(
+            name, planner, corpus.cells, findings(store, plan, name, records), study.refine, fits
+        )
         questions += [list(options.along_params()), list(options.along_data())]
     taken: set[tuple[str, Cell]] = set()
     for steps in sorted(filter(None, questions), key=lambda steps: -max(map(value, steps))):
@@ -93,6 +104,7 @@ class _Options:
     cells: list[Cell]
     found: Findings
     settings: Refine
+    fits: Callable[[Run], bool]  # on the machines that there are
 
     def along_params(self) -> Iterator[_Step]:
         ladders = self.found.ladders
@@ -141,7 +153,7 @@ class _Options:
                 first = sum((cell.run.shape, cell.level) == (shape, level) for cell in self.cells)
                 for seed in range(first, first + self.planner.study.seeds):
                     cells.append(Cell(level, self.planner.run(shape, level, seed), refined=True))
-                runs_that_fit(cells[-1].run)
-        except InputError:  # too small a budget for the model, or too large a model for the memory
+        except InputError:  # too small a budget for the model
             return
-        yield _Step(self.name, cells, gain)
+        if all(self.fits(cell.run) for cell in cells):
+            yield _Step(self.name, cells, gain)

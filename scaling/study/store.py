@@ -1,9 +1,14 @@
-"""A study's folder. A run is finished once its record is there; docs/store.md gives the layout."""
+"""A study's folder or bucket. A run is finished once its record is there; docs/store.md gives the layout.
 
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+Every write is of a whole key, and no key is ever given a value that contradicts another writer's. So a kill
+at any moment, or a second worker or driver, leaves the store whole.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +16,19 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from scaling.data import Corpus
-from scaling.errors import InputError
-from scaling.storage import STUDY_MARKER, SYSTEM_FILES, Folder, fingerprint, user_path
+from scaling.errors import DamagedError, InputError, StoreError
+from scaling.storage import STUDY_MARKER, SYSTEM_FILES, Folder, fingerprint, unseal
 from scaling.study.plan import Plan
-from scaling.training import Record, Run
+from scaling.training import Record, Run, checkpoints
+from scaling.training.run import Precision
 
 if TYPE_CHECKING:
     from scaling.models.network import Network
 
 FORMAT = 1
-_NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock"}
+_NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock", "lost+found"}
+_MOST_VERIFIED = 250_000_000  # parameters, read on resuming; of larger models, only that they are there
+_PLAN = TypeAdapter(Plan)
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Store:
 
     @classmethod
     def open(cls, path: str | Path) -> "Store":
-        store = cls(Folder(_local(path)))
+        store = cls(Folder.at(path))
         if store._name() is None or store._kept.read("plan.json") is None:
             raise InputError(f"There is no study in {path}. Give the folder that `scaling run` wrote to.")
         return store
@@ -37,128 +45,183 @@ class Store:
     @classmethod
     def at(cls, path: str | Path, name: str) -> "Store":
         """The store for the study `name`, if `path` is new, empty or already that study's. Writes nothing."""
-        store = cls(Folder(_local(path)))
-        folder, found = store.root.path, store._name()
-        if found is None and folder.exists():
-            if not folder.is_dir() or any(
-                child.name.lower() not in _NOT_CONTENT for child in folder.iterdir()
-            ):
-                raise InputError(f"{path} already holds something that is not a study. Choose another --out.")
-        elif found not in (None, name):
+        store = cls(Folder.at(path))
+        if (found := store._name()) is None and store._holds_something() and (found := store._name()) is None:
+            raise InputError(f"{path} already holds something that is not a study. Choose another --out.")
+        if found not in (None, name):
             raise InputError(f"{path} holds the study {found!r}, not {name!r}. Choose another --out.")
         return store
 
+    def create(self, name: str) -> None:
+        if self._name() is None:
+            self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": name})
+
     @contextmanager
     def begin(self, plan: Plan, corpora: list[Corpus]) -> Iterator[None]:
-        """Keep the plan and its corpora, and keep other drivers out meanwhile."""
-        try:
-            self.root.path.mkdir(parents=True, exist_ok=True)
-            if self._name() is None:
-                self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": plan.name})
-            lock = FileLock(self._kept.path / "driver.lock").acquire(timeout=0)
-        except Timeout as error:
-            raise InputError(
-                f"This study is already running in {self.root.path}. Wait for it to end."
-            ) from error
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {self.root.path}: {error.strerror}. Choose another --out."
-            ) from error
-        with lock:
-            for corpus in corpora:
-                if Corpus.open(folder := self._kept / "corpora" / corpus.digest) is None:
-                    corpus.copy_to(folder)
+        """Keep the plan and its corpora. A folder keeps other drivers out meanwhile, to spare their work."""
+        self.create(plan.name)
+        with ExitStack() as held:
+            try:
+                if not self.root.bucket:
+                    held.enter_context(FileLock(self._kept.path / "driver.lock").acquire(timeout=0))
+            except Timeout as error:
+                raise InputError(
+                    f"This study is already running in {self.root}. Wait for it to end."
+                ) from error
+            except OSError as error:
+                raise StoreError(f"Cannot use {self.root}: {error.strerror}.") from error
+            self.keep_corpora(corpora)
             self.keep_plan(plan)
             yield
 
+    def keep_corpora(self, corpora: list[Corpus]) -> None:
+        for corpus in {corpus.digest: corpus for corpus in corpora}.values():
+            corpus.copy_to(self._kept / "corpora" / corpus.digest)
+
     def keep_plan(self, plan: Plan) -> None:
-        self._kept.write_json("plan.json", asdict(plan))
+        self._kept.write_json("precision.json", plan.precision)
+        self._kept.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json"))
 
     def plan(self) -> Plan:
-        return TypeAdapter(Plan).validate_python(self._kept.read_json("plan.json"))
+        if (value := unseal(self._kept.read("plan.json"))) is None:
+            raise DamagedError(f"{self._kept / 'plan.json'} is damaged. Run the study again to restore it.")
+        return _PLAN.validate_python(value)
+
+    def precision(self) -> Precision | None:
+        """That of the study as it was last run, if any of it has been finished."""
+        if self._name() is None or not (self._kept / "runs").names():
+            return None
+        return self._kept.read_json("precision.json")
 
     def corpus(self, digest: str) -> Corpus:
         if (corpus := Corpus.open(self._kept / "corpora" / digest)) is None:
-            raise InputError(f"A corpus is missing from {self.root.path}. Run the study again to restore it.")
+            raise InputError(f"A corpus is missing from {self.root}. Run the study again to restore it.")
         return corpus
 
-    def remaining(self, plan: Plan) -> list[Run]:
-        """The plan's runs that have no record yet."""
-        finished = set((self._kept / "runs").names())
-        return [run for run in plan.runs() if f"{run.id}.json" not in finished]
-
     def record(self, run_id: str) -> Record | None:
-        name = f"runs/{run_id}.json"
-        try:
-            value = self._kept.read_json(name)
-            return None if value is None else Record.from_json(value)
-        except ValueError as error:
-            raise InputError(
-                f"{self._kept.path / name} is damaged. Delete it and run the study again."
-            ) from error
+        """None if there is none, or it is damaged."""
+        value = unseal(self._kept.read(f"runs/{run_id}.json"))
+        return value and Record.from_json(value)
 
     def records(self, plan: Plan) -> dict[Run, Record]:
-        return {run: record for run in plan.runs() if (record := self.record(run.id))}
+        return {run: record for run, record in self._read(plan.runs()) if record}
 
-    def carry_out(self, run: Run, **options: Any) -> Record:
-        """Train `run` from wherever it had got to, unless it is finished. The record is written last."""
-        from scaling.training import checkpoints
-        from scaling.training.loop import train
+    def finished(self, run: Run, *, weights: bool) -> Record | None:
+        """The run's record, if it is whole, and so are its weights if they are wanted."""
+        record = self.record(run.id)
+        return record if record and (not weights or self._has_weights(record, verify=True)) else None
 
-        if record := self.record(run.id):
-            return record
-        progress = self._kept / "progress" / run.id
-        corpus = self.corpus(run.corpus)
-        if run.start and (parent := run.start.parent):
-            if (pretrained := self.record(parent.id)) is None:
-                raise RuntimeError("its pretraining has not finished")
-            if pretrained.failed:
-                record = replace(pretrained, run=run, alphabet=len(corpus.alphabet), steps=0, validation=[])
-                self._kept.write_json(f"runs/{run.id}.json", record.to_json())
-                return record
-            options["parent"] = self.network(parent.id), self.corpus(parent.corpus)
-        record, network = train(run, corpus, progress, **options)
-        if not record.failed:
-            checkpoints.save(self._kept / "weights" / run.id, network.weights)
-        self._kept.write_json(f"runs/{run.id}.json", record.to_json())
-        shutil.rmtree(progress.path, ignore_errors=True)
+    def remaining(
+        self, plan: Plan, among: Collection[Run] | None = None, say: Callable[[str], None] = lambda _: None
+    ) -> list[Run]:
+        """The runs that are not finished, or whose record or wanted weights are damaged or gone."""
+        runs = list(plan.runs() if among is None else among)
+        found, kept = dict(self._read(runs) if self._name() else ()), plan.kept()
+        records = [record for run, record in found.items() if record and run in kept]
+        parents = {run.start.parent for run in runs if run.start and not found.get(run)}
+        verified, budget = [], _MOST_VERIFIED
+        for record in (records := sorted(records, key=lambda record: record.run.shape.params)):
+            budget -= record.run.shape.total_params(record.alphabet)
+            verified.append(budget >= 0 or record.run in parents)
+        with ThreadPoolExecutor(16 if self.root.bucket else 1) as threads:
+            whole = threads.map(self._has_weights, records, verified)
+            spoilt = {record.run: "weights" for record, has in zip(records, whole, strict=True) if not has}
+        spoilt |= {run: "record" for run, record in found.items() if record is None}
+        for what, count in Counter(spoilt.values()).items():
+            trouble = "a damaged record" if what == "record" else "damaged or missing weights"
+            say(f"{count} run{' has' if count == 1 else 's have'} {trouble}, and will be trained again.")
+        return [run for run in runs if run not in found or run in spoilt]
+
+    def progress(self, run: Run) -> Folder:
+        return self._kept / "progress" / run.id
+
+    def commit(self, record: Record, weights: Any = None) -> Record:
+        """The weights, if any, and then the record, which names them."""
+        if weights is not None:
+            record = replace(record, weights=checkpoints.save(self._weights(record.run), weights))
+        self._kept.write_sealed(f"runs/{record.run.id}.json", record.to_json())
+        self.progress(record.run).clear()
         return record
+
+    def tidy(self, plan: Plan) -> None:
+        """Delete the checkpoints that kills have left, and the weights that `keep` rules out."""
+        ids, finished = {run.id for run in plan.runs()}, self._ids("runs")
+        unwanted = ids - {run.id for run in plan.kept()} if plan.keep != "auto" else set()
+        for kind, names in (("progress", ids & finished), ("weights", unwanted)):
+            for run_id in names & self._ids(kind) if names else ():
+                (self._kept / kind / run_id).clear()
 
     def network(self, run_id: str) -> "Network":
         """The trained model of a finished run, by its id in runs.csv."""
-        from scaling.training.checkpoints import load_network
-
         if (record := self.record(run_id)) is None or record.failed:
+            raise InputError(f"There is no finished run {run_id!r} in {self.root}. See runs.csv for ids.")
+        if not record.weights or not self._has_weights(record, verify=False):
             raise InputError(
-                f"There is no finished run {run_id!r} in {self.root.path}. See runs.csv for ids."
+                f'The weights of {run_id} were not kept. Set keep = "all" under [compute], and run the '
+                "study again."
             )
-        return load_network(self._kept / "weights" / run_id, record.run.shape, record.alphabet)
+        return checkpoints.load_network(
+            self._weights(record.run), record.weights, record.run.shape, record.alphabet
+        )
 
     def remember(self, inputs: Any, compute: Callable[[], Any]) -> Any:
         """A JSON value that depends on `inputs` alone, computed on first use."""
         name = f"measures/{fingerprint(inputs)}.json"
-        if (value := self._kept.read_json(name)) is None:
-            self._kept.write_json(name, value := compute())
+        if (value := unseal(self._kept.read(name))) is None:
+            self._kept.write_sealed(name, value := compute())
         return value
 
     @property
     def _kept(self) -> Folder:
         return self.root / "store"
 
+    def _weights(self, run: Run) -> Folder:
+        return self._kept / "weights" / run.id
+
+    def _ids(self, kind: str) -> set[str]:
+        return {name.partition("/")[0].removesuffix(".json") for name in (self._kept / kind).names()}
+
+    def _read(self, runs: Collection[Run]) -> Iterator[tuple[Run, Record | None]]:
+        """Each run that has a record, with None if it is damaged."""
+        present = self._ids("runs")
+        runs = [run for run in runs if run.id in present]
+        for run, content in zip(
+            runs, self._kept.read_many(f"runs/{run.id}.json" for run in runs), strict=True
+        ):
+            value = unseal(content)
+            yield run, value and Record.from_json(value)
+
+    def _has_weights(self, record: Record, verify: bool) -> bool:
+        if record.failed or not record.weights:
+            return record.failed
+        if not verify:
+            return bool(self._weights(record.run).names())
+        try:
+            checkpoints.read(self._weights(record.run), record.weights)
+        except DamagedError:
+            return False
+        return True
+
+    def _holds_something(self) -> bool:
+        folder = self.root.path
+        if self.root.bucket:
+            return any(name.lower() not in _NOT_CONTENT for name in self.root.names() if name)
+        return folder.exists() and (
+            not folder.is_dir() or any(child.name.lower() not in _NOT_CONTENT for child in folder.iterdir())
+        )
+
     def _name(self) -> str | None:
-        if not (self.root.path / STUDY_MARKER).is_file():
+        if not self.root.bucket and not (self.root.path / STUDY_MARKER).is_file():
             return None
         try:
-            marker = self.root.read_json(STUDY_MARKER)
+            if (marker := self.root.read_json(STUDY_MARKER)) is None:
+                return None
             newer, name = marker["format"] > FORMAT, marker["name"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.root.path / STUDY_MARKER} is damaged. Choose another --out.") from error
+        except (DamagedError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self.root / STUDY_MARKER} is damaged. It should hold "
+                f'{{"format": {FORMAT}, "name": "the study\'s name"}}.'
+            ) from error
         if newer:
-            raise InputError(f"A newer civ-scaling wrote {self.root.path}. Upgrade to open it.")
+            raise InputError(f"A newer civ-scaling wrote {self.root}. Upgrade to open it.")
         return str(name)
-
-
-def _local(path: str | Path) -> Path:
-    if "://" in str(path):
-        raise InputError(f"{path} is a URL, and studies can be kept only in folders. Give a folder.")
-    return user_path(path).absolute()

@@ -1,40 +1,88 @@
-"""A long-lived process that carries out runs on one core, and keeps its compiled steps between them."""
+"""A long-lived process that works on its share of a node, and keeps its compiled steps meanwhile."""
 
 import os
-from collections.abc import Collection
-from pathlib import Path
+import socket
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from scaling.study.store import Store
-from scaling.training import Record, Run
-from scaling.training.memory import runs_that_fit
+from scaling.errors import InputError
+from scaling.study.machine import allowed_cores
+from scaling.study.placement import USABLE, Claim
+
+_PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
+
+
+@dataclass(frozen=True)
+class Post:
+    """A worker's place in its crew."""
+
+    claim: Claim
+    rank: int
+    coordinator: str  # the address and port of rank 0
+    cores: tuple[int, ...]  # places among the allowed cores, to be pinned to; none where others share them
 
 
 class Worker:
-    def __init__(self, core: int) -> None:
-        # Both must come before JAX loads: XLA sizes its thread pools from the affinity mask.
-        if hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, {core})
-        os.environ["JAX_PLATFORMS"] = "cpu"
-        from scaling.models.compiling import keep_compiled_steps
+    def __init__(self) -> None:
+        self._post: Post | None = None
+        self._has_devices = False
 
-        keep_compiled_steps()
+    def free_port(self, address: str) -> int:
+        with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+            probe.bind((address, 0))
+            return probe.getsockname()[1]
 
-    def carry_out(self, store: Store, run: Run) -> Record:
-        return store.carry_out(run)
+    def start(self, post: Post) -> None:
+        """All of this must come before JAX loads."""
+        self._post, claim = post, post.claim
+        os.environ["JAX_PLATFORMS"] = _PLATFORMS[claim.device]  # so that a missing accelerator is an error
+        if claim.device == "gpu":
+            os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = (
+                f"{USABLE if claim.each >= 1 else 0.8 * claim.each:.2f}"
+            )
+        if claim.device == "cpu":
+            os.environ["PJRT_NPROC"] = f"{claim.each:g}"  # the size of XLA's thread pools
+            if post.cores and hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(0, [allowed_cores()[place] for place in post.cores])
+
+    def work(self, do: Callable[..., Iterator[Any]], *arguments: Any, with_jax: bool) -> Iterator[Any]:
+        if with_jax and not self._has_devices:
+            assert self._post
+            _take_devices(self._post)
+            self._has_devices = True
+        yield from do(*arguments)
 
 
-def cores_for(runs: Collection[Run], most: int | None) -> list[int]:
-    """The cores to put workers on: no more than `most`, than there are runs, or than memory has room for."""
-    return _usable_cores()[: min([most or len(runs), len(runs), *map(runs_that_fit, runs)]) or 1]
+def _take_devices(post: Post) -> None:
+    import jax
+
+    from scaling.models.compiling import keep_compiled_steps
+
+    claim = post.claim
+    keep_compiled_steps()
+    if claim.device == "cpu":
+        jax.config.update("jax_num_cpu_devices", int(claim.each))
+    if claim.hosts > 1:
+        jax.distributed.initialize(
+            post.coordinator,
+            claim.hosts,
+            post.rank,
+            cluster_detection_method="deactivate",  # or JAX looks for a cloud
+            coordinator_bind_address=post.coordinator,
+        )
+    try:
+        found = jax.device_count()
+    except (RuntimeError, AssertionError) as error:
+        raise MissingDeviceError(
+            f"JAX cannot use the {claim.device.upper()}s of {socket.gethostname()}: {error} "
+            f"Check the driver, and that the extra `{_PLATFORMS[claim.device]}` is installed there."
+        ) from None
+    if found != claim.devices:
+        raise MissingDeviceError(
+            f"JAX finds {found} devices on {socket.gethostname()}, where Ray gave {claim}."
+        )
 
 
-def _usable_cores() -> list[int]:
-    """The cores that this process may use, and no more of them than a container's quota pays for."""
-    cores = (
-        sorted(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else list(range(os.cpu_count() or 1))
-    )
-    quota = Path("/sys/fs/cgroup/cpu.max")
-    allowed, period = quota.read_text().split() if quota.exists() else ("max", "")
-    return cores if allowed == "max" else cores[: max(1, int(allowed) // int(period))]
+class MissingDeviceError(InputError):
+    """No other run would fare better, so the study stops."""

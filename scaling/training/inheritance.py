@@ -77,4 +77,4 @@ def inherit(
             new += how.keep * (old - new)
         return new
 
-    return replace(fresh, weights=jax.device_put(jax.tree.map_with_path(blend, fresh.weights, alien.weights)))
+    return replace(fresh, weights=jax.tree.map_with_path(blend, fresh.weights, alien.weights))

@@ -1,30 +1,56 @@
-"""How much memory a run needs, so that one that cannot fit is refused before it starts."""
+"""How much memory a run needs, so that it is placed where it fits, or refused before it starts."""
 
-import psutil
+import math
+from dataclasses import dataclass
 
-from scaling.errors import InputError
-from scaling.sizes import format_size
+from scaling.models.shape import padded
 from scaling.training.run import Run
 
 _SYMBOLS_AT_ONCE = 2048
 _PROCESS_BYTES = 600e6
-_COPIES_OF_WEIGHTS = 9  # weights, average and momentum before and after a call; best; gradient; update
+_COPIES_OF_WEIGHTS = 12  # weights, average and momentum around two calls; best; gradient; update
+_COPIES_ON_HOST = 8  # a checkpoint, as arrays and as one vector
+_COPIES_IN_A_RACE = 4  # for each candidate
 
 
-def windows_at_once(run: Run) -> int:
-    """A CPU takes a large batch in parts: that bounds memory, and is quicker, since parts stay in cache."""
-    return min(run.recipe.batch, 1 << max(0, (_SYMBOLS_AT_ONCE // run.shape.context).bit_length() - 1))
+@dataclass(frozen=True)
+class Footprint:
+    """Rough sizes in bytes, rounded up in steps of a fifth so that like runs share a footprint."""
 
+    state: float
+    window: float  # the activations of one window
+    host: float  # what a process holds apart from its devices
+    batch: int
+    context: int
 
-def runs_that_fit(run: Run) -> int:
-    """Roughly how many such runs this machine's memory holds side by side. An error if not even one."""
-    shape = run.shape
-    per_symbol = shape.depth * (16 * shape.width + 3 * shape.hidden + 2 * shape.heads * shape.context)
-    floats = _COPIES_OF_WEIGHTS * shape.params + windows_at_once(run) * shape.context * per_symbol
-    needed, total = _PROCESS_BYTES + 4 * floats + 2 * run.unique_tokens, psutil.virtual_memory().total
-    if needed > total:
-        raise InputError(
-            f"Training {format_size(shape.params)} parameters at a context of {shape.context} needs about "
-            f"{needed / 1e9:.0f} GB of memory, and this machine has {total / 1e9:.0f} GB. Use a smaller size."
+    @classmethod
+    def of(cls, run: Run, alphabet: int) -> "Footprint":
+        shape = run.shape
+        layer = 16 * shape.width + 3 * shape.hidden + 2 * shape.heads * shape.context
+        copies = _COPIES_OF_WEIGHTS + (_COPIES_IN_A_RACE * len(run.start.candidates) if run.start else 0)
+        weights = 4 * shape.total_params(padded(alphabet))
+        sizes = (
+            copies * weights,
+            4 * shape.context * (shape.depth * layer + 3 * padded(alphabet)),
+            _PROCESS_BYTES + _COPIES_ON_HOST * weights + 6 * run.unique_tokens,
         )
-    return int(total // needed)
+        state, window, host = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
+        return cls(state, window, host, run.recipe.batch, shape.context)
+
+    @property
+    def windows_on_cpu(self) -> int:
+        """A CPU takes a large batch in parts: that bounds memory, and is quicker, as parts stay in cache."""
+        return min(self.batch, power_of_two(_SYMBOLS_AT_ONCE / self.context))
+
+    @property
+    def on_cpu(self) -> float:
+        return self.host + self.state + self.windows_on_cpu * self.window
+
+    def windows_in(self, memory: float, shards: int) -> int:
+        """How many windows a device takes at once."""
+        return min(self.batch, power_of_two((memory - self.state / shards) / self.window))
+
+
+def power_of_two(most: float) -> int:
+    """The largest that is at most `most`, and at least 1."""
+    return 1 << max(1, int(most)).bit_length() - 1

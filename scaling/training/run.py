@@ -1,6 +1,6 @@
 """A run's spec, which decides its result, and the record that it leaves."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,7 @@ from scaling.training.metrics import Tallies, summarise
 from scaling.training.recipe import Recipe, Tuning
 
 Regime = Literal["converged", "budget"]
+Precision = Literal["float32", "bfloat16"]
 _FEWEST_WINDOWS = 10  # so that rounding to whole steps moves a budget by 5% at most
 _HeldOutSize = Annotated[int, BeforeValidator(parse_size), Field(ge=100, le=10**7)]
 
@@ -55,7 +56,7 @@ class Run:
     piece: int  # the length of the pieces that samples are drawn in
     validation_symbols: int
     test_symbols: int
-    precision: str = "float32"
+    precision: Precision = "float32"
     start: Start | None = None
 
     @classmethod
@@ -113,6 +114,12 @@ class Run:
     def id(self) -> str:
         return fingerprint({key: value for key, value in asdict(self).items() if value is not None})
 
+    def in_precision(self, precision: Precision) -> "Run":
+        start = self.start
+        if start and start.parent:
+            start = replace(start, parent=start.parent.in_precision(precision))
+        return replace(self, precision=precision, start=start)
+
     @property
     def tokens_per_step(self) -> int:
         return self.recipe.batch * self.shape.context
@@ -143,6 +150,10 @@ class Record:
     )  # each metric of the scored weights, on validation
     trials: list[Trial] = field(default_factory=list)  # of a run with a start; the winner comes first
     untrained: Tallies = field(default_factory=dict)  # with `score_first`
+    evaluation_seconds: float = 0.0
+    devices: int = 1
+    packed: bool = False  # then `seconds` overlap those of other runs, and `train_seconds` are its share
+    weights: str | None = None  # their digest, if they are kept
 
     @classmethod
     def from_json(cls, value: Any) -> "Record":
@@ -190,7 +201,11 @@ class Record:
             "best_step": self.best_step,
             "seconds": self.seconds,
             "train_seconds": self.train_seconds,
+            "evaluation_seconds": self.evaluation_seconds,
             "device": self.environment["device"],
+            "devices": self.devices,
+            "packed": self.packed,
+            "precision": run.precision,
         }
 
 

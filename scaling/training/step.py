@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scaling.models.compiling import jit
-from scaling.models.network import surprise
+from scaling.models.network import Program, surprise
 from scaling.training.recipe import Recipe
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -26,7 +26,7 @@ class State(NamedTuple):
 class Steps(NamedTuple):
     """The data of one call. Only the first `taken` steps count. Each batch comes in equal parts."""
 
-    taken: int
+    taken: Int[np.ndarray, ""]
     inputs: Int[np.ndarray, "steps parts B L"]
     targets: Int[np.ndarray, "steps parts B L"]
     rate: Float[np.ndarray, "steps"]
@@ -53,6 +53,9 @@ def _optimiser() -> optax.GradientTransformation:
     )
 
 
+_optimiser_shapes = jax.jit(_optimiser().init).eval_shape  # traced once for each shape
+
+
 def start(weights: nnx.State) -> State:
     """The state before the first step, built on the host: every operation on a device would be compiled."""
 
@@ -60,9 +63,7 @@ def start(weights: nnx.State) -> State:
         value = _NEWTON_SCHULZ if jax.tree_util.keystr(path).endswith("ns_coeffs") else 0
         return np.full(leaf.shape, value, leaf.dtype)
 
-    return State(
-        weights, weights, jax.tree.map_with_path(initial, jax.eval_shape(_optimiser().init, weights))
-    )
+    return State(weights, weights, jax.tree.map_with_path(initial, _optimiser_shapes(weights)))
 
 
 def peak_rates(recipe: Recipe) -> dict[str, float]:
@@ -74,14 +75,14 @@ def peak_rates(recipe: Recipe) -> dict[str, float]:
     }
 
 
-@jit
-def advance(
-    graph: nnx.GraphDef, state: State, steps: Steps, peaks: dict[str, Array], alphabet: Array
+def _advance(
+    program: Program, state: State, steps: Steps, peaks: dict[str, Array], alphabet: Array
 ) -> tuple[State, Float[Array, ""]]:
     """Take many steps in one call. Returns the new state and the mean training loss, in nats."""
+    how = program.arithmetic
 
     def loss(weights: nnx.State, inputs: Array, targets: Array) -> Array:
-        return surprise(nnx.merge(graph, weights)(inputs, alphabet), targets).mean()
+        return surprise(program.logits(weights, inputs, alphabet), targets).mean()
 
     def mean_gradient(weights: nnx.State, inputs: Array, targets: Array) -> tuple[Array, nnx.State]:
         of_part, parts = partial(jax.value_and_grad(loss), weights), len(inputs)
@@ -103,7 +104,19 @@ def advance(
 
         weights = jax.tree.map_with_path(move, state.weights, directions)
         average = optax.incremental_update(weights, state.average, steps.averaging[i])
-        return State(weights, average, optimiser), total + nats
+        after = jax.tree.map(how.as_weights, State(weights, average, optimiser)), total + nats
+        return optax.tree.where(i < steps.taken, after, carry) if how.accelerated else after
 
-    state, total = jax.lax.fori_loop(0, steps.taken, step, (state, jnp.zeros(())))
-    return state, total / steps.taken
+    # A GPU asks the host whether to go on after each turn of a loop, unless its length is fixed.
+    turns = len(steps.rate) if how.accelerated else steps.taken
+    state, total = jax.lax.fori_loop(0, turns, step, (state, jnp.zeros(())))
+    return jax.tree.map(how.as_weights, state), how.everywhere(total / steps.taken)
+
+
+advance = jit(_advance)
+
+
+@jit
+def advance_pack(program: Program, *lanes: Any) -> tuple[State, Float[Array, "lanes"]]:
+    """`advance` for several runs. Each argument has one more axis, in front."""
+    return jax.vmap(partial(_advance, program))(*lanes)

@@ -49,5 +49,5 @@ def test_writing_streams_and_spans_cross_chunks(tmp_path):
 def test_a_lost_chunk_is_an_error_not_zeros(tmp_path):
     corpus = write_corpus(Folder(tmp_path), [Document([b"abc"])], "byte")
     (tmp_path / "symbols/c/0").unlink()
-    with pytest.raises(ValueError, match="missing"):
+    with pytest.raises(ValueError, match="is damaged"):
         corpus.read(np.array([0]), np.array([3]))

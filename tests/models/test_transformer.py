@@ -4,14 +4,13 @@ import jax
 import jax.extend
 import numpy as np
 import pytest
-from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scaling.data import Sample
 from scaling.models import Shape
-from scaling.models.network import Network, surprise
-from scaling.models.transformer import padded
+from scaling.models.network import Network, Program, surprise
+from scaling.models.shape import padded
 
 ALPHABET = 7
 
@@ -58,7 +57,9 @@ def test_the_flop_count_is_that_of_the_traced_matrix_products(network):
 
     batch = jax.numpy.ones((3, 16), np.int32)
     gradient = jax.grad(
-        lambda weights: surprise(nnx.merge(network.graph, weights)(batch, ALPHABET), batch).mean()
+        lambda weights: surprise(
+            Program(network.graph, network.arithmetic).logits(weights, batch, ALPHABET), batch
+        ).mean()
     )
     assert flops(jax.make_jaxpr(gradient)(network.weights).jaxpr) == 48 * network.shape.flops_per_token(
         padded(ALPHABET)

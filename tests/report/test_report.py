@@ -49,7 +49,7 @@ def store(tmp_path_factory):
     with store.begin(plan, corpora):
         for run, name in plan.runs().items():
             failed = name == "_broken" or (run.shape.params, run.unique_tokens, run.seed) == (800, 64_000, 0)
-            store.root.write_json(f"store/runs/{run.id}.json", made_up(run, failed).to_json())
+            store.commit(made_up(run, failed))
     write_report(store)
     return store
 

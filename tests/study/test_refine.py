@@ -40,7 +40,7 @@ def carry_out(folder, text, truth=converged):
     store, plans = Store.at(folder / "out", plan.name), []
     with store.begin(plan, corpora):
         while plan:
-            for run in store.remaining(plan):
+            for run in plan.runs().keys() - store.records(plan).keys():
                 rng, steps = (
                     np.random.default_rng(int(run.id, 16)),
                     run.recipe.steps if run.regime == "budget" else 100,
@@ -51,7 +51,7 @@ def carry_out(folder, text, truth=converged):
                 record = Record(
                     run, 4, run.regime, steps, steps, [(steps, 1.0)], tallies, 1.0, 1.0, {"device": "none"}
                 )
-                store.root.write_json(f"store/runs/{run.id}.json", record.to_json())
+                store.commit(record)
             plans.append(plan)
             plan = refine(study, store, plan)
     return store, plans

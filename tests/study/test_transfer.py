@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -110,7 +111,7 @@ def test_a_control_that_gains_is_announced(study, tmp_path):
     assert "CONTROL FAILED" not in (store.root.path / "report.html").read_text("utf-8")
     aliens = {alien.name: alien.arms[0].runs for alien in store.plan().transfers[0].aliens}
     for noise, kin in zip(aliens["noise"], aliens["=<b>kin"], strict=True):
-        store.root.write_json(f"store/runs/{noise.id}.json", store.record(kin.id).to_json())
+        store.commit(replace(store.record(kin.id), run=noise))
     assert write_report(store)["controls"]["failed"] == ["noise against ours"]
     assert "A CONTROL FAILED" in (store.root.path / "report.html").read_text("utf-8")
 

@@ -9,10 +9,11 @@ from scaling.models import Shape
 from scaling.models.network import Network
 from scaling.storage import Folder
 from scaling.training import Run, Scoring, Tuning, memory, step
-from scaling.training.loop import train
+from scaling.training.packs import train
 
 SHAPE = Shape.of_size(3000)
 QUICK = Scoring(validation=2000, test=2000)
+UNTIMED = {"seconds": 0, "train_seconds": 0, "evaluation_seconds": 0}
 
 
 class Killed(Exception):
@@ -54,7 +55,7 @@ def test_a_run_killed_again_and_again_equals_an_unbroken_one(tmp_path, chain_cor
             pass
     assert len(seen) > len(set(seen)) > 3
     assert seen == sorted(seen)  # it never went back to the start
-    assert replace(resumed, seconds=0, train_seconds=0) == replace(unbroken, seconds=0, train_seconds=0)
+    assert replace(resumed, **UNTIMED) == replace(unbroken, **UNTIMED)
     assert jax.tree.all(jax.tree.map(np.array_equal, network.weights, again.weights))
 
 
@@ -102,7 +103,7 @@ def test_a_batch_taken_in_parts_equals_the_whole(chain_corpus, monkeypatch):
     run = Run.plan(split(chain_corpus), SHAPE, tokens=102_400, scoring=QUICK)
     _, whole = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
     monkeypatch.setattr(memory, "_SYMBOLS_AT_ONCE", 128)
-    assert run.recipe.batch == 4 * memory.windows_at_once(run)
+    assert run.recipe.batch == 4 * memory.Footprint.of(run, 4).windows_on_cpu
     _, in_parts = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
     for first, second in zip(*map(jax.tree.leaves, (whole.weights, in_parts.weights)), strict=True):
         np.testing.assert_allclose(first, second, atol=1e-3)

@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from scaling import InputError
-from scaling.study.private_ray import private_ray
+from scaling.study.ray_access import private_ray
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 PROGRAM = """
 import os
-from scaling.study.private_ray import private_ray
+from scaling.study.ray_access import private_ray
 
 home = os.environ["HOME"]
 with private_ray(1) as ray:

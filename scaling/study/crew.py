@@ -1,0 +1,113 @@
+"""A crew: the workers that hold one claim together, one on each of its hosts."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from scaling.study.cluster import Cluster
+from scaling.study.placement import Claim
+from scaling.study.queue import Task
+from scaling.study.worker import Post, Worker
+
+
+class Crew:
+    """Ray places it, so one that has to wait is a demand that an autoscaler sees."""
+
+    def __init__(self, cluster: Cluster, claim: Claim) -> None:
+        self.claim, self._cluster, self._ray = claim, cluster, cluster.ray
+        self.tasks: list[Task] = []  # given and not yet reported
+        self.group: Any = None  # that of its latest tasks
+        self.idle_since = time.monotonic()
+        self.cores: set[tuple[str, int]] = set()  # node and place, of those that it is pinned to
+        self.hosts: list[str] = []  # node ids, once it has been placed
+        self.started = False
+        self._streams: list[Any] = []
+        self._reservation, self._workers = self._hire()
+        where = self._ray.get_runtime_context
+        self._placing = [
+            worker.__ray_call__.remote(lambda _: where().get_node_id()) for worker in self._workers
+        ]
+
+    def _hire(self) -> tuple[Any, list[Any]]:
+        ray, claim = self._ray, self.claim
+        selector = {
+            "ray.io/accelerator-type": claim.models and f"in({','.join(claim.models)})",
+            "ray.io/tpu-slice-name": claim.slice,
+            "ray.io/node-id": self._cluster.shunned and f"!in({','.join(self._cluster.shunned)})",
+        }
+        selector = {label: value for label, value in selector.items() if value}
+        takes = claim.resources()
+        options = {
+            "num_cpus": takes.pop("CPU"),
+            "num_gpus": takes.pop("GPU", 0),
+            "memory": takes.pop("memory"),
+        }
+        worker = ray.remote(**options, resources=takes)(Worker)
+        if claim.hosts == 1:
+            return None, [worker.options(label_selector=selector).remote()]
+        reservation = ray.util.placement_group(
+            [claim.resources()] * claim.hosts, "STRICT_SPREAD", bundle_label_selector=[selector] * claim.hosts
+        )
+        within = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy
+        return reservation, [
+            worker.options(scheduling_strategy=within(reservation, rank)).remote()
+            for rank in range(claim.hosts)
+        ]
+
+    @property
+    def awaited(self) -> list[Any]:
+        return self._placing or self._streams
+
+    @property
+    def idle(self) -> bool:
+        return self.started and not self._streams
+
+    def start(self, taken: Collection[tuple[str, int]]) -> None:
+        """Give the workers their posts, if they have been placed on nodes that have been inspected."""
+        ray, claim = self._ray, self.claim
+        if self._placing and not ray.wait(self._placing, num_returns=claim.hosts, timeout=0)[1]:
+            self.hosts, self._placing = ray.get(self._placing), []
+        nodes = [node for host in self.hosts if (node := self._cluster.node(host))]
+        if len(nodes) < claim.hosts:
+            return
+        coordinator = ""
+        if claim.hosts > 1:
+            address = nodes[0].address
+            port = ray.get(self._workers[0].free_port.remote(address))
+            coordinator = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+        for rank, (worker, node) in enumerate(zip(self._workers, nodes, strict=True)):
+            pinned = claim.device == "cpu" and self._cluster.owns_cores(node)
+            free = [place for place in range(node.cpus * pinned) if (node.id, place) not in taken][
+                : int(claim.each)
+            ]
+            self.cores |= {(node.id, place) for place in free}
+            worker.start.remote(Post(claim, rank, coordinator, tuple(free)))
+        self.started, self.idle_since = True, time.monotonic()
+
+    def give(
+        self, tasks: list[Task], do: Callable[..., Iterator[Any]], *arguments: Any, with_jax: bool
+    ) -> None:
+        self.tasks, self.group = list(tasks), tasks[0].group
+        keys = [task.key for task in tasks]
+        self._streams = [
+            worker.work.remote(do, keys, *arguments, with_jax=with_jax) for worker in self._workers
+        ]
+        self._first = self._streams[0]
+
+    def results(self, ready: Collection[Any]) -> Iterator[tuple[Task, Any]]:
+        """What has come in. Raises Ray's error if any of the workers has failed."""
+        for stream in [stream for stream in self._streams if stream in ready]:
+            if (answer := next(stream, None)) is None:
+                self._streams.remove(stream)
+                self.idle_since = time.monotonic()
+                continue
+            key, result = self._ray.get(answer)
+            if stream is self._first:
+                self.tasks.remove(task := next(task for task in self.tasks if task.key == key))
+                yield task, result
+
+    def dismiss(self) -> None:
+        for worker in self._workers:
+            self._ray.kill(worker)
+        if self._reservation:
+            self._ray.util.remove_placement_group(self._reservation)

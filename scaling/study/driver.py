@@ -1,0 +1,92 @@
+"""Conduct a planned study: settle what it runs on, train what the store lacks, and refine."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+
+from scaling.data import Corpus
+from scaling.errors import InputError
+from scaling.study.executor import Executor
+from scaling.study.file import Study
+from scaling.study.placement import Placement
+from scaling.study.plan import Plan
+from scaling.study.refine import refine
+from scaling.study.store import Store
+from scaling.study.training import carry_out, need_of, tasks_for
+from scaling.training import Run
+
+# Given the runs done, their total and the seconds left, it gives a function to call as each run ends.
+Progress = Callable[[int, int, float], AbstractContextManager[Callable[[int, str, float], None]]]
+
+
+def settled(plan: Plan, store: Store, executor: Executor) -> Plan:
+    """The plan in its precision: that asked for, or the store's, so that a study can change machines."""
+    compute, before = executor.compute, store.precision()
+    precision = compute.precision
+    if precision == "auto":
+        precision = before or ("float32" if executor.device == "cpu" else "bfloat16")
+    return replace(plan.in_precision(precision), keep=compute.keep)
+
+
+def conduct(
+    study: Study, plan: Plan, corpora: list[Corpus], store: Store, executor: Executor, progress: Progress
+) -> tuple[Plan, int]:
+    """The plan as it has grown, and how many of its runs ended in an error."""
+    if executor.cluster.address:
+        store.create(plan.name)  # the nodes are asked whether they see it
+    plan = settled(plan, store, executor)
+    to_do = store.remaining(plan, say=executor.say)
+    executor.check(tasks_for(plan, to_do))
+    if (
+        to_do
+        and plan.precision == "bfloat16"
+        and executor.device == "cpu"
+        and executor.compute.device == executor.compute.precision == "auto"
+    ):
+        raise InputError(
+            "This study began on accelerators, and there are none here. To go on slowly, give --device cpu."
+        )
+
+    def fits(run: Run) -> bool:
+        return isinstance(executor.placement(need_of(run, plan.alphabet(run))), Placement)
+
+    with store.begin(plan, corpora):
+        errors = sum(_train(plan, to_do, store, executor, progress))
+        while not errors and (grown := refine(study, store, plan, fits)):
+            added = [run for run in grown.runs() if run not in plan.runs()]
+            executor.say(f"Refining with {len(added)} more runs")
+            store.keep_plan(plan := grown)
+            errors = sum(
+                _train(plan, store.remaining(plan, added, say=executor.say), store, executor, progress)
+            )
+        store.tidy(plan)
+    return plan, errors
+
+
+def _train(
+    plan: Plan, to_do: list[Run], store: Store, executor: Executor, progress: Progress
+) -> Iterator[bool]:
+    """Whether each run ended in an error."""
+    tasks, total = {task.key: task for task in tasks_for(plan, to_do)}, len(plan.runs())
+    if not tasks:
+        executor.say(f"All {total} runs are done")
+        return
+    device = executor.device
+    count = sum(node.count(device) for node in executor.cluster.nodes())
+    units = f"{'CPU core' if device == 'cpu' else device.upper()}{'s' * (count != 1)}"
+    executor.say(f"Training {len(tasks)} of {total} runs in {plan.precision}, with {count} {units}")
+    seconds = sum(task.seconds for task in tasks.values()) / max(
+        1, executor.crews_for(next(iter(tasks.values())))
+    )
+    do = partial(carry_out, store, checkpoint_seconds=executor.compute.checkpoint_seconds)
+    with progress(total - len(tasks), total, seconds) as advance:
+        for done, outcome in enumerate(executor.run(list(tasks.values()), do), total - len(tasks) + 1):
+            name, (record, remark) = tasks[outcome.key].name, outcome.result or (None, None)
+            if record is None or record.failed:
+                event = f"{name}: failed"
+                executor.say(f"{event} ({outcome.error or 'it diverged'})")
+            else:
+                event = f"{name}: {record.row()['accuracy']:.1%}{f' ({remark})' if remark else ''}"
+            advance(done, event, outcome.seconds_left)
+            yield record is None

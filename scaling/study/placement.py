@@ -1,0 +1,210 @@
+"""Where work goes, as pure functions of what it needs and what the cluster has."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from scaling.errors import InputError
+from scaling.training.memory import Footprint, power_of_two
+
+Device = Literal["cpu", "gpu", "tpu"]
+
+USABLE = 0.9  # of an accelerator's memory
+_CONTEXT_BYTES = 1e9  # of a GPU's memory, taken by each process before it has done anything
+_SHARES = (0.25, 0.5)  # of a GPU: one worker compiles or samples while another trains
+_SYMBOLS_IN_A_PACK = 1 << 18  # in one step; more would fill no accelerator better
+_MOST_PACKED = 64
+_FLOPS_TO_SHARE = 1e11  # in one step; above this a run keeps a GPU busy alone
+_FLOPS_FOR_A_DEVICE = 1e18  # about an hour of a fast one; a longer run is spread over more
+_FEWEST_SYMBOLS_EACH = 4096  # of a step, for spreading to pay
+_MEMORY_STEP = 0.75e9
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    address: str
+    cpus: int
+    memory: float
+    device: Device = "cpu"
+    accelerators: int = 0
+    accelerator_memory: float = 0  # of each
+    model: str = ""  # of its accelerators
+    slice: str = ""  # the name of the TPU slice that it is a host of
+    slice_hosts: int = 1
+
+    def count(self, device: Device) -> int:
+        return self.cpus if device == "cpu" else self.accelerators * (self.device == device)
+
+
+@dataclass(frozen=True)
+class Need:
+    footprint: Footprint
+    step_flops: float
+    flops: float  # of the whole run, rounded
+
+
+@dataclass(frozen=True, order=True)
+class Claim:
+    """What a crew of workers holds: `each` devices and `memory` bytes on each of `hosts` nodes."""
+
+    hosts: int
+    each: float
+    memory: float
+    device: Device
+    models: tuple[str, ...] = ()  # of accelerator, where not every one will do
+    slice: str = ""
+
+    @property
+    def devices(self) -> int:
+        return math.ceil(self.hosts * self.each)
+
+    def resources(self) -> dict[str, float]:
+        """On each host, in Ray's terms."""
+        return {"CPU": 1, self.device.upper(): self.each, "memory": self.memory}
+
+    def __str__(self) -> str:
+        name = "CPU core" if self.device == "cpu" else self.device.upper()
+        hosts = f" on each of {self.hosts} nodes" * (self.hosts > 1)
+        return f"{self.each:g} {name}{'s' * (self.each > 1)} and {self.memory / 1e9:.3g} GB of memory{hosts}"
+
+
+@dataclass(frozen=True)
+class Placement:
+    claim: Claim
+    pack: int = 1  # runs side by side
+    shards: int = 1  # devices that hold one copy of a run's state
+
+
+def place(
+    need: Need, nodes: Sequence[Node], device: Device, devices: int | None = None, pack: int | None = None
+) -> Placement:
+    """The least that holds the work, or `devices` if that is given. An error says why nothing does."""
+    models = defaultdict(list)
+    for node in nodes:
+        if node.count(device) and node.cpus:
+            models["" if device == "cpu" else node.model].append(node)
+    if not models:
+        raise InputError(f"there is no {'CPU core' if device == 'cpu' else device.upper()} to train on")
+    options = {model: found for model, same in models.items() if (found := _on(need, same, device, devices))}
+    if not options:
+        raise InputError(
+            _shortfall(need, [node for same in models.values() for node in same], device, devices)
+        )
+    best = min(
+        options.values(), key=lambda one: (one.claim.hosts * one.claim.each, one.claim.hosts, one.pack)
+    )
+    good = sorted(
+        model for model, one in options.items() if (one.claim, one.shards) == (best.claim, best.shards)
+    )
+    good = good[:1] if best.claim.hosts > 1 else good  # a mesh is of one model
+    best = replace(best, claim=replace(best.claim, models=tuple(good) if len(good) < len(models) else ()))
+    return replace(best, pack=pack) if pack and best.claim.devices == 1 else best
+
+
+def _on(need: Need, nodes: list[Node], device: Device, devices: int | None) -> Placement | None:
+    """On nodes with one model of device."""
+    size = need.footprint
+    host = size.on_cpu if device == "cpu" else size.host
+    nodes = [node for node in nodes if node.memory >= host]
+    if not nodes:
+        return None
+    # Few sizes of claim, so that few workers have to be replaced.
+    memory = _MEMORY_STEP * 2 ** max(0, math.ceil(math.log2(host / _MEMORY_STEP)))
+    memory = int(min(memory, *(node.memory for node in nodes)))
+    room = math.inf if device == "cpu" else USABLE * min(node.accelerator_memory for node in nodes)
+    wanted = min(devices or _devices_wanted(need, device), size.batch)
+    if wanted == 1 and device != "cpu":
+        lane, lanes = size.state + size.batch * size.window, _SYMBOLS_IN_A_PACK / (size.batch * size.context)
+        lanes = power_of_two(min(lanes, _MOST_PACKED, _FLOPS_TO_SHARE * 10 / need.step_flops))
+        for share in _SHARES if device == "gpu" and need.step_flops < _FLOPS_TO_SHARE else ():
+            if lanes * lane <= share * room - _CONTEXT_BYTES:
+                return Placement(Claim(1, share, memory, device), lanes)
+        if size.state + size.window <= room:
+            return Placement(Claim(1, 1, memory, device), power_of_two(min(lanes, room / lane)))
+    fitting = []
+    for hosts, each in sorted(set(_meshes(nodes, device)), key=lambda mesh: (mesh[0] * mesh[1], mesh[0])):
+        count = hosts * each
+        shards = next((n for n in _powers(count) if size.state / n + size.window <= room), None)
+        if shards and size.batch % count == 0:
+            fitting.append(Placement(Claim(hosts, each, memory, device), shards=shards))
+    enough = [one for one in fitting if one.claim.devices >= wanted]
+    return enough[0] if enough else None if devices or not fitting else fitting[-1]
+
+
+def _devices_wanted(need: Need, device: Device) -> int:
+    symbols = need.footprint.batch * need.footprint.context
+    return (
+        1
+        if device == "cpu"
+        else power_of_two(min(need.flops / _FLOPS_FOR_A_DEVICE, symbols / _FEWEST_SYMBOLS_EACH))
+    )
+
+
+def _meshes(nodes: list[Node], device: Device) -> Iterator[tuple[int, int]]:
+    """Hosts, and devices on each. TPU chips come as one, two, or a whole slice, which may be one host."""
+    if device == "tpu":
+        present = Counter(node.slice for node in nodes)
+        for node in nodes:
+            yield from ((1, each) for each in (1, 2) if each <= node.accelerators)
+            if present[node.slice] >= node.slice_hosts:
+                yield node.slice_hosts, node.accelerators
+        return
+    for each in _powers(max(node.count(device) for node in nodes)):
+        yield from ((hosts, each) for hosts in _powers(sum(node.count(device) >= each for node in nodes)))
+
+
+def _powers(most: int) -> list[int]:
+    return [1 << n for n in range(most.bit_length())]
+
+
+def _shortfall(need: Need, nodes: list[Node], device: Device, devices: int | None) -> str:
+    size, name = need.footprint, "CPU cores" if device == "cpu" else f"{device.upper()}s"
+    host, most = size.on_cpu if device == "cpu" else size.host, max(node.memory for node in nodes)
+    if host > most:
+        return f"it needs about {host / 1e9:.0f} GB of memory, and no machine has over {most / 1e9:.0f} GB"
+    if devices and _on(need, nodes, device, None):
+        return f"it is to have {devices} {name}, and so many cannot be had together"
+    total = sum(node.accelerators * node.accelerator_memory for node in nodes)
+    return (
+        f"it needs about {(size.state + size.window) / 1e9:.0f} GB on {name} that can share its batch of "
+        f"{size.batch}, and there are {sum(node.accelerators for node in nodes)} with {total / 1e9:.0f} GB "
+        "in all"
+    )
+
+
+def allot(wishes: Mapping[Claim, int], nodes: Sequence[Node], most: int | None = None) -> Counter[Claim]:
+    """How many crews of each claim the nodes hold at once, the largest first, and `most` in all.
+
+    A crew that spans TPU hosts is given its slice.
+    """
+    free = {
+        node: {"CPU": node.cpus, "memory": node.memory, "GPU": node.count("gpu"), "TPU": node.count("tpu")}
+        for node in nodes
+    }
+    allotted = Counter[Claim]()
+    for claim in sorted(wishes, reverse=True):
+        left, takes = min(wishes[claim], most - allotted.total() if most else math.inf), claim.resources()
+        pools = defaultdict(list)
+        for node in nodes:
+            whole_slice = claim.device == "tpu" and (claim.hosts > 1 or claim.each > 2)
+            if (not claim.models or node.model in claim.models) and (
+                not whole_slice or node.slice_hosts == claim.hosts
+            ):
+                pools[node.slice if whole_slice and claim.hosts > 1 else ""].append(free[node])
+        for name, pool in pools.items():
+            rooms = {id(room): (room, int(min(room[key] // takes[key] for key in takes))) for room in pool}
+            while (
+                left
+                and len(hosts := [entry for entry in rooms.values() if entry[1]][: claim.hosts])
+                == claim.hosts
+            ):
+                crews = int(min(left, *(count for _, count in hosts)))
+                for room, count in hosts:
+                    room |= {key: room[key] - crews * amount for key, amount in takes.items()}
+                    rooms[id(room)] = room, count - crews
+                allotted[replace(claim, slice=name)] += crews
+                left -= crews
+    return allotted

@@ -2,15 +2,17 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from scaling.study import Store, make_plan, read_study
+from scaling.study.compute import Compute
 from scaling.study.executor import Executor
+from scaling.study.training import carry_out, tasks_for
 
 STUDY = """
 name = "controls"
@@ -50,13 +52,13 @@ def controls(folder: Path, seeds: int) -> None:
 def patience(folder: Path, seeds: int) -> None:
     """Blue as the report draws it, under the recipe and with twice its horizon and patience."""
     store, rows = Store.open(folder / "controls"), []
-    with Executor(store, sorted(os.sched_getaffinity(0))) as executor:
+    with Executor(store.root, Compute(device="cpu")) as executor:
         for scale in (1, 2):
             plan, _ = make_plan(read_study(study_file(folder, seeds, scale)))
             blue = {
                 run: name for local in plan.transfers for run, name, role, _ in local.runs() if role == "blue"
             }
-            executor.train([run for run in blue if not store.record(run.id)], lambda _: None)
+            list(executor.run(tasks_for(plan, store.remaining(plan, blue)), partial(carry_out, store)))
             for run, name in blue.items():
                 record = store.record(run.id)
                 rows.append(

@@ -9,7 +9,6 @@ provider:
   worker_ips: [192.0.2.2, 192.0.2.3]
 auth:
   ssh_user: researcher                     # and this
-min_workers: 2
 max_workers: 2
 
 file_mounts:

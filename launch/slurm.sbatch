@@ -18,7 +18,7 @@ trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 
 # The token is this job's alone, and reaches the nodes in their environment, not on a command line.
 RAY_AUTH_TOKEN="$(python -c 'import secrets; print(secrets.token_hex(32))')"
-export RAY_AUTH_TOKEN RAY_PORT=6379
+export RAY_AUTH_TOKEN RAY_PORT="${RAY_PORT:-6379}"
 
 # This script runs on the first node, which is the head.
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")

@@ -66,7 +66,7 @@ class Executor(ExitStack):
         if self.compute.device != "auto":
             return self.compute.device
         while not (nodes := self.cluster.nodes()):
-            self._staff(Counter([Claim(1, 1, 0, "cpu")]))
+            self._staff(Counter([_any("cpu")]))
             self._wait("there is no node to train on", hopeless=True)
             time.sleep(0.5)
         if not self.cluster.address and (reason := machine.unused_accelerators()):
@@ -126,9 +126,7 @@ class Executor(ExitStack):
         for group, found in placed.items():
             wishes[found.claim] += -(-len(queue.groups[group]) // found.pack)
         if (placements and not self._placed_on) or (len(placed) < len(placements) and not wishes):
-            wishes[Claim(1, 1, 0, self.device)] += not any(
-                node.count(self.device) for node in self._placed_on
-            )
+            wishes[_any(self.device)] += not any(node.count(self.device) for node in self._placed_on)
         self._staff(+wishes)
         for crew in [crew for crew in self._crews if crew.idle]:
             if mine := [
@@ -243,6 +241,11 @@ class Executor(ExitStack):
     def _dismiss(self, crew: Crew) -> None:
         self._crews.remove(crew)
         crew.dismiss()
+
+
+def _any(device: Device) -> Claim:
+    """What to ask an autoscaler for, before any node has shown what its devices hold."""
+    return Claim(1, 1, 1 << 20, device)
 
 
 def _kind(claim: Claim) -> Claim:

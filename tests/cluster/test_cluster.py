@@ -80,7 +80,8 @@ def test_a_missing_accelerator_is_reported_and_a_job_can_be_left_and_stopped(sit
     submit = ("submit", "far.toml", *ADDRESS, "--out", "s3://studies/gpu", "--device", "gpu")
     job = json.loads(site.scaling(*submit, "--detach", "--json").stdout)["job"]
     assert "already writing" in site.scaling(*submit, status=2).stderr
-    site.wait_for(lambda: re.search("Waiting up to.*no GPU", site.scaling("job", "status", *ADDRESS).stdout))
+    site.wait_for(lambda: re.search("Waiting|failed", site.scaling("job", "status", *ADDRESS).stdout))
+    assert re.search("(?s)running.*Waiting up to.*no GPU", site.scaling("job", "status", *ADDRESS).stdout)
     assert json.loads(site.scaling("job", "stop", job, *ADDRESS, "--json").stdout)["status"] == "stopped"
     assert "was stopped" in site.scaling("job", "follow", job, *ADDRESS, status=1).stderr
 

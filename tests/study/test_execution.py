@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -51,26 +52,41 @@ def unbroken(study, scaling):
 
 
 @contextmanager
+def running(study, out, stderr):
+    """A driver. On leaving it gets SIGKILL, and so does all that it has started."""
+    command = [sys.executable, "-m", "scaling", "run", study, "--out", out]
+    with psutil.Popen(
+        command, stderr=stderr, stdout=subprocess.DEVNULL, text=True, start_new_session=True
+    ) as driver:
+        try:
+            yield driver
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                kill([driver, *driver.children(recursive=True)])
+
+
+@contextmanager
 def under_way(study, out):
     """A driver that has finished a run or two, and all the processes that it has started."""
-    command = [sys.executable, "-m", "scaling", "run", study, "--out", out]
-    with subprocess.Popen(
-        command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, start_new_session=True
-    ) as driver:
-        started = []
+    with running(study, out, subprocess.PIPE) as driver:
+        assert any(line.startswith("[") for line in driver.stderr)
         try:
-            assert any(line.startswith("[") for line in driver.stderr)
-            started = psutil.Process(driver.pid).children(recursive=True)
-            yield driver, started
+            yield driver, (started := driver.children(recursive=True))
         finally:
-            driver.kill()
-            for process in started:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            kill(started)
+
+
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def workers_among(processes):
-    workers = [process for process in processes if "ray::Worker" in " ".join(process.cmdline())]
+    workers = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            workers += [process] * ("ray::Worker" in " ".join(process.cmdline()))
     assert workers
     return workers
 
@@ -135,13 +151,99 @@ def test_ctrl_c_leaves_no_process_and_neither_it_nor_sigkill_changes_a_metric(
     assert metrics(tmp_path) == metrics(unbroken[0])
 
 
-def test_a_killed_worker_is_replaced(unbroken, study, tmp_path):
-    with under_way(study, tmp_path) as (driver, started):
+def recorded(out):
+    return {file.name: file.read_bytes() for file in out.glob("store/runs/*.json")}
+
+
+def test_twenty_sigkills_of_workers_and_the_driver_lose_no_run_and_change_no_metric(scaling, tmp_path):
+    """Each kill comes at a seeded moment after the next checkpoint or record is written."""
+    (study := tmp_path / "study.toml").write_text(
+        STUDY.replace("seeds = 2", "seeds = 5") + "[compute]\ncheckpoint_seconds = 0"
+    )
+    scaling("run", study, "--out", tmp_path / "unbroken")
+    rng, out, kept, said = random.Random(0), tmp_path / "broken", {}, tmp_path / "said"
+    victims = rng.sample(["driver"] * 5 + ["worker"] * 15, 20)
+    while victims:
+        with said.open("a") as log, running(study, out, stderr=log) as driver:
+            while victims and driver.poll() is None:
+                written = time.time()
+                while not any(
+                    changed_since(written, file) for file in out.glob("store/progress/*/latest.json")
+                ):
+                    assert driver.poll() is None, "the study ended before all the kills"
+                    time.sleep(0.01)
+                time.sleep(rng.uniform(0, 0.3))
+                workers = workers_among(alive(driver.children(recursive=True), patience=0))
+                assert kept.items() <= recorded(out).items()
+                kept = recorded(out)
+                if victims.pop() == "driver":
+                    break
+                rng.choice(workers).kill()
+    said = said.read_text() + scaling("run", study, "--out", out).stderr
+    assert "it resumed at step" in said
+    assert "damaged" not in said
+    assert kept.items() <= recorded(out).items()
+    assert metrics(out) == metrics(tmp_path / "unbroken")
+    assert not list(out.glob("store/progress/*/latest.json"))
+
+
+def changed_since(moment, file):
+    with suppress(FileNotFoundError):
+        return file.stat().st_mtime > moment
+
+
+def test_packed_runs_that_are_killed_end_within_the_tolerance(unbroken, study, scaling, tmp_path):
+    (packed := tmp_path / "packed.toml").write_text(STUDY + "[compute]\npack = 4\ncheckpoint_seconds = 0")
+    with under_way(packed, tmp_path / "out") as (driver, started):
         workers = workers_among(started)
-        if hasattr(os, "sched_getaffinity"):
-            assert all(len(worker.cpu_affinity()) == 1 for worker in workers)
-        for worker in workers:
-            worker.kill()
+        assert any(len(worker.cpu_affinity()) == 1 for worker in workers)
+        kill(workers)
         driver.communicate(timeout=300)
         assert driver.returncode == 0
+    rows = metrics(tmp_path / "out")
+    assert "True" in {row["packed"] for row in rows}
+    for row, alone in zip(rows, metrics(unbroken[0]), strict=True):
+        assert row["id"] == alone["id"]
+        assert float(row["bits_per_symbol"]) == pytest.approx(float(alone["bits_per_symbol"]), rel=0.01)
+
+
+def test_a_full_disk_gives_a_message_and_a_rerun_finishes(unbroken, study, tmp_path):
+    apart = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    if not shutil.which("unshare") or subprocess.run([*apart, f"mount -t tmpfs none {tmp_path}"]).returncode:
+        pytest.skip("needs a mount namespace")
+    kilobytes = sum(
+        -(-file.stat().st_size // 4096) * 4
+        for file in unbroken[0].glob("store/corpora/**/*")
+        if file.is_file()
+    )
+    script = f"""
+        mkdir disk && mount -t tmpfs -o size={kilobytes + 80}k none disk
+        "$@" || echo "status $?" >&2
+        mount -o remount,size=100m disk && "$@" && cp disk/out/runs.csv .
+    """
+    command = [*apart, script, "sh", sys.executable, "-m", "scaling", "run", study, "--out", "disk/out"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=400).stderr
+    assert re.search(
+        r"(?s)\[1/12\].*Error: Cannot use \S+ the disk is full[^\n]*\nstatus 2\n.*Training \d+ of 12", said
+    ), said
+    assert "Traceback" not in said
     assert metrics(tmp_path) == metrics(unbroken[0])
+
+
+def test_a_plan_measures_speed_once_and_counts_what_is_left(unbroken, study, scaling, tmp_path):
+    first, again = (scaling("plan", study, "--out", tmp_path, "--json") for _ in range(2))
+    assert ("Measuring" in first.stderr, "Measuring" in again.stderr, first.stdout) == (
+        True,
+        False,
+        again.stdout,
+    )
+    cost, rows = json.loads(first.stdout), metrics(unbroken[0])
+    assert cost["runs"] == cost["remaining"] == 12
+    assert 1 / 3 < cost["flops"] / sum(int(row["flops"]) for row in rows) < 3
+    assert (
+        1 / 2
+        < cost["bytes"]
+        / sum(file.stat().st_size for file in unbroken[0].glob("store/**/*") if file.is_file())
+        < 2
+    )
+    assert json.loads(scaling("plan", study, "--out", unbroken[0], "--json").stdout)["seconds"] == 0

@@ -1,0 +1,59 @@
+"""The executor's rules, on real Ray, with tasks that train nothing."""
+
+import json
+import subprocess
+import sys
+
+PROGRAM = """
+import json, os, signal, sys
+from pathlib import Path
+from scaling import InputError
+from scaling.study.compute import Compute
+from scaling.study.executor import Executor
+from scaling.study.placement import Claim, Need
+from scaling.study.queue import Task
+from scaling.study.worker import Post, Worker
+from scaling.training.memory import Footprint
+
+folder = Path(sys.argv[1])
+
+def do(keys, placement):
+    for key in keys:
+        with (folder / key).open("a") as tries:
+            tries.write("x")
+        tries = (folder / key).stat().st_size
+        if key == "doomed" or key == "unlucky" and tries in (1, 3):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if key == "faulty" or key == "unlucky" and tries == 2:
+            raise ZeroDivisionError("oh")
+        yield key, tries
+
+need = Need(Footprint(1, 1, 1, 1, 1), 1, 1)
+tasks = [Task(key, key, key, need, 1) for key in ("doomed", "unlucky")]
+tasks += [Task(key, key, "packed", need, 1) for key in ("neighbour", "faulty")]
+with Executor(None, Compute(device="cpu", restarts=2, retries=1, pack=2)) as executor:
+    found = {one.key: one.error or one.result for one in executor.run(tasks, do, with_jax=False)}
+(worker := Worker()).start(Post(Claim(1, 1, 1, "gpu"), 0, "", ()))
+try:
+    list(worker.work(list, with_jax=True))
+except InputError as error:
+    found["gpu"] = str(error)
+print(json.dumps(found))
+"""
+
+
+def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    done = subprocess.run(
+        [sys.executable, "-c", PROGRAM, tmp_path], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert "JAX cannot use the GPUs" in found.pop("gpu")
+    assert found == {
+        "doomed": "its worker was lost 3 times, perhaps for lack of memory",
+        "unlucky": 4,
+        "faulty": "ZeroDivisionError: oh",
+        "neighbour": 1,
+    }
+    assert (tmp_path / "faulty").read_text() == "xx"

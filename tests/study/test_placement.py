@@ -1,0 +1,132 @@
+"""Placement as pure functions. The nodes are made up: declaring a TPU to Ray makes it call a cloud."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scaling import InputError
+from scaling.data import split
+from scaling.models import Shape
+from scaling.study.cluster import node_of
+from scaling.study.placement import Claim, Node, allot, place
+from scaling.study.queue import Queue, Task
+from scaling.study.training import need_of
+from scaling.training import Run
+
+GB = 1e9
+
+
+def gpus(name, count=8, memory=80, model="H100"):
+    return Node(name, name, 64, 2000 * GB, "gpu", count, memory * GB, model)
+
+
+def tpu_slice(name, hosts=4):
+    labels = {
+        "ray.io/accelerator-type": "TPU-V6E",
+        "ray.io/tpu-topology": "4x4",
+        "ray.io/tpu-slice-name": name,
+    }
+    entry = {
+        "NodeManagerAddress": name,
+        "Resources": {"CPU": 100, "TPU": 4, "memory": 700 * GB},
+        "Labels": labels,
+    }
+    return [node_of(entry | {"NodeID": f"{name}{host}"}, 0) for host in range(hosts)]
+
+
+@pytest.fixture(scope="module")
+def need(chain_corpus):
+    def of(params, tokens=10**7, context=64):
+        return need_of(
+            Run.plan(split(chain_corpus), Shape.of_size(int(params), context), tokens=int(tokens)), 4
+        )
+
+    return of
+
+
+def test_small_runs_are_packed_on_a_share_of_a_gpu_and_larger_ones_get_more(need):
+    nodes = [gpus("a"), gpus("b")]
+    small, medium, large, huge = (place(need(size), nodes, "gpu") for size in (1e4, 1e8, 5e9, 1e10))
+    assert (small.claim.each, small.pack) == (0.25, 64)
+    assert (medium.claim.each, medium.claim.hosts, medium.pack) == (1, 1, 1)
+    assert (large.claim.hosts, large.claim.each, large.shards) == (1, 4, 4)
+    assert (huge.claim.devices, huge.shards) == (8, 8)
+
+
+def test_a_long_run_is_spread_without_sharding_its_state(need):
+    found = place(need(1e8, 1e11), [gpus("a"), gpus("b")], "gpu")
+    assert (found.claim.hosts, found.claim.each, found.shards) == (2, 8, 1)
+
+
+def test_a_run_goes_only_to_models_that_hold_it(need):
+    nodes = [gpus("a", 1), gpus("b", 1, 16, "T4")]
+    assert place(need(1e9), nodes, "gpu").claim.models == ("H100",)
+    assert place(need(3e7), nodes, "gpu").claim.models == ()
+
+
+def test_tpus_come_as_chips_or_as_whole_slices(need):
+    nodes = [*tpu_slice("a"), *tpu_slice("b"), *tpu_slice("partial", 3)]
+    chip, whole = (place(need(size), nodes, "tpu").claim for size in (1e5, 3e9))
+    assert (chip.hosts, chip.each, whole.hosts, whole.each) == (1, 1, 4, 4)
+    assert allot({chip: 99, whole: 3}, nodes) == {
+        replace(whole, slice="a"): 1,
+        replace(whole, slice="b"): 1,
+        chip: 12,
+    }
+    with pytest.raises(InputError, match="GB on TPUs"):
+        place(need(3e9), tpu_slice("partial", 3), "tpu")
+
+
+@pytest.mark.parametrize(
+    ("size", "node", "device", "devices", "cause"),
+    [
+        (1e4, Node("a", "a", 8, 16 * GB), "gpu", None, "no GPU"),
+        (1e4, gpus("a"), "tpu", None, "no TPU"),
+        (1e9, Node("a", "a", 8, 16 * GB), "cpu", None, "no machine has over 16 GB"),
+        (1e10, gpus("a", 2), "gpu", None, "there are 2 with 160 GB"),
+        (1e6, gpus("a", 2), "gpu", 4, "4 GPUs"),
+    ],
+)
+def test_what_nothing_satisfies_is_named(need, size, node, device, devices, cause):
+    with pytest.raises(InputError, match=cause):
+        place(need(size), [node], device, devices)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 16), st.integers(0, 8), st.integers(1, 64)), min_size=1, max_size=6),
+    st.dictionaries(
+        st.tuples(st.sampled_from([1, 2]), st.sampled_from([0.25, 1, 4]), st.integers(1, 8)),
+        st.integers(1, 40),
+    ),
+)
+def test_crews_never_exceed_the_wishes_or_the_nodes(machines, wanted):
+    nodes = [Node(str(n), "", cpus, memory, "gpu", count) for n, (cpus, count, memory) in enumerate(machines)]
+    wishes = Counter({Claim(*sizes, "gpu"): count for sizes, count in wanted.items()})
+    crews = allot(wishes, nodes)
+    assert crews <= wishes
+    for place_, resource in enumerate(["CPU", "GPU", "memory"]):
+        used = sum(claim.hosts * claim.resources()[resource] for claim in crews.elements())
+        assert used <= sum(machine[place_] for machine in machines)
+    for claim in wishes:
+        holders = sum(count >= claim.each and memory >= claim.memory for _, count, memory in machines)
+        assert bool(allot({claim: 1}, nodes)) == (holders >= claim.hosts)
+
+
+def test_the_longest_go_first_counting_what_waits_on_them_and_short_ones_keep_to_their_group():
+    sizes = [
+        ("short", "a", 1),
+        ("shorter", "a", 0.5),
+        ("other", "b", 5),
+        ("long", "c", 100),
+        ("parent", "d", 2),
+    ]
+    tasks = [Task(key, key, kind, None, seconds) for key, kind, seconds in sizes]
+    queue, order = Queue([*tasks, Task("child", "child", "d", None, 200, after="parent")]), []
+    while queue.groups:
+        [task] = queue.take(queue.choose(queue.groups, ("a", None), []), 1)
+        order.append(task.key)
+        queue.release(task)
+    assert order == ["parent", "child", "long", "short", "shorter", "other"]

@@ -1,0 +1,66 @@
+"""Run by test_sharding.py: trains on virtual CPU devices, as one of some processes, and is cut off once."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+
+from scaling.data import MarkovSource, Source, load_corpus, split
+from scaling.models import Shape
+from scaling.storage import Folder
+from scaling.training import Run, Scoring, checkpoints
+from scaling.training.devices import Devices
+from scaling.training.loop import Job
+from scaling.training.packs import train_pack
+
+
+class CutOff(Exception):
+    pass
+
+
+def planned():
+    corpus = load_corpus(Source(markov=MarkovSource(order=2, alphabet=4, symbols=50_000)))
+    run = Run.plan(
+        split(corpus), Shape(16, 2, 2, 32, 32), tokens=102_400, scoring=Scoring(validation=1000, test=1000)
+    )
+    return replace(run, recipe=replace(run.recipe, steps=20)), corpus
+
+
+if __name__ == "__main__":
+    from scaling.training import loop, packs
+
+    folder, (shards, processes, rank) = Folder(Path(sys.argv[1])), map(int, sys.argv[2:])
+    jax.config.update("jax_num_cpu_devices", 8 // processes)
+    if processes > 1:
+        address = "127.0.0.1:7000"
+        jax.distributed.initialize(
+            address, processes, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
+        )
+    packs._CALL_ON_CPU, loop._CALLS_BETWEEN_VOTES = (4, 1e11), 2
+    devices, (run, corpus), held, put = Devices(8, shards), planned(), [], loop.Lanes.put
+
+    def watch(lanes, owner, state):
+        matrix = state.weights["blocks"][0]["up_DxF"]
+        held.append(matrix.size // matrix.addressable_data(0).size)
+        put(lanes, owner, state)
+
+    def cut_off(progress):
+        if progress.step == 16:
+            devices.least(0)
+            raise CutOff
+
+    loop.Lanes.put = watch
+    job = Job(run, corpus, folder / "progress", checkpoint_seconds=0)
+    with suppress(CutOff):
+        list(train_pack([replace(job, on_progress=cut_off)], devices))
+    [(record, network, remark)] = train_pack([replace(job, checkpoint_seconds=1000)], devices)
+    if devices.leads:
+        facts = {
+            "digest": checkpoints.save(folder / "weights", network.weights),
+            "remark": remark,
+            "shards": held,
+        }
+        print(json.dumps(record.row() | facts))

@@ -38,6 +38,13 @@ for node in "${nodes[@]:1}"; do
     start "$node" worker "$head"
 done
 
+# A folder that a node cannot see is an error only for the nodes that are there at the start.
+for _ in {1..120}; do
+    joined="$(RAY_AUTH_MODE=token ray status --address "$head:$RAY_PORT" 2>/dev/null | grep -c '^ 1 node_' || true)"
+    [ "$joined" -ge "${#nodes[@]}" ] && break
+    sleep 1
+done
+
 # In the background, so that the trap is heard.
 scaling run "$study" --out "$out" --address "$head:$RAY_PORT" "$@" &
 wait $!

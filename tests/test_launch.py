@@ -43,7 +43,7 @@ def test_the_slurm_script_starts_a_closed_head_and_workers_and_then_the_study(tm
         "srun": 'shift 4; exec "$@"',
         "sleep": ":",
         "python": "printf %064d 0",
-        "ray": note,
+        "ray": f'if [ "$1" = status ]; then sed "s/^/ 1 node_/" {tmp_path}/calls; else {note}; fi',
         "scaling": note,
     }
     for name, body in stand_ins.items():

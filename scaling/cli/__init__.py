@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from scaling import __version__
-from scaling.cli import compare, corpus, jobs, study, tables, train
+from scaling.cli import achievement, compare, compression, corpus, jobs, signals, study, tables, train
 from scaling.cli.terminal import say
 from scaling.errors import InputError
 
@@ -22,6 +22,12 @@ for command in (
     train.train,
     tables.fit,
     tables.threshold,
+    signals.screen,
+    compression.compress,
+    compression.decompress,
+    signals.tree,
+    achievement.tasks,
+    achievement.agents,
 ):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")

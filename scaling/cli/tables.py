@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from scaling.cli.plots import PlotOption, check_plot, save_plot
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
 from scaling.sizes import format_size, parse_size
@@ -31,7 +32,6 @@ WhereOption = Annotated[list[str] | None, _option("Use only such rows.", "COL=VA
 PoolOption = Annotated[
     bool, typer.Option("--pool", help="Take all rows of one size for repeats.", rich_help_panel="Rows")
 ]
-PlotOption = Annotated[Path | None, _option("Draw it, as .png, .svg or .pdf.", "FILE")]
 SheetOption = Annotated[str | None, _option("The workbook's sheet.", "NAME", "The file")]
 EncodingOption = Annotated[str, _option("If it is not UTF-8.", "NAME", "The file")]
 DecimalOption = Annotated[
@@ -81,7 +81,7 @@ def fit(
     from scaling.tables.numbers import read_number
 
     path, by = _table_and_groups(table, by)
-    _check_plot(plot)
+    check_plot(plot)
     fixed = {}
     for name, text in _pairs(fix, "--fix", "E=1.69").items():
         if (value := read_number(text, ".")) is None:
@@ -145,7 +145,7 @@ def threshold(
     from scaling import tables
 
     path, by = _table_and_groups(table, by)
-    _check_plot(plot)
+    check_plot(plot)
     found = tables.threshold(
         path, x, y, by=by, chance=chance, tolerance=tolerance, error=error, bits=bits,
         step_accuracy=step_accuracy, steps=steps, percent=percent, pool=pool,
@@ -176,17 +176,11 @@ def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]
     return found
 
 
-def _check_plot(file: Path | None) -> None:
-    if file and file.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"Cannot draw to {file}. End its name with .png, .svg or .pdf.")
-
-
 def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:
     if file:
-        from scaling.report.fits import save
+        from scaling.report.fits import plot
 
-        save(results, file)
-        say(f"Plot: {file}")
+        save_plot(lambda: plot(results), file)
 
 
 def _print_fit(result: dict[str, Any]) -> None:

@@ -106,6 +106,13 @@ class Corpus:
         )
 
     @property
+    def meanings(self) -> list[Any]:
+        """What each symbol is, to match it with another corpus's. An ASCII byte is its character."""
+        if self.unit == "byte":
+            return [("character", chr(byte)) if byte < 128 else byte for byte in map(int, self.alphabet)]
+        return [(self.unit, symbol) for symbol in self.alphabet]
+
+    @property
     def layout(self) -> Layout:
         return Layout(self.offsets, self.keys, self.contents if self.aligned else None)
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from scaling.data.corpus import Document
+from scaling.errors import InputError
 from scaling.sizes import parse_size
 
 _MAX_TABLE = 1 << 20
@@ -125,3 +126,69 @@ class StepsSource(_TableSource):
                 state = (state * self.alphabet + columns[place]) % len(self.answers)
             tasks = np.stack([*columns, np.full(count, self.alphabet)], 1)
             yield labels[tasks.ravel()[: self.symbols - start]].tolist()
+
+
+class ProgramSource(BaseModel):
+    """Each document is the output of a random program of `length` bits, on the machine of machine.py.
+
+    Solomonoff's predictor with the same bounds is then the best that there is.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    length: int = Field(default=21, ge=6, le=24, multiple_of=3)
+    steps: int = Field(default=512, ge=128, le=4096)  # 128 let a coin be tossed for every bit
+    symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**7)] = 500_000
+    seed: int = Field(default=0, ge=0)
+
+    @classmethod
+    def bounded(cls, length: int, steps: int) -> "ProgramSource":
+        try:
+            return cls(length=length, steps=steps)
+        except ValidationError:
+            raise InputError(
+                "Programs have 6 to 24 bits, a multiple of 3, and take 128 to 4,096 steps."
+            ) from None
+
+    def about(self) -> dict[str, Any]:
+        title = f"Synthetic outputs of random programs of {self.length} bits"
+        return {"title": title, "synthetic": True, "programs": {"length": self.length, "steps": self.steps}}
+
+    def documents(self) -> Iterator[Document]:
+        """They get random keys: equal outputs are independent draws, and belong in every split."""
+        from scaling.data.machine import BITS, run_programs
+
+        rng, left = np.random.default_rng([self.seed, 1]), self.symbols
+        while left:
+            outputs = run_programs(rng.integers(1 << self.length, size=1024), self.length // BITS, self.steps)
+            tosses, keys = rng.integers(1 << 64, size=(2, 1024), dtype=np.uint64)
+            printed = zip(
+                (outputs.ones | outputs.coins & tosses).tolist(),
+                outputs.printed.tolist(),
+                keys.tolist(),
+                strict=True,
+            )
+            for bits, count, key in printed:
+                if count := min(count, left):
+                    left -= count
+                    yield Document([list(f"{bits:064b}"[::-1][:count])], key=key)
+
+
+class InteractionSource(BaseModel):
+    """Each document is an episode of random actions on a random program of bf.py, as labels: a3 r50 o2 ..."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    cycles: int = Field(default=21, ge=1, le=10_000)  # these fill a context of 64
+    symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**7)] = 500_000
+    seed: int = Field(default=0, ge=0)
+
+    def about(self) -> dict[str, Any]:
+        return {"title": "Synthetic episodes of random play on random programs", "synthetic": True}
+
+    def documents(self) -> Iterator[Document]:
+        from scaling.data.bf_programs import histories
+
+        firsts = range(0, self.symbols, 3 * self.cycles)
+        for first, labels in zip(firsts, histories(self.cycles, self.seed), strict=False):
+            yield Document([labels[: self.symbols - first]])

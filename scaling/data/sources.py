@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
 from scaling.corpus_options import CorpusOptions, ReaderOptions
 from scaling.data import readers, surrogates
@@ -16,12 +16,19 @@ from scaling.data.catalogue import ABOUT, CATALOGUE, Entry
 from scaling.data.civilizations import Civilization
 from scaling.data.corpus import Corpus
 from scaling.data.files import File, find_files, unpack
-from scaling.data.planted import MarkovSource, StepsSource
+from scaling.data.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
 from scaling.data.readers.records import Job
 from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
 from scaling.storage import Folder, user_path
 
+PLANTED: dict[str, type[BaseModel]] = {
+    "markov": MarkovSource,
+    "steps": StepsSource,
+    "programs": ProgramSource,
+    "interactions": InteractionSource,
+    "civilization": Civilization,
+}
 _SIGMF = (".sigmf-meta", ".sigmf-data")
 
 
@@ -32,6 +39,8 @@ class Source(CorpusOptions):
     path: Path | None = None
     markov: MarkovSource | None = None
     steps: StepsSource | None = None
+    programs: ProgramSource | None = None
+    interactions: InteractionSource | None = None
     civilization: Civilization | None = None
 
     @field_validator("name")
@@ -46,8 +55,8 @@ class Source(CorpusOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [self.name, self.path, self.markov, self.steps, self.civilization].count(None) != 4:
-            raise InputError("Give exactly one of name, path, markov, steps and civilization.")
+        if sum(getattr(self, key) is not None for key in ("name", "path", *PLANTED)) != 1:
+            raise InputError(f"Give exactly one of name, path, {', '.join(PLANTED)}.")
         for option, kind in (
             ("order", "markov"),
             ("period", "repeated-noise"),
@@ -79,8 +88,8 @@ class Source(CorpusOptions):
             raise InputError(f"{option}: {cause}" if option else str(cause)) from None
 
     @property
-    def planted(self) -> MarkovSource | StepsSource | Civilization | None:
-        return self.markov or self.steps or self.civilization
+    def planted(self) -> MarkovSource | StepsSource | ProgramSource | InteractionSource | Civilization | None:
+        return next(filter(None, (getattr(self, key) for key in PLANTED)), None)
 
     @property
     def stand_in(self) -> surrogates.StandIn | None:

@@ -1,28 +1,52 @@
-"""What cheap predictors score, to show beside the network."""
+"""What classical predictors score, to show beside the network."""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from scaling.data import Corpus, Sample
-from scaling.models import Markov
+from scaling.models import Scores
 from scaling.training.metrics import summarise, tally
 
 _HIGHEST_ORDER = 8
 
 
-def baselines(corpus: Corpus, train: Sample, validation: Sample, test: Sample) -> dict[str, dict[str, Any]]:
-    """Test metrics of chance, the most frequent symbol, and the Markov model whose order validation chose."""
+def baselines(
+    corpus: Corpus, train: Sample, validation: Sample, test: Sample, programs: dict[str, int] | None = None
+) -> dict[str, Any]:
+    """Test metrics of each. Like the network, they learn from `train` alone, and validation names the `best`.
+
+    A corpus that is the output of `programs` gets Solomonoff's predictor too.
+    """
+    from scaling.models.classical import CTW, LZ78, Markov
+    from scaling.models.solomonoff import Solomonoff
+
     alphabet = len(corpus.alphabet)
-    frequent = best = Markov(train, alphabet, 0)
-    best_bits = best.score(validation).bits.mean()
-    for order in range(1, _HIGHEST_ORDER + 1):
-        model = Markov(train, alphabet, order)
-        if (bits := model.score(validation).bits.mean()) < best_bits:
-            best, best_bits = model, bits
-        elif order > best.order + 1:
-            break
-    return {
+
+    def measured(scores: Scores) -> dict[str, float | None]:
+        return summarise(tally(scores, test, corpus))
+
+    counts = np.bincount(train.symbols, minlength=alphabet) + 0.5
+    found: dict[str, Any] = {
         "chance": {"accuracy": 1 / alphabet, "bits_per_symbol": math.log2(alphabet)},
-        "most_frequent": summarise(tally(frequent.score(test), test, corpus)),
-        "markov": {"order": best.order, **summarise(tally(best.score(test), test, corpus))},
+        "most_frequent": measured(
+            Scores(-np.log2(counts / counts.sum())[test.symbols], np.full(len(test), counts.argmax()))
+        ),
     }
+    validated = {}
+    for name, new in {
+        "markov": Markov(alphabet, _HIGHEST_ORDER),
+        "lz78": LZ78(alphabet),
+        "ctw": CTW(alphabet),
+    }.items():
+        model, settings = new.trained(train), {}
+        if isinstance(model, Markov):
+            model = min(
+                map(model.shortened, range(_HIGHEST_ORDER + 1)), key=lambda one: one.bits(validation).mean()
+            )
+            settings = {"order": model.order}
+        validated[name], found[name] = model.bits(validation).mean(), settings | measured(model.score(test))
+    if programs:
+        found["solomonoff"] = measured(Solomonoff(**programs).score(test))
+    return found | {"best": min(validated, key=validated.__getitem__)}

@@ -1,11 +1,8 @@
 """How much of the test set also occurs in training, and how much training repeats itself."""
 
-from collections import deque
-
 import numpy as np
 
 from scaling.data import Sample
-from scaling.models.markov import context_hashes
 
 RUN = 32
 
@@ -27,8 +24,11 @@ def repeats(sample: Sample) -> float:
 
 def _runs(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The hash, first place and last place of every run, and of every stretch too short to hold one."""
-    [before] = deque(context_hashes(sample, RUN - 1), maxlen=1)
-    history = sample.history()
+    history, before = sample.history(), np.zeros(len(sample), np.uint64)
+    for back in range(1, RUN):
+        earlier = np.where(history >= back, np.roll(sample.symbols, back).astype(np.uint64) + 2, 1)
+        before = (before ^ earlier) * np.uint64(0x9E3779B97F4A7C15)
+        before ^= before >> np.uint64(29)
     lasts = np.flatnonzero((history >= RUN - 1) | (np.roll(history, -1) == 0))
     return (
         before[lasts] + sample.symbols[lasts].astype(np.uint64),

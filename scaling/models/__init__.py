@@ -1,7 +1,6 @@
-"""Predictors of the next symbol. Importing this does not load JAX."""
+"""Predictors of the next symbol. Importing this loads neither JAX nor numba."""
 
-from scaling.models.markov import Markov
 from scaling.models.predictor import Predictor, Scores
 from scaling.models.shape import Shape
 
-__all__ = ["Markov", "Predictor", "Scores", "Shape"]
+__all__ = ["Predictor", "Scores", "Shape"]

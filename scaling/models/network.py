@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 from scaling.data import Sample
 from scaling.models.arithmetic import Arithmetic
 from scaling.models.compiling import jit
-from scaling.models.predictor import Scores
+from scaling.models.predictor import Scores, checked
 from scaling.models.shape import Shape
 from scaling.models.transformer import Transformer
 
@@ -55,7 +55,9 @@ class Network:
         return Program(self.graph, self.arithmetic), weights, self.alphabet
 
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
-        recent = np.append(0, self._checked(history) + 1)[-self.shape.context :].astype(np.int32)
+        recent = np.append(0, checked(history[-self.shape.context :], self.alphabet) + 1)[
+            -self.shape.context :
+        ].astype(np.int32)
         window = np.pad(recent, (0, self.shape.context - len(recent)))
         odds = _odds(*self._arguments, window[None])
         return np.asarray(odds)[0, len(recent) - 1, : self.alphabet]
@@ -65,7 +67,7 @@ class Network:
 
         Without `overlap` scoring is twice as quick, and the first symbols of each window have little history.
         """
-        self._checked(sample.symbols)
+        checked(sample.symbols, self.alphabet)
         context = self.shape.context
         stride = context // 2 if overlap else context
         lead = context - stride
@@ -85,12 +87,6 @@ class Network:
 
         nats, guesses = map(join, zip(*scored, strict=True))
         return Scores(nats.astype(float) / np.log(2), guesses)
-
-    def _checked(self, symbols: Int[np.ndarray, "n"]) -> Int[np.ndarray, "n"]:
-        symbols = np.asarray(symbols, np.int32)
-        if np.any((symbols < 0) | (symbols >= self.alphabet)):
-            raise ValueError(f"Symbols are places in the corpus's alphabet, from 0 to {self.alphabet - 1}.")
-        return symbols
 
 
 def surprise(logits: Float[Array, "B L V"], targets: Int[Array, "B L"]) -> Float[Array, "B L"]:

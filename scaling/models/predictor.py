@@ -21,3 +21,67 @@ class Predictor(Protocol):
 
     def score(self, sample: Sample) -> Scores:
         """Predict every symbol of `sample` in one call."""
+
+
+class Follower(Protocol):
+    """A predictor on its way along one sequence."""
+
+    def odds(self) -> Float[np.ndarray, "alphabet"]:
+        """The next symbol's distribution."""
+
+    def see(self, symbol: int) -> None:
+        """Go past the next symbol."""
+
+    def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
+        """The distribution that would follow `symbol`, which is not taken."""
+
+
+def follow(predictor: Predictor) -> Follower:
+    """A predictor may have a `follow` of its own, to spare going over the history for each symbol."""
+    return predictor.follow() if hasattr(predictor, "follow") else _Rereader(predictor)
+
+
+class _Rereader:
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._history, self._length = predictor, np.zeros(64, np.int32), 0
+
+    def odds(self) -> Float[np.ndarray, "alphabet"]:
+        return self._predictor.predict(self._history[: self._length])
+
+    def see(self, symbol: int) -> None:
+        self._history[self._length] = symbol
+        self._length += 1
+        if self._length == len(self._history):
+            self._history = np.pad(self._history, (0, self._length))
+
+    def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
+        self._history[self._length] = symbol
+        return self._predictor.predict(self._history[: self._length + 1])
+
+
+def score_by_predicting(predictor: Predictor, sample: Sample) -> Scores:
+    """`score`, for a predictor that has no quicker way."""
+    bits, guesses = np.empty(len(sample)), np.empty(len(sample), int)
+    for place, before in enumerate(sample.history().tolist()):
+        odds = predictor.predict(sample.symbols[place - before : place])
+        bits[place], guesses[place] = -np.log2(odds[sample.symbols[place]]), odds.argmax()
+    return Scores(bits, guesses)
+
+
+def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"]:
+    symbols = np.asarray(symbols)
+    if np.any((symbols < 0) | (symbols >= alphabet)):
+        raise ValueError(f"Symbols are places in the corpus's alphabet, from 0 to {alphabet - 1}.")
+    return symbols.astype(np.int32)
+
+
+def adversary(predictor: Predictor, length: int) -> Int[np.ndarray, "length"]:
+    """The sequence that runs the predictor and emits its least likely symbol.
+
+    Each costs it log2(alphabet) or more.
+    """
+    follower, symbols = follow(predictor), np.empty(length, int)
+    for place in range(length):
+        symbols[place] = np.argmin(follower.odds())
+        follower.see(symbols[place])
+    return symbols

@@ -5,10 +5,13 @@ import hashlib
 import io
 from typing import Any
 
+import numpy as np
+
 from scaling import __version__
 from scaling.storage import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
 from scaling.study.results import results, rows
+from scaling.study.task_scores import recalled
 from scaling.training.metrics import METRICS
 
 _STAMP = "store/report.json"
@@ -20,7 +23,15 @@ def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) 
     """Write the report beside the store and return its results. Unless `again`, one that is current stays."""
     plan = plan or store.plan()
     records = store.records(plan)
-    table = rows(plan, records)
+    scores = {
+        (name, run.id): found
+        for name, corpus in plan.corpora.items()
+        for run, found in recalled(store, corpus, records).items()
+    }
+    table = [
+        row | _intelligence(plan, row["corpus"], scores.get((row["corpus"], row["id"])))
+        for row in rows(plan, records)
+    ]
     inputs = fingerprint([__version__, repr(plan), table])
     stamp = unseal(store.root.read(_STAMP)) or {"inputs": None, "files": {}}
     if (
@@ -55,6 +66,15 @@ def copy_report(store: Store, to: Folder) -> None:
     """The report, its tables and its figures, without the store."""
     figures = [f"figures/{name}" for name in (store.root / "figures").names()]
     store.root.copy_to(to, ["runs.csv", "results.json", "report.html", *figures])
+
+
+def _intelligence(plan: Plan, name: str, scores: dict[str, list[float]] | None) -> dict[str, Any]:
+    if not scores:
+        return {}
+    return {
+        f"tasks:{field.name}": float(np.average(scores[field.name], weights=field.weights))
+        for field in plan.corpora[name].fields
+    }
 
 
 def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import math
 import textwrap
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,16 +38,6 @@ def plot(results: Fit | Threshold | Sequence[Fit | Threshold], ax: Axes | None =
             group = ", ".join(map(shown, result.group.values()))
             panel.set_title(textwrap.fill(": ".join(filter(None, [group, title])), 48))
     return axes[0].get_figure(root=True) or Figure()
-
-
-def save(results: Sequence[Fit | Threshold], file: Path) -> None:
-    with paper_style():
-        figure = plot(results)
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(file, dpi=150)
-        except OSError as error:
-            raise InputError(f"Cannot write {file}: {error.strerror}.") from error
 
 
 def _panels(count: int) -> list[Axes]:

@@ -28,6 +28,7 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         "local_label": wording.local_label,
         "class_words": wording.class_words,
         "remarks": wording.remarks,
+        "baseline_names": wording.baseline_names,
         "size": format_size,
         "embedded": lambda picture: f"data:image/svg+xml;base64,{b64encode(picture.files['svg']).decode()}",
     }
@@ -37,4 +38,5 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         axis_words=wording.AXES[results["axis"]],
         control_warning=wording.control_warning(results["controls"]),
         label=wording.label,
+        task_pictures=wording.task_pictures,
     )

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from scaling.report.style import BASELINE, FIT, THRESHOLD, size_axis
+from scaling.report.style import BASELINE, FIT, IDEAL, THRESHOLD, size_axis
 from scaling.report.wording import AXES
 from scaling.training.metrics import COMPOSITE
 
@@ -52,8 +52,31 @@ def plot_explanation(ax: Axes, corpus: Corpus, ladder: Ladder, metric: str) -> N
     if finding.get("verdict") == "found":
         ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
         ax.axvline(finding["estimate"], **THRESHOLD)
-    if ladder == "params" and (baseline := corpus["baselines"]["markov"][metric]) is not None:
+    baselines = corpus["baselines"]
+    if ladder == "params" and (baseline := baselines[baselines["best"]][metric]) is not None:
         ax.axhline(baseline, **BASELINE)
+    if (ideal := baselines.get("solomonoff", {}).get(metric)) is not None:
+        ax.axhline(ideal, **IDEAL)
+
+
+def plot_two_part(ax: Axes, corpus: Corpus, look: Look) -> None:
+    """As a share of the raw length, with a ring around the least."""
+    found = corpus["complexity"]
+    x, raw = [point["params"] for point in found["curve"]], found["raw_bits"]
+    y, low, high = (
+        [point["bits"][key] / raw for point in found["curve"]] for key in ("estimate", "low", "high")
+    )
+    ax.fill_between(x, low, high, color=look.color, alpha=0.18, linewidth=0)
+    ax.plot(x, y, color=look.color, marker=look.marker, markersize=5)
+    ax.plot(
+        found["minimum"]["params"],
+        min(y),
+        "o",
+        color=look.color,
+        markerfacecolor="none",
+        markeredgewidth=1.3,
+        markersize=12,
+    )
 
 
 def label_axes(ax: Axes, ladder: Ladder, metric: str, axis: str) -> None:
@@ -61,7 +84,7 @@ def label_axes(ax: Axes, ladder: Ladder, metric: str, axis: str) -> None:
     ax.set_xlabel(
         "Parameters (without embeddings)" if ladder == "params" else AXES[axis][0].upper() + AXES[axis][1:]
     )
-    ax.set_ylabel(METRIC_LABELS[metric])
+    ax.set_ylabel(METRIC_LABELS.get(metric, "Task intelligence"))
     if metric != "bits_per_symbol":
         ax.yaxis.set_major_formatter(PercentFormatter(1))
 

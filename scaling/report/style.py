@@ -16,7 +16,9 @@ from scaling.sizes import format_size
 
 FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
 BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
+IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "-.", "linewidth": 1.2}
 THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
+MARKERS = "osD^vP<>X"
 _WIDE_FONTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
 
 

@@ -19,6 +19,25 @@ def label(name: str, corpus: dict[str, Any]) -> str:
     return f"{name} (synthetic)" if corpus["about"].get("synthetic") else name
 
 
+def baseline_names(corpus: dict[str, Any]) -> dict[str, str]:
+    """For each of a corpus's baselines."""
+    names = {
+        "solomonoff": "Solomonoff's predictor",
+        "ctw": "Context tree weighting",
+        "markov": f"Markov model of order {corpus['baselines']['markov']['order']}",
+        "lz78": "LZ78",
+        "most_frequent": "Most frequent symbol",
+        "chance": "Chance",
+    }
+    return {kind: name for kind, name in names.items() if kind in corpus["baselines"]}
+
+
+def task_pictures(corpora: dict[str, Any]) -> dict[str, str]:
+    """The name of each field's figure."""
+    fields = dict.fromkeys(field for corpus in corpora.values() for field in corpus["tasks"])
+    return {field: f"tasks-{number}-{slug(field)}" for number, field in enumerate(fields, 1)}
+
+
 def verdict(finding: dict[str, Any]) -> str:
     return str(finding["verdict"]).replace("_", " ")
 

@@ -50,6 +50,7 @@ class Cluster(ExitStack):
         self.root, self.address, self._say = root, address, say
         self._nodes: list[Node] | None = None
         self._surveyed = 0.0
+        self._dead: set[str] = set()
         self._asked: dict[str, Any] = {}
         self._inspected: dict[str, Inspection] = {}
 
@@ -77,15 +78,19 @@ class Cluster(ExitStack):
     def shunned(self) -> list[str]:
         return [node_id for node_id, found in self._inspected.items() if found.trouble]
 
+    def ruled_out(self, node_id: str) -> bool:
+        """Whether the node has died, or cannot use the store."""
+        return node_id in self._dead or node_id in self.shunned
+
     def owns_cores(self, node: Node) -> bool:
         """Whether Ray has all the cores that the node's processes may run on. If not, others use them too."""
         return node.cpus == (self._inspected[node.id].cores if self.address else len(machine.allowed_cores()))
 
     def _survey(self) -> list[Node]:
         ray, first = self.ray, self._nodes is None
-        alive = {
-            node["NodeID"]: node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
-        }
+        known = ray.nodes()
+        self._dead = {node["NodeID"] for node in known if not node["Alive"]}
+        alive = {node["NodeID"]: node for node in known if node["Alive"] and node["Resources"].get("CPU")}
         for node_id in alive.keys() - self._inspected.keys() - self._asked.keys():
             there = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node_id, soft=False)
             self._asked[node_id] = ray.remote(num_cpus=0, scheduling_strategy=there)(inspect).remote(

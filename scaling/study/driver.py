@@ -12,7 +12,9 @@ from scaling.study.file import Study
 from scaling.study.placement import Placement
 from scaling.study.plan import Plan
 from scaling.study.refine import refine
+from scaling.study.screens import screens
 from scaling.study.store import Store
+from scaling.study.task_scores import score_checkpoints
 from scaling.study.training import carry_out, need_of, tasks_for
 from scaling.training import Run
 
@@ -52,6 +54,11 @@ def conduct(
         return isinstance(executor.placement(need_of(run, plan.alphabet(run))), Placement)
 
     with store.begin(plan, corpora):
+        verdicts = {name: found["verdict"] for name, found in screens(store, plan).items()} if to_do else {}
+        for verdict in dict.fromkeys(verdicts.values()):
+            executor.say(
+                f"Screened as {verdict}: {', '.join(name for name in verdicts if verdicts[name] == verdict)}"
+            )
         errors = sum(_train(plan, to_do, store, executor, progress))
         while not errors and (grown := refine(study, store, plan, fits)):
             added = [run for run in grown.runs() if run not in plan.runs()]
@@ -60,6 +67,7 @@ def conduct(
             errors = sum(
                 _train(plan, store.remaining(plan, added, say=executor.say), store, executor, progress)
             )
+        errors += score_checkpoints(store, plan, executor)
         store.tidy(plan)
     return plan, errors
 

@@ -1,5 +1,6 @@
 """Carry out tasks on Ray, with crews that follow the work and the nodes."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -21,6 +22,8 @@ from scaling.study.worker import MissingDeviceError
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
 _PACKS_AT_ONCE = 4  # a crew gets more runs than lanes, to fill those that fall free
 _IDLE_SECONDS = 60.0
+_WORTH_A_SWAP = 120.0  # seconds of a run
+_FALSE_STARTS = 20
 _BETWEEN_REMINDERS = 60.0
 _START_UP_SECONDS = 30.0
 
@@ -66,7 +69,7 @@ class Executor(ExitStack):
         if self.compute.device != "auto":
             return self.compute.device
         while not (nodes := self.cluster.nodes()):
-            self._staff(Counter([_any("cpu")]))
+            self._staff({_any("cpu"): 1})
             self._wait("there is no node to train on", hopeless=True)
             time.sleep(0.5)
         if not self.cluster.address and (reason := machine.unused_accelerators()):
@@ -77,6 +80,12 @@ class Executor(ExitStack):
         """On the nodes that there are now."""
         device = self.device
         if (nodes := self.cluster.nodes()) != self._placed_on:
+            if (
+                device == "cpu"
+                and self.compute.device == "auto"
+                and any(node.accelerators for node in set(nodes) - set(self._placed_on))
+            ):
+                self.say("Accelerators have joined a study that began on CPUs. To use them, run it again.")
             self._placed_on, self._placements = nodes, {}
         if need not in self._placements:
             try:
@@ -113,21 +122,36 @@ class Executor(ExitStack):
         while queue.groups or any(crew.started and not crew.idle for crew in self._crews):
             self._dispatch(queue, do, with_jax)
             for task, result, error in self._collect(queue):
-                queue.release(task)
-                done += task.seconds
+                stranded = queue.after(task) if error else []
+                queue.put(queue.after(task))
+                done += task.seconds + sum(child.seconds for child in stranded)
                 # Until much is done, start-up dominates the time taken, so lean on the expected pace.
                 pace = (time.monotonic() - began + _TRUST / at_once) / (done + _TRUST)
-                yield Outcome(task.key, result, error, pace * max(total - done, 0))
+                yield Outcome(task.key, result, error, left := pace * max(total - done, 0))
+                yield from (
+                    Outcome(child.key, None, f"it starts from {task.name}", left) for child in stranded
+                )
 
     def _dispatch(self, queue: Queue, do: Do, with_jax: bool) -> None:
         placements = {group: self.placement(group[1]) for group in queue.groups}
         placed = {group: found for group, found in placements.items() if isinstance(found, Placement)}
-        wishes = Counter(_kind(crew.claim) for crew in self._crews if crew.started and not crew.idle)
+        urgency: dict[Claim, float] = {}
+        wishes = Counter[Claim]()
+        for crew in (crew for crew in self._crews if crew.started and not crew.idle):
+            wishes[claim := _kind(crew.claim)] += 1
+            urgency[claim] = max([urgency.get(claim, 0), *(task.seconds for task in crew.tasks)])
         for group, found in placed.items():
             wishes[found.claim] += -(-len(queue.groups[group]) // found.pack)
-        if (placements and not self._placed_on) or (len(placed) < len(placements) and not wishes):
-            wishes[_any(self.device)] += not any(node.count(self.device) for node in self._placed_on)
-        self._staff(+wishes)
+            urgency[found.claim] = max(urgency.get(found.claim, 0), queue.longest(group))
+        # Among claims of short runs the larger goes first, so that crews are not swapped to and fro.
+        order = sorted(
+            wishes,
+            key=lambda claim: (max(urgency[claim], _WORTH_A_SWAP), claim.hosts * claim.each, claim.memory),
+            reverse=True,
+        )
+        if placements and not any(node.count(self.device) for node in self._placed_on):
+            wishes[_any(self.device)], order = 1, [*order, _any(self.device)]
+        self._staff({claim: wishes[claim] for claim in order})
         for crew in [crew for crew in self._crews if crew.idle]:
             if mine := [
                 group
@@ -135,8 +159,11 @@ class Executor(ExitStack):
                 if group in placed and placed[group].claim == _kind(crew.claim)
             ]:
                 group = queue.choose(mine, crew.group, {other.group for other in self._crews})
-                found = placed[group]
-                tasks = queue.take(group, found.pack * _PACKS_AT_ONCE if found.pack > 1 else 1)
+                found, peers = placed[group], sum(other.claim == crew.claim for other in self._crews)
+                packs = sum(-(-len(queue.groups[one]) // placed[one].pack) for one in mine) // peers
+                tasks = queue.take(
+                    group, found.pack * max(1, min(packs, _PACKS_AT_ONCE)) if found.pack > 1 else 1
+                )
                 crew.give(tasks, do, found, with_jax=with_jax)
         if not queue.groups or any(crew.started and not crew.idle for crew in self._crews):
             self._waiting_since = time.monotonic()
@@ -146,33 +173,28 @@ class Executor(ExitStack):
             group, reason = next(iter(placements.items()))
             self._wait(f"{queue.groups[group][-1].name} cannot be placed: {reason}", hopeless=True)
 
-    def _staff(self, wishes: Counter[Claim]) -> None:
-        """Hire and dismiss until the crews are those that the nodes hold."""
-        wanted = allot(wishes, self.cluster.nodes(), self.compute.workers)
+    def _staff(self, wishes: dict[Claim, int]) -> None:
+        """Hire and dismiss until the crews are those that the nodes hold.
+
+        The most urgent wish comes first.
+        """
+        wanted, now = allot(wishes, self.cluster.nodes(), self.compute.workers), time.monotonic()
+        placed = Counter(crew.claim for crew in self._crews if crew.hosts)
+        cramped = bool(wanted - placed)
         held = Counter(map(_kind, wanted.elements()))
-        unmet = wishes - held
-        if (
-            self.cluster.address
-            and not (self.compute.workers and wanted)
-            and unmet
-            and (claim := max(unmet)).hosts == 1
-        ):
+        unmet = next((claim for claim in wishes if wishes[claim] > held[claim] and claim.hosts == 1), None)
+        if self.cluster.address and unmet and not cramped and not (self.compute.workers and wanted):
             # Crews that have to wait make an autoscaler add nodes, and unlike a request they end with us.
-            wanted[claim] += min(unmet[claim], max(1, held[claim]))
+            wanted[unmet] += min(wishes[unmet] - held[unmet], max(1, held[unmet]))
         have = Counter(crew.claim for crew in self._crews)
-        short, now = wanted - have, time.monotonic()
-        cramped = bool(short) or any(
-            not crew.hosts and have[crew.claim] <= wanted[crew.claim] for crew in self._crews
-        )
-        for crew in sorted(self._crews, key=lambda crew: crew.started):
+        for crew in sorted(self._crews, key=lambda crew: (crew.started, bool(crew.hosts))):
             spare = not crew.started or (crew.idle and (cramped or now - crew.idle_since > _IDLE_SECONDS))
-            if (spare and have[crew.claim] > wanted[crew.claim]) or set(crew.hosts) & set(
-                self.cluster.shunned
-            ):
+            stranded = not crew.started and any(map(self.cluster.ruled_out, crew.hosts))
+            if stranded or (spare and have[crew.claim] > wanted[crew.claim]):
                 have[crew.claim] -= 1
                 self._dismiss(crew)
         room = self.compute.workers - len(self._crews) if self.compute.workers else None
-        self._crews += [Crew(self.cluster, claim) for claim in list(short.elements())[:room]]
+        self._crews += [Crew(self.cluster, claim) for claim in list((wanted - have).elements())[:room]]
 
     def _wait(self, reason: str, *, hopeless: bool) -> None:
         waited = (now := time.monotonic()) - self._waiting_since
@@ -209,14 +231,17 @@ class Executor(ExitStack):
                 yield from self._failed(crew, error.cause, queue) if own else self._lost(crew, error, queue)
 
     def _failed(self, crew: Crew, error: BaseException, queue: Queue) -> Iterator[tuple[Task, None, str]]:
+        if isinstance(error, MissingDeviceError):
+            raise error
+        if len(crew.tasks) > 1 and not isinstance(error, StoreError):
+            _halve(crew.tasks, queue)
+            return
         for task in crew.tasks:
             task.errors += 1
-            if isinstance(error, MissingDeviceError) or (
-                isinstance(error, StoreError) and task.errors > self.compute.retries
-            ):
-                raise error
-            if task.errors <= self.compute.retries or len(crew.tasks) > 1:
+            if task.errors <= self.compute.retries:
                 queue.put([task])
+            elif isinstance(error, StoreError):
+                raise error
             else:
                 yield (
                     task,
@@ -225,22 +250,35 @@ class Executor(ExitStack):
                 )
 
     def _lost(self, crew: Crew, error: Exception, queue: Queue) -> Iterator[tuple[Task, None, str]]:
-        if crew.tasks:
-            self.say(f"A worker was lost under {crew.tasks[0].name}.")
-        elif (false_starts := self._false_starts + 1) > self.compute.restarts + len(self._crews):
-            raise InputError(f"Workers die before they start. The last: {str(error).strip()}")
-        else:
-            self._false_starts = false_starts
+        if not crew.tasks:
+            self._false_starts += 1
+            if self._false_starts > max(_FALSE_STARTS, sum(node.cpus for node in self._placed_on)):
+                raise InputError(f"Workers die before they start. The last: {str(error).strip()}")
+            return
+        self.say(f"A worker was lost under {crew.tasks[0].name}.")
         for task in crew.tasks:
             task.losses += 1
-            if task.losses <= self.compute.restarts:
-                queue.put([task])
-            else:
-                yield task, None, f"its worker was lost {task.losses} times, perhaps for lack of memory"
+        if len(crew.tasks) > 1 and max(task.losses for task in crew.tasks) > min(2, self.compute.restarts):
+            _halve(crew.tasks, queue)
+        elif crew.tasks[0].losses <= self.compute.restarts:
+            queue.put(crew.tasks)
+        else:
+            yield (
+                crew.tasks[0],
+                None,
+                f"its worker was lost {crew.tasks[0].losses} times, perhaps for lack of memory",
+            )
 
     def _dismiss(self, crew: Crew) -> None:
         self._crews.remove(crew)
         crew.dismiss()
+
+
+def _halve(tasks: list[Task], queue: Queue) -> None:
+    """Until the one at fault is alone, none of them is blamed."""
+    for task in tasks:
+        task.company = len(tasks) // 2
+    queue.put(tasks)
 
 
 def _any(device: Device) -> Claim:
@@ -254,4 +292,6 @@ def _kind(claim: Claim) -> Claim:
 
 def _lost_peer(crew: Crew, error: BaseException) -> bool:
     """A host that dies shows on the others as an error of JAX's, often before Ray knows."""
-    return crew.claim.hosts > 1 and type(error).__name__ == "JaxRuntimeError"
+    return crew.claim.hosts > 1 and bool(
+        re.match(r"(UNKNOWN|UNAVAILABLE|INTERNAL|DEADLINE_EXCEEDED|ABORTED): ", str(error))
+    )

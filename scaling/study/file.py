@@ -1,15 +1,11 @@
 """The study file."""
 
-import re
-import tomllib
 from collections import Counter
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import webencodings
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,26 +14,18 @@ from pydantic import (
     model_validator,
 )
 
-from scaling.data import CATALOGUE, MarkovSource, Source, StepsSource
-from scaling.data.civilizations import Civilization
+from scaling.data import CATALOGUE, MarkovSource, Source
+from scaling.data.sources import PLANTED
 from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
 from scaling.storage import user_path
 from scaling.study.compute import Compute
+from scaling.toml_files import Name, explain, read_toml
 from scaling.training import Scoring, Tuning
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the built-in studies inside the package; a checkout has them beside it.
 _BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-_MAX_BYTES = 1 << 20
-
-
-def _printable(name: str) -> str:
-    if not name.strip() or len(name) > 100 or re.search(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", name):
-        raise InputError(
-            "A name needs 1 to 100 characters, with no tabs, line breaks or other control codes."
-        )
-    return name
 
 
 def parse_data_size(size: object) -> int | None:
@@ -46,8 +34,7 @@ def parse_data_size(size: object) -> int | None:
 
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-_Name = Annotated[str, AfterValidator(_printable)]
-_Names = Annotated[list[_Name], Field(min_length=1), _one_or_many]
+_Names = Annotated[list[Name], Field(min_length=1), _one_or_many]
 _Size = Annotated[int, BeforeValidator(parse_size)]
 _Sizes = Annotated[list[_Size], Field(min_length=1), _one_or_many]
 _DataSizes = Annotated[
@@ -113,7 +100,7 @@ class Transfer(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     local: _Names
-    aliens: Annotated[list[_Name], _one_or_many]  # with none, the controls are compared alone
+    aliens: Annotated[list[Name], _one_or_many]  # with none, the controls are compared alone
     data: _Sizes | None = None  # the local ladder
     params: _Size = 30_000
     alien_data: _Sizes = [500_000]  # the largest is the comparison's, and any others make a sweep
@@ -132,13 +119,14 @@ class Transfer(BaseModel):
 class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: _Name
+    name: Name
     seeds: int = Field(default=3, ge=1, le=1000)
-    corpora: dict[_Name, Member] = {}
+    corpora: dict[Name, Member] = {}
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()
     scoring: Scoring = Scoring()
     compute: Compute = Compute()
+    tasks: Annotated[list[str], _one_or_many] = []  # built-in fields, or files of them
     refine: Refine | None = None
     transfer: Annotated[list[Transfer], _one_or_many] = []
 
@@ -156,6 +144,10 @@ class Study(BaseModel):
     def _names_are_known(self) -> Self:
         if not self.transfer and not any(member.sweep for member in self.corpora.values()):
             raise InputError('corpora is missing. Add a [corpora] table with a line like latin = "vulgate".')
+        if self.tasks and self.compute.keep in ("first-seed", "none"):
+            raise InputError(
+                "tasks: every model's weights are needed to give it tasks. Leave out compute.keep."
+            )
         known, pairs = [*self.corpora, *CATALOGUE], Counter[tuple[str, str]]()
         for transfer in self.transfer:
             if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in known]:
@@ -178,26 +170,13 @@ _TABLES: dict[str, type[BaseModel]] = {
     "refine": Refine,
     "transfer": Transfer,
 }
-_PLANTED: dict[str, type[BaseModel]] = {"steps": StepsSource, "civilization": Civilization}
 
 
 def read_study(study: str | Path) -> Study:
     """A study from its file or built-in name. Paths in it are relative to the file."""
     path = _locate(str(study))
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large for a study file. Is it a corpus?")
-        table = tomllib.loads(webencodings.decode(path.read_bytes(), "utf-8", "strict")[0])
-        parsed = Study.model_validate({"name": path.stem} | table)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f'{path} is not valid TOML: {error}. Sizes like "4.1M" and other text need straight quotes, '
-            "and a path with backslashes needs single ones."
-        ) from error
+        parsed = Study.model_validate({"name": path.stem} | read_toml(path))
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from error
     corpora = dict(parsed.corpora)
@@ -210,7 +189,10 @@ def read_study(study: str | Path) -> Study:
                     'or use a glob like "*.txt".'
                 )
             corpora[name] = member.model_copy(update={"path": texts})
-    return parsed.model_copy(update={"corpora": corpora})
+    tasks = [
+        str(path.parent / user_path(name)) if "." in name or "/" in name else name for name in parsed.tasks
+    ]
+    return parsed.model_copy(update={"corpora": corpora, "tasks": tasks})
 
 
 def study_of(table: dict[str, Any]) -> Study:
@@ -233,25 +215,12 @@ def _locate(study: str) -> Path:
 
 
 def _explain(error: ValidationError) -> str:
-    """The first problem. A mistyped key comes first, since it is also why the right key is missing."""
-    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    keys = [key for key in problem["loc"] if isinstance(key, str) and key != "[key]"]
-    where = ".".join(key if key.isprintable() else repr(key) for key in keys)
-    if problem["type"] == "extra_forbidden":
-        planted = _PLANTED.get("".join(keys[2:3]), MarkovSource)
-        by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, planted]
-        table = by_depth[len(keys) - 1]
-        homes = [name for name, other in _TABLES.items() if keys[-1] in other.model_fields]
-        homes = (
-            ["above the first table"] if keys[-1] in Study.model_fields else [f"under [{h}]" for h in homes]
-        )
-        cure = f"It belongs {homes[0]}." if homes else suggest(keys[-1], table.model_fields)
-        return f"unknown key {where}. {cure}"
-    if problem["type"] == "missing":
-        return f"{where} is missing."
-    if problem["type"] == "value_error":
-        return f"{where}{': ' * bool(where)}{problem['ctx']['error']}"
-    if problem["type"] == "model_type":
-        example = " like { runs = 30 }" if where == "refine" else ""
-        return f"{where}: expected a table{example}, not {problem['input']!r}."
-    return f"{where}: {problem['msg']}, but it is {problem['input']!r}."
+    return explain(error, _cure_for_unknown)
+
+
+def _cure_for_unknown(keys: list[str]) -> str:
+    planted = PLANTED.get("".join(keys[2:3]), MarkovSource)
+    by_depth: list[type[BaseModel]] = [Study, _TABLES.get(keys[0], Study), Member, planted]
+    homes = [f"under [{name}]" for name, other in _TABLES.items() if keys[-1] in other.model_fields]
+    homes = ["above the first table"] if keys[-1] in Study.model_fields else homes
+    return f"It belongs {homes[0]}." if homes else suggest(keys[-1], by_depth[len(keys) - 1].model_fields)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scaling.laws import Baseline, Finding, explain_surge, find_convergence, find_emergence, moves
+from scaling.measures.complexity import prequential, two_part
 from scaling.sizes import format_size
 from scaling.study.loss_law import loss_law
 from scaling.study.plan import Axis
@@ -22,22 +23,39 @@ class Findings:
     axis: Axis
     baseline: Baseline
     too_small: dict[str, str]  # for each finding that the corpus cannot support, why
+    simple: str = "accuracy"  # the metric whose convergence is sought
+    composite: str = COMPOSITE  # and whose emergence
 
     def to_json(self) -> dict[str, Any]:
+        return {"best": self._best(), **self.thresholds(), "law": loss_law(self.ladders, self.axis)}
+
+    def thresholds(self) -> dict[str, Any]:
         by_params, by_data = self.ladders.by_params, self.ladders.by_data
-        along_params = self._unsupported("convergence") or _emergence(by_params, "params")
+        along_params = self._unsupported("convergence") or _emergence(by_params, "params", self.composite)
         return {
-            "best": self._best(),
-            "convergence": self.convergence.to_json() | {"metric": "accuracy", "axis": "params"},
-            "emergence": _explained(self.emergence, by_data, "level") | {"axis": self.axis},
-            "emergence_by_params": _explained(along_params, by_params, "params") | {"axis": "params"},
-            "law": loss_law(self.ladders, self.axis),
+            "convergence": self.convergence.to_json() | {"metric": self.simple, "axis": "params"},
+            "emergence": _explained(self.emergence, by_data, "level", self.composite) | {"axis": self.axis},
+            "emergence_by_params": _explained(along_params, by_params, "params", self.composite)
+            | {"axis": "params"},
             "curves": {"params": _ladder(by_params, "params"), "data": _ladder(by_data, "level")},
         }
 
+    def complexity(self, symbols: int, alphabet: int) -> dict[str, Any] | None:
+        if not (models := self.ladders.by_params):
+            return None
+        sizes, data = [point.params for point in models], self.ladders.by_data
+        bits, accuracy = (curve(models, sizes, metric) for metric in ("bits_per_symbol", "accuracy"))
+        found = two_part(
+            bits, accuracy, np.array([point.total_params for point in models]), symbols, alphabet
+        )
+        if self.axis != "unique_tokens" or len(data) < 2:
+            return found | {"prequential": None}
+        along_data = curve(data, [point.level for point in data], "bits_per_symbol")
+        return found | {"prequential": prequential(along_data, alphabet) | {"params": data[0].params}}
+
     @cached_property
     def emergence(self) -> Finding:
-        return self._unsupported("emergence") or _emergence(self.ladders.by_data, "level")
+        return self._unsupported("emergence") or _emergence(self.ladders.by_data, "level", self.composite)
 
     def _unsupported(self, finding: str) -> Finding | None:
         return Finding("undetermined", self.too_small[finding]) if finding in self.too_small else None
@@ -45,7 +63,7 @@ class Findings:
     @cached_property
     def convergence(self) -> Finding:
         ladders = self.ladders
-        if doubt := self._unsupported("convergence") or _too_little(ladders.by_params, "accuracy"):
+        if doubt := self._unsupported("convergence") or _too_little(ladders.by_params, self.simple):
             return doubt
         finding, top = self._converges(ladders.by_params), ladders.by_params[0]
         less_data, less_context = ladders.with_less_data, ladders.with_less_context
@@ -76,10 +94,10 @@ class Findings:
         return replace(finding, reason=reason, details=finding.details | details)
 
     def _converges(self, ladder: list[Point]) -> Finding:
-        if doubt := _too_little(ladder, "accuracy"):
+        if doubt := _too_little(ladder, self.simple):
             return doubt
         sizes, capped = [point.params for point in ladder], np.array([point.capped for point in ladder])
-        accuracy, bits = curve(ladder, sizes, "accuracy"), curve(ladder, sizes, "bits_per_symbol")
+        accuracy, bits = curve(ladder, sizes, self.simple), curve(ladder, sizes, "bits_per_symbol")
         return find_convergence(accuracy, self.baseline, bits=bits, capped=capped)
 
     def _best(self) -> dict[str, Any] | None:
@@ -97,7 +115,7 @@ def _too_little(ladder: list[Point], metric: str) -> Finding | None:
         return _NO_RUNS
     _, counts = ladder[0].records[0].tallies.get(metric, ([], []))
     if np.count_nonzero(counts) < _MIN_PASSAGES:
-        return Finding("undetermined", "Too few test passages are long enough to score. Add documents.")
+        return Finding("undetermined", "Too few test passages or tasks can be scored. Add some.")
     return None
 
 
@@ -107,9 +125,9 @@ def _room_for(point: Point, context: int) -> bool:
     return bool(2 * lengths[lengths >= context].sum() >= lengths.sum())
 
 
-def _emergence(ladder: list[Point], along: str) -> Finding:
+def _emergence(ladder: list[Point], along: str, metric: str) -> Finding:
     sizes = [getattr(point, along) for point in ladder]
-    finding = _too_little(ladder, COMPOSITE) or find_emergence(curve(ladder, sizes, COMPOSITE))
+    finding = _too_little(ladder, metric) or find_emergence(curve(ladder, sizes, metric))
     if finding.verdict == "found" and any(point.capped for point in ladder):
         reason = (
             "Accuracy seems to surge, but some runs were stopped by the cap on steps. Raise horizon_scale."
@@ -118,17 +136,17 @@ def _emergence(ladder: list[Point], along: str) -> Finding:
     return finding
 
 
-def _explained(finding: Finding, ladder: list[Point], along: str) -> dict[str, Any]:
+def _explained(finding: Finding, ladder: list[Point], along: str, metric: str) -> dict[str, Any]:
     """The finding and, if it is a surge, whether that is more than a product of step accuracies."""
     product = None
-    if finding.verdict == "found":
+    if finding.verdict == "found" and metric == COMPOSITE:
         sizes = [getattr(point, along) for point in ladder]
         steps = [k for k in STEPS if not _too_little(ladder, f"accuracy_{k}")]
         tasks = {k: curve(ladder, sizes, f"accuracy_{k}") for k in steps}
         product = explain_surge(
             curve(ladder, sizes, "accuracy"), tasks, curve(ladder, sizes, "bits_per_symbol")
         )
-    return finding.to_json() | {"metric": COMPOSITE, "product": product}
+    return finding.to_json() | {"metric": metric, "product": product}
 
 
 def _ladder(ladder: list[Point], along: str) -> list[dict[str, Any]]:

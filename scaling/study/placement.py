@@ -15,7 +15,9 @@ USABLE = 0.9  # of an accelerator's memory
 _CONTEXT_BYTES = 1e9  # of a GPU's memory, taken by each process before it has done anything
 _SHARES = (0.25, 0.5)  # of a GPU: one worker compiles or samples while another trains
 _SYMBOLS_IN_A_PACK = 1 << 18  # in one step; more would fill no accelerator better
+_FLOPS_IN_A_PACK = 1e12
 _MOST_PACKED = 64
+_PACKS_MEMORY = 1 / 16  # of a node's, which many workers share
 _FLOPS_TO_SHARE = 1e11  # in one step; above this a run keeps a GPU busy alone
 _FLOPS_FOR_A_DEVICE = 1e18  # about an hour of a fast one; a longer run is spread over more
 _FEWEST_SYMBOLS_EACH = 4096  # of a step, for spreading to pay
@@ -46,7 +48,7 @@ class Need:
     flops: float  # of the whole run, rounded
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Claim:
     """What a crew of workers holds: `each` devices and `memory` bytes on each of `hosts` nodes."""
 
@@ -88,7 +90,9 @@ def place(
             models["" if device == "cpu" else node.model].append(node)
     if not models:
         raise InputError(f"there is no {'CPU core' if device == 'cpu' else device.upper()} to train on")
-    options = {model: found for model, same in models.items() if (found := _on(need, same, device, devices))}
+    options = {
+        model: found for model, same in models.items() if (found := _on(need, same, device, devices, pack))
+    }
     if not options:
         raise InputError(
             _shortfall(need, [node for same in models.values() for node in same], device, devices)
@@ -100,36 +104,43 @@ def place(
         model for model, one in options.items() if (one.claim, one.shards) == (best.claim, best.shards)
     )
     good = good[:1] if best.claim.hosts > 1 else good  # a mesh is of one model
-    best = replace(best, claim=replace(best.claim, models=tuple(good) if len(good) < len(models) else ()))
-    return replace(best, pack=pack) if pack and best.claim.devices == 1 else best
+    return replace(best, claim=replace(best.claim, models=tuple(good) if len(good) < len(models) else ()))
 
 
-def _on(need: Need, nodes: list[Node], device: Device, devices: int | None) -> Placement | None:
+def _on(
+    need: Need, nodes: list[Node], device: Device, devices: int | None, pack: int | None
+) -> Placement | None:
     """On nodes with one model of device."""
     size = need.footprint
-    host = size.on_cpu if device == "cpu" else size.host
+    host = size.on_host(device)
     nodes = [node for node in nodes if node.memory >= host]
     if not nodes:
         return None
-    # Few sizes of claim, so that few workers have to be replaced.
-    memory = _MEMORY_STEP * 2 ** max(0, math.ceil(math.log2(host / _MEMORY_STEP)))
-    memory = int(min(memory, *(node.memory for node in nodes)))
+    least = min(node.memory for node in nodes)
+
+    def memory(lanes: int = 1) -> int:
+        """Claims have few sizes, so that few workers have to be replaced."""
+        steps = max(0, math.ceil(math.log2(size.on_host(device, lanes) / _MEMORY_STEP)))
+        return int(min(_MEMORY_STEP * 2**steps, least))
+
     room = math.inf if device == "cpu" else USABLE * min(node.accelerator_memory for node in nodes)
     wanted = min(devices or _devices_wanted(need, device), size.batch)
-    if wanted == 1 and device != "cpu":
-        lane, lanes = size.state + size.batch * size.window, _SYMBOLS_IN_A_PACK / (size.batch * size.context)
-        lanes = power_of_two(min(lanes, _MOST_PACKED, _FLOPS_TO_SHARE * 10 / need.step_flops))
-        for share in _SHARES if device == "gpu" and need.step_flops < _FLOPS_TO_SHARE else ():
-            if lanes * lane <= share * room - _CONTEXT_BYTES:
-                return Placement(Claim(1, share, memory, device), lanes)
-        if size.state + size.window <= room:
-            return Placement(Claim(1, 1, memory, device), power_of_two(min(lanes, room / lane)))
+    if wanted == 1 and size.state + size.window <= room:
+        lane = size.state + size.batch * size.window
+        filling = min(
+            _SYMBOLS_IN_A_PACK / (size.batch * size.context), _FLOPS_IN_A_PACK / need.step_flops, _MOST_PACKED
+        )
+        held = min(room / lane, _PACKS_MEMORY * least / size.lane)
+        lanes = pack or (1 if device == "cpu" else power_of_two(min(filling, held)))
+        shares = _SHARES if device == "gpu" and need.step_flops < _FLOPS_TO_SHARE else ()
+        share = next((share for share in shares if lanes * lane <= share * room - _CONTEXT_BYTES), 1)
+        return Placement(Claim(1, share, memory(lanes), device), lanes)
     fitting = []
     for hosts, each in sorted(set(_meshes(nodes, device)), key=lambda mesh: (mesh[0] * mesh[1], mesh[0])):
         count = hosts * each
         shards = next((n for n in _powers(count) if size.state / n + size.window <= room), None)
         if shards and size.batch % count == 0:
-            fitting.append(Placement(Claim(hosts, each, memory, device), shards=shards))
+            fitting.append(Placement(Claim(hosts, each, memory(), device), shards=shards))
     enough = [one for one in fitting if one.claim.devices >= wanted]
     return enough[0] if enough else None if devices or not fitting else fitting[-1]
 
@@ -162,10 +173,10 @@ def _powers(most: int) -> list[int]:
 
 def _shortfall(need: Need, nodes: list[Node], device: Device, devices: int | None) -> str:
     size, name = need.footprint, "CPU cores" if device == "cpu" else f"{device.upper()}s"
-    host, most = size.on_cpu if device == "cpu" else size.host, max(node.memory for node in nodes)
+    host, most = size.on_host(device), max(node.memory for node in nodes)
     if host > most:
         return f"it needs about {host / 1e9:.0f} GB of memory, and no machine has over {most / 1e9:.0f} GB"
-    if devices and _on(need, nodes, device, None):
+    if devices and _on(need, nodes, device, None, None):
         return f"it is to have {devices} {name}, and so many cannot be had together"
     total = sum(node.accelerators * node.accelerator_memory for node in nodes)
     return (
@@ -176,16 +187,16 @@ def _shortfall(need: Need, nodes: list[Node], device: Device, devices: int | Non
 
 
 def allot(wishes: Mapping[Claim, int], nodes: Sequence[Node], most: int | None = None) -> Counter[Claim]:
-    """How many crews of each claim the nodes hold at once, the largest first, and `most` in all.
+    """How many crews of each claim the nodes hold at once, in the order of the wishes, and `most` in all.
 
-    A crew that spans TPU hosts is given its slice.
+    A crew that takes a whole TPU slice is given its name.
     """
     free = {
         node: {"CPU": node.cpus, "memory": node.memory, "GPU": node.count("gpu"), "TPU": node.count("tpu")}
         for node in nodes
     }
     allotted = Counter[Claim]()
-    for claim in sorted(wishes, reverse=True):
+    for claim in wishes:
         left, takes = min(wishes[claim], most - allotted.total() if most else math.inf), claim.resources()
         pools = defaultdict(list)
         for node in nodes:
@@ -193,7 +204,7 @@ def allot(wishes: Mapping[Claim, int], nodes: Sequence[Node], most: int | None =
             if (not claim.models or node.model in claim.models) and (
                 not whole_slice or node.slice_hosts == claim.hosts
             ):
-                pools[node.slice if whole_slice and claim.hosts > 1 else ""].append(free[node])
+                pools[node.slice if whole_slice else ""].append(free[node])
         for name, pool in pools.items():
             rooms = {id(room): (room, int(min(room[key] // takes[key] for key in takes))) for room in pool}
             while (

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from scaling.data import Corpus, Source, Splits, load_corpus, split
 from scaling.errors import InputError
+from scaling.measures.achievement import Field
+from scaling.measures.achievement.fields import union
 from scaling.measures.survey import FEWEST_SYMBOLS
 from scaling.models import Shape
 from scaling.study.file import Member, Study
@@ -38,6 +40,7 @@ class CorpusPlan:
     alphabet: int
     about: dict[str, Any]
     cells: list[Cell]
+    fields: list[Field] = field(default_factory=list)  # of tasks, for its models
 
     @property
     def swept(self) -> list[Cell]:
@@ -71,6 +74,10 @@ class Plan:
     def _alphabets(self) -> dict[str, int]:
         return self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
 
+    @property
+    def has_fields(self) -> bool:
+        return any(corpus.fields for corpus in self.corpora.values())
+
     def alphabet(self, run: Run) -> int:
         return self._alphabets[run.corpus]
 
@@ -78,7 +85,7 @@ class Plan:
         """The runs whose weights are kept. Those that others start from always are."""
 
         def wanted(run: Run) -> bool:
-            small = self.keep == "auto" and run.shape.params <= _ALWAYS_KEPT
+            small = self.keep == "auto" and (run.shape.params <= _ALWAYS_KEPT or self.has_fields)
             return small or self.keep == "all" or (self.keep != "none" and run.seed == 0)
 
         return {
@@ -117,14 +124,25 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
         try:
             corpora.append(load_corpus(member))
             cells = Planner(study, member, split(corpora[-1])).cells(shapes)
+            its_fields = _fields(study, corpora[-1])
         except InputError as error:
             raise InputError(f"Corpus {name!r}: {error}") from error
-        plans[name] = CorpusPlan.of(member, corpora[-1], cells)
+        plans[name] = replace(CorpusPlan.of(member, corpora[-1], cells), fields=its_fields)
     axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
     planner = TransferPlanner(study)
     transfers = planner.plans()
     alphabets = {digest: len(corpus.alphabet) for digest, corpus in planner.corpora.items()}
     return Plan(study.name, axis, plans, transfers, alphabets), [*corpora, *planner.corpora.values()]
+
+
+def _fields(study: Study, corpus: Corpus) -> list[Field]:
+    """Several have their union too."""
+    if not study.tasks:
+        return []
+    from scaling.measures.achievement.field_file import read_fields
+
+    found = read_fields(study.tasks, corpus)
+    return [*found, union("omega", found)] if len(found) > 1 else found
 
 
 def second_level(levels: list[int]) -> int | None:

@@ -1,5 +1,6 @@
 """Which work a crew takes next."""
 
+import math
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
@@ -24,11 +25,11 @@ class Task:
     after: Hashable | None = None  # the key of a task that must end first
     errors: int = 0
     losses: int = 0  # of the worker or the node under it
+    company: float = math.inf  # the most tasks that it may go with, itself included
 
     @property
     def group(self) -> Group:
-        """After an error a task goes alone, so that it cannot take others with it again."""
-        return (self.kind, self.key) if self.errors else self.kind, self.need
+        return self.kind, self.need
 
 
 class Queue:
@@ -47,18 +48,24 @@ class Queue:
         for task in tasks:
             insort(self.groups[task.group], task, key=self._length)
 
-    def release(self, ended: Task) -> None:
-        self.put(self._waiting.pop(ended.key, []))
+    def after(self, ended: Task) -> list[Task]:
+        """Those that waited for it. They are the caller's to put."""
+        return self._waiting.pop(ended.key, [])
+
+    def longest(self, group: Group) -> float:
+        return self._length(self.groups[group][-1])
 
     def choose(self, open_to_it: Collection[Group], own: Group | None, others: Collection[Group]) -> Group:
         """For a crew that has compiled `own`, beside crews that have compiled `others`."""
-        longest = {group: self._length(self.groups[group][-1]) for group in open_to_it}
+        longest = {group: self.longest(group) for group in open_to_it}
         if max(longest.values()) >= _LONG:
             return max(longest, key=lambda group: (longest[group], group == own))
         return max(longest, key=lambda group: (group == own, group not in others, longest[group]))
 
     def take(self, group: Group, most: int) -> list[Task]:
-        tasks = [self.groups[group].pop() for _ in range(min(most, len(self.groups[group])))]
+        tasks, left = [self.groups[group].pop()], self.groups[group]
+        while left and len(tasks) < min(most, tasks[0].company) and left[-1].company == tasks[0].company:
+            tasks.append(left.pop())
         if not self.groups[group]:
             del self.groups[group]
         return tasks

@@ -12,7 +12,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -53,6 +53,7 @@ def private_ray(cores: int, gpus: int = 0, memory: float | None = None) -> Itera
     before = set(psutil.Process().children(recursive=True))
     with (
         _environment(_SETTINGS | _PRIVATE),
+        redirect_stdout(sys.stderr),  # where Ray tells of lost workers
         tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temp(), ignore_cleanup_errors=True) as folder,
     ):
         ray = _import_ray("private")
@@ -93,13 +94,15 @@ def joined_ray(address: str) -> Iterator[ModuleType]:
         raise InputError(
             f"{address} is not `auto` or a head's host:port. For a dashboard's URL, use `scaling submit`."
         )
-    with _environment(_SETTINGS):
+    with _environment(_SETTINGS), redirect_stdout(sys.stderr):
         _token()
         ray = _import_ray("member")
         if address != "auto":
             _knock(address)
         try:
-            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+            # The workers run this very code, whatever version their nodes have.
+            code = {"py_modules": [str(Path(__file__).parents[1])], "excludes": ["__pycache__"]}
+            ray.init(address=address, runtime_env=code, logging_level=logging.ERROR, log_to_driver=False)
         except ray.exceptions.AuthenticationError as error:
             raise InputError(f"The cluster refused the token. {_TOKEN_HELP}") from error
         except (ConnectionError, RuntimeError) as error:

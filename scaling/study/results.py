@@ -12,7 +12,9 @@ from scaling.measures.survey import too_small
 from scaling.study.findings import Findings
 from scaling.study.plan import CorpusPlan, Plan
 from scaling.study.points import Ladders, gather
+from scaling.study.screens import screens
 from scaling.study.store import Store
+from scaling.study.task_scores import field_findings, recalled
 from scaling.study.transfers import Comparison, controls
 from scaling.training import Record, Run
 
@@ -76,6 +78,7 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
         "runs": status(plan, records),
         "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
         "environments": [dict(environment) for environment in sorted(environments)],
+        "screens": screens(store, plan),
         "corpora": corpora,
         "equal_data": _equal_data(corpora),
         "transfers": pairs,
@@ -91,7 +94,8 @@ def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) ->
 
 def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
     """What needs no network, at the sweep's most data."""
-    return _reference(store, max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens))
+    largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
+    return _reference(store, largest, planned.about.get("programs"))
 
 
 def _baseline(known: dict[str, Any]) -> Baseline:
@@ -99,12 +103,12 @@ def _baseline(known: dict[str, Any]) -> Baseline:
     return Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
 
 
-def _reference(store: Store, largest: Run) -> dict[str, Any]:
+def _reference(store: Store, largest: Run, programs: dict[str, int] | None = None) -> dict[str, Any]:
     run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
     sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
     return store.remember(
-        ["references", run.corpus, run.recipe.revision, sizes],
-        lambda: _measure(split(store.corpus(run.corpus)), run),
+        ["baselines", run.corpus, run.recipe.revision, sizes, programs],
+        lambda: _measure(split(store.corpus(run.corpus)), run, programs),
     )
 
 
@@ -120,14 +124,16 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "symbols": corpus.symbols,
         "documents": corpus.documents,
         **reference(store, planned),
-        **findings(store, plan, name, records).to_json(),
+        **(found := findings(store, plan, name, records)).to_json(),
+        "complexity": found.complexity(corpus.symbols, len(corpus.alphabet)),
+        "tasks": field_findings(planned, records, recalled(store, planned, records), found),
         "refined": [
             {"params": params, "data": level, "runs": runs} for (params, level), runs in added.items()
         ],
     }
 
 
-def _measure(splits: Splits, run: Run) -> dict[str, Any]:
+def _measure(splits: Splits, run: Run, programs: dict[str, int] | None) -> dict[str, Any]:
     train, validation, test = run.samples(splits)
     return {
         "training_symbols": splits.train.symbols,
@@ -136,7 +142,7 @@ def _measure(splits: Splits, run: Run) -> dict[str, Any]:
         "test_passages": len(set(test.passages)),
         "reference_data": len(train),
         "overlap": overlap(train, test),
-        "baselines": baselines(splits.train.corpus, train, validation, test),
+        "baselines": baselines(splits.train.corpus, train, validation, test, programs),
     }
 
 

@@ -5,7 +5,7 @@ at any moment, or a second worker or driver, leaves the store whole.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -151,24 +151,31 @@ class Store:
             for run_id in names & self._ids(kind) if names else ():
                 (self._kept / kind / run_id).clear()
 
-    def network(self, run_id: str) -> "Network":
-        """The trained model of a finished run, by its id in runs.csv."""
+    def with_weights(self, run_id: str) -> Record:
         if (record := self.record(run_id)) is None or record.failed:
             raise InputError(f"There is no finished run {run_id!r} in {self.root}. See runs.csv for ids.")
-        if not record.weights or not self._has_weights(record, verify=False):
+        if not self._has_weights(record, verify=False):
             raise InputError(
                 f'The weights of {run_id} were not kept. Set keep = "all" under [compute], and run the '
                 "study again."
             )
+        return record
+
+    def network(self, run_id: str) -> "Network":
+        """The trained model of a finished run, by its id in runs.csv."""
+        record = self.with_weights(run_id)
         return checkpoints.load_network(
-            self._weights(record.run), record.weights, record.run.shape, record.alphabet
+            self._weights(record.run), str(record.weights), record.run.shape, record.alphabet
         )
+
+    def recall(self, many_inputs: Iterable[Any]) -> Iterator[Any]:
+        """What has been remembered for each, or None."""
+        return map(unseal, self._kept.read_many(map(_measure_of, many_inputs)))
 
     def remember(self, inputs: Any, compute: Callable[[], Any]) -> Any:
         """A JSON value that depends on `inputs` alone, computed on first use."""
-        name = f"measures/{fingerprint(inputs)}.json"
-        if (value := unseal(self._kept.read(name))) is None:
-            self._kept.write_sealed(name, value := compute())
+        if (value := next(self.recall([inputs]))) is None:
+            self._kept.write_sealed(_measure_of(inputs), value := compute())
         return value
 
     @property
@@ -225,3 +232,7 @@ class Store:
         if newer:
             raise InputError(f"A newer civ-scaling wrote {self.root}. Upgrade to open it.")
         return str(name)
+
+
+def _measure_of(inputs: Any) -> str:
+    return f"measures/{fingerprint(inputs)}.json"

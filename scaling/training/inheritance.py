@@ -46,15 +46,9 @@ ENCIPHERED = _candidates(
 
 
 def shared_symbols(alien: Corpus, local: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """The places, in each alphabet, of the symbols that both have. An ASCII byte is its character."""
-
-    def names(corpus: Corpus) -> list[Any]:
-        if corpus.unit == "byte":
-            return [("character", chr(byte)) if byte < 128 else byte for byte in map(int, corpus.alphabet)]
-        return [(corpus.unit, symbol) for symbol in corpus.alphabet]
-
-    places = {name: place for place, name in enumerate(names(alien))}
-    pairs = [(places[name], place) for place, name in enumerate(names(local)) if name in places]
+    """The places, in each alphabet, of the symbols that both have."""
+    places = {name: place for place, name in enumerate(alien.meanings)}
+    pairs = [(places[name], place) for place, name in enumerate(local.meanings) if name in places]
     theirs, ours = np.array(pairs, int).reshape(-1, 2).T
     return theirs, ours
 

@@ -63,6 +63,12 @@ class Lanes:
 
     def leave(self, owner: Hashable) -> None:
         del self._places[owner]
+        self.seconds.pop(owner, None)
+
+    def clear(self) -> None:
+        """Free the devices now. Owners refer to their lanes, so it would otherwise wait for the collector."""
+        self._states, self._places, self._latest = None, {}, (None, [])
+        self.seconds.clear()
 
     def narrow(self) -> None:
         """Stop paying for empty lanes, when no run is left to fill them."""
@@ -102,7 +108,7 @@ class Lanes:
 
     def _charge(self, began: float) -> None:
         spent, owners = time.perf_counter() - began, self._latest[1]
-        for owner in owners:
+        for owner in self._places.keys() & owners:
             self.seconds[owner] += spent / len(owners)
 
     def _arguments(self, legs: dict[Hashable, Leg]) -> tuple[Steps, dict[str, np.ndarray], np.ndarray]:

@@ -19,7 +19,7 @@ class Footprint:
 
     state: float
     window: float  # the activations of one window
-    host: float  # what a process holds apart from its devices
+    lane: float  # what its process holds for it, apart from its devices
     batch: int
     context: int
 
@@ -32,19 +32,19 @@ class Footprint:
         sizes = (
             copies * weights,
             4 * shape.context * (shape.depth * layer + 3 * padded(alphabet)),
-            _PROCESS_BYTES + _COPIES_ON_HOST * weights + 6 * run.unique_tokens,
+            1e6 + _COPIES_ON_HOST * weights + 6 * run.unique_tokens,
         )
-        state, window, host = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
-        return cls(state, window, host, run.recipe.batch, shape.context)
+        state, window, lane = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
+        return cls(state, window, lane, run.recipe.batch, shape.context)
 
     @property
     def windows_on_cpu(self) -> int:
         """A CPU takes a large batch in parts: that bounds memory, and is quicker, as parts stay in cache."""
         return min(self.batch, power_of_two(_SYMBOLS_AT_ONCE / self.context))
 
-    @property
-    def on_cpu(self) -> float:
-        return self.host + self.state + self.windows_on_cpu * self.window
+    def on_host(self, device: str, lanes: int = 1) -> float:
+        working = self.state + self.windows_on_cpu * self.window if device == "cpu" else 0
+        return _PROCESS_BYTES + lanes * (self.lane + working)
 
     def windows_in(self, memory: float, shards: int) -> int:
         """How many windows a device takes at once."""

@@ -1,5 +1,7 @@
 """Simple and composite tasks, scored for each test passage. They work on any predictor's scores."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Bool, Int
 
@@ -7,7 +9,7 @@ from scaling.data import Corpus, Sample
 from scaling.models import Scores
 
 # For each metric, its sum and the number of things summed, in every passage. The metric is their ratio.
-Tallies = dict[str, tuple[list[float], list[int]]]
+Tallies = dict[str, tuple[list[float], list[Any]]]
 
 STEPS = (2, 4, 8)
 COMPOSITE = "accuracy_4"  # the headline composite task

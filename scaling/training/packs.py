@@ -43,11 +43,15 @@ def train_pack(jobs: list[Job], devices: Devices, width: int = 1) -> Iterator[Tr
     jobs, run = list(jobs), jobs[0].run
     fit = fit_for(run, len(jobs[0].corpus.alphabet), devices, min(width, 1 << (len(jobs) - 1).bit_length()))
     while jobs:
+        lanes = lanes_for(run, len(jobs[0].corpus.alphabet), fit, devices)
         try:
-            for job, trained in _together(jobs, lanes_for(run, len(jobs[0].corpus.alphabet), fit, devices)):
+            for job, trained in _together(jobs, lanes):
                 jobs.remove(job)
                 yield trained
-        except jax.errors.JaxRuntimeError as error:
+        except (
+            jax.errors.JaxRuntimeError,
+            ValueError,
+        ) as error:  # the second, from a function that has run before
             if "RESOURCE_EXHAUSTED" not in str(error):
                 raise
             if fit.width > 1:
@@ -60,6 +64,8 @@ def train_pack(jobs: list[Job], devices: Devices, width: int = 1) -> Iterator[Tr
                     "fit "
                     "in the devices' memory. Raise `devices` under [compute]."
                 ) from error
+        finally:
+            lanes.clear()
 
 
 def fit_for(run: Run, alphabet: int, devices: Devices, width: int) -> Fit:

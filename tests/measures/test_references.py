@@ -18,6 +18,9 @@ def test_the_markov_baseline_finds_a_planted_order_and_its_entropy(chain, chain_
     assert found["most_frequent"]["accuracy"] == np.mean(
         samples[2].symbols == np.bincount(samples[0].symbols).argmax()
     )
+    assert found["ctw"]["bits_per_symbol"] == pytest.approx(chain.entropy_rate(), rel=0.015)
+    assert found["best"] in ("ctw", "markov")
+    assert found["lz78"]["bits_per_symbol"] > found[found["best"]]["bits_per_symbol"]
     assert found["chance"] == {"accuracy": 0.25, "bits_per_symbol": 2}
 
 

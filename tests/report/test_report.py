@@ -75,6 +75,17 @@ def test_the_planted_findings_are_reported(results):
     assert (results["format"], results["transfers"]) == (1, [])
 
 
+def test_each_corpus_is_screened_and_has_its_complexity(store, results):
+    complexity = results["corpora"][HOSTILE]["complexity"]
+    assert complexity["minimum"]["params"] == pytest.approx(
+        800, rel=0.03
+    )  # past it, the made-up loss falls too little
+    assert complexity["prequential"]["structure"]["low"] > 0
+    assert results["corpora"]["_broken"]["complexity"] is None
+    assert {screen["verdict"] for screen in results["screens"].values()} == {"structured"}
+    assert results["screens"][HOSTILE]["reason"] in (store.root.path / "report.html").read_text("utf-8")
+
+
 def test_failed_runs_are_shown_and_kept_out_of_the_fits(store, results):
     assert results["runs"]["failed"] == len(results["failures"]) == 16
     assert [point["seeds"] for point in results["corpora"][HOSTILE]["curves"]["params"]] == [3, 2, 3, 3, 3]

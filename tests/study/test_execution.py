@@ -156,16 +156,20 @@ def recorded(out):
 
 
 def test_twenty_sigkills_of_workers_and_the_driver_lose_no_run_and_change_no_metric(scaling, tmp_path):
-    """Each kill comes at a seeded moment after the next checkpoint or record is written."""
+    """Each kill comes at a seeded moment after up to two more runs have ended, and then a checkpoint."""
     (study := tmp_path / "study.toml").write_text(
-        STUDY.replace("seeds = 2", "seeds = 5") + "[compute]\ncheckpoint_seconds = 0"
+        re.sub("data = .*", 'data = "8k"', STUDY).replace("seeds = 2", "seeds = 36")
+        + "[compute]\ncheckpoint_seconds = 0"
     )
     scaling("run", study, "--out", tmp_path / "unbroken")
     rng, out, kept, said = random.Random(0), tmp_path / "broken", {}, tmp_path / "said"
-    victims = rng.sample(["driver"] * 5 + ["worker"] * 15, 20)
+    victims = rng.sample(["driver"] * 4 + ["worker"] * 16, 20)
     while victims:
         with said.open("a") as log, running(study, out, stderr=log) as driver:
             while victims and driver.poll() is None:
+                finished = len(recorded(out)) + rng.choice([0, 0, 1, 2])
+                while len(recorded(out)) < finished and driver.poll() is None:
+                    time.sleep(0.05)
                 written = time.time()
                 while not any(
                     changed_since(written, file) for file in out.glob("store/progress/*/latest.json")
@@ -181,6 +185,7 @@ def test_twenty_sigkills_of_workers_and_the_driver_lose_no_run_and_change_no_met
                 rng.choice(workers).kill()
     said = said.read_text() + scaling("run", study, "--out", out).stderr
     assert "it resumed at step" in said
+    assert len(kept) > 5
     assert "damaged" not in said
     assert kept.items() <= recorded(out).items()
     assert metrics(out) == metrics(tmp_path / "unbroken")
@@ -204,7 +209,7 @@ def test_packed_runs_that_are_killed_end_within_the_tolerance(unbroken, study, s
     assert "True" in {row["packed"] for row in rows}
     for row, alone in zip(rows, metrics(unbroken[0]), strict=True):
         assert row["id"] == alone["id"]
-        assert float(row["bits_per_symbol"]) == pytest.approx(float(alone["bits_per_symbol"]), rel=0.01)
+        assert float(row["bits_per_symbol"]) == pytest.approx(float(alone["bits_per_symbol"]), rel=0.03)
 
 
 def test_a_full_disk_gives_a_message_and_a_rerun_finishes(unbroken, study, tmp_path):

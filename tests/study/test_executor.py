@@ -31,6 +31,7 @@ def do(keys, placement):
 need = Need(Footprint(1, 1, 1, 1, 1), 1, 1)
 tasks = [Task(key, key, key, need, 1) for key in ("doomed", "unlucky")]
 tasks += [Task(key, key, "packed", need, 1) for key in ("neighbour", "faulty")]
+tasks += [Task("child", "child", "child", need, 1, after="doomed")]
 with Executor(None, Compute(device="cpu", restarts=2, retries=1, pack=2)) as executor:
     found = {one.key: one.error or one.result for one in executor.run(tasks, do, with_jax=False)}
 (worker := Worker()).start(Post(Claim(1, 1, 1, "gpu"), 0, "", ()))
@@ -55,5 +56,6 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
         "unlucky": 4,
         "faulty": "ZeroDivisionError: oh",
         "neighbour": 1,
+        "child": "it starts from doomed",
     }
-    assert (tmp_path / "faulty").read_text() == "xx"
+    assert (tmp_path / "faulty").read_text() == "xxx"  # once in company, and then alone with its one retry

@@ -71,7 +71,7 @@ def test_tpus_come_as_chips_or_as_whole_slices(need):
     nodes = [*tpu_slice("a"), *tpu_slice("b"), *tpu_slice("partial", 3)]
     chip, whole = (place(need(size), nodes, "tpu").claim for size in (1e5, 3e9))
     assert (chip.hosts, chip.each, whole.hosts, whole.each) == (1, 1, 4, 4)
-    assert allot({chip: 99, whole: 3}, nodes) == {
+    assert allot({whole: 3, chip: 99}, nodes) == {
         replace(whole, slice="a"): 1,
         replace(whole, slice="b"): 1,
         chip: 12,
@@ -128,5 +128,5 @@ def test_the_longest_go_first_counting_what_waits_on_them_and_short_ones_keep_to
     while queue.groups:
         [task] = queue.take(queue.choose(queue.groups, ("a", None), []), 1)
         order.append(task.key)
-        queue.release(task)
+        queue.put(queue.after(task))
     assert order == ["parent", "child", "long", "short", "shorter", "other"]

@@ -1,0 +1,182 @@
+"""tasks and agents."""
+
+import datetime
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from itertools import combinations
+from typing import Annotated, Any
+
+import typer
+
+from scaling.cli.plots import PlotOption, check_plot, save_plot
+from scaling.cli.study import AddressOption, WorkersOption
+from scaling.cli.terminal import JsonOption, print_json, print_table, say
+from scaling.errors import InputError
+from scaling.header import shown
+
+_ACTORS = "random, frequency, q0, q-lambda, ctw, markov, lz78; a checkpoint, DIR:RUN_ID; or agent.py:Agent."
+_CEILING = "shortest-path"
+SeedOption = Annotated[int, typer.Option(min=0, max=2**30, help="Draws the programs, and all luck.")]
+
+
+def tasks(
+    actors: Annotated[
+        list[str] | None, typer.Argument(help=f"{_ACTORS} {_CEILING} is the ceiling.", show_default="a few")
+    ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="passages, arithmetic, copying, mazes, or a file of fields. May be repeated.",
+            show_default="all built in",
+        ),
+    ] = None,
+    corpus: Annotated[str | None, typer.Option(help="The corpus whose passages are continued.")] = None,
+    practice: Annotated[
+        int, typer.Option(min=0, max=100_000, help="Unscored tries at each task, before the scored one.")
+    ] = 0,
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="Tries at each task, each begun afresh.")] = 3,
+    date: Annotated[
+        datetime.datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="Of the omega field.", show_default="today"),
+    ] = None,
+    plot: PlotOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure actors' intelligence in fields of tasks, and whether they learn."""
+    from scaling.data import load_corpus
+    from scaling.measures.achievement.field_file import BUILT_IN, read_fields
+    from scaling.measures.achievement.fields import ShortestPath, attempts, intelligence, omega
+    from scaling.measures.achievement.learning import learns
+    from scaling.study.actors import named_actor
+
+    check_plot(plot)
+    fields = read_fields(
+        field or [name for name in BUILT_IN if corpus or name != "passages"],
+        load_corpus(corpus) if corpus else None,
+    )
+    fields.append(omega(fields, date.date() if date else datetime.date.today()))
+    found: dict[str, Any] = {}
+    with redirect_stdout(sys.stderr):  # an actor may print
+        names = actors or ["random", "q-lambda", "ctw", _CEILING]
+        for name, actor in {
+            name: None if name == _CEILING else named_actor(name).make() for name in names
+        }.items():
+            tried = attempts(fields, ShortestPath if actor is None else actor, seeds, practice)
+            failed = {
+                task: failure
+                for task in tried
+                if (failure := next((one.failure for one in tried[task] if one.failure), None))
+            }
+            found[name] = {
+                "fields": {one.name: intelligence(one, tried)._asdict() for one in fields},
+                "learning": None if actor is None else asdict(learns(actor)),
+                "failures": [{"task": task.name, "reason": reason} for task, reason in failed.items()],
+            }
+            for first in found[name]["failures"][:1]:
+                say(
+                    f"{shown(name)} failed {len(failed)} of {len(tried)} tasks. In {first['task']!r}, "
+                    f"{first['reason']}."
+                )
+    if plot:
+        from scaling.report.achievement import plot_fields
+
+        save_plot(lambda: plot_fields({name: one["fields"] for name, one in found.items()}), plot)
+    if as_json:
+        about = {
+            one.name: {"tasks": len(one.tasks), "date": one.date and one.date.isoformat()} for one in fields
+        }
+        print_json({"fields": about, "actors": found})
+        return
+    from scaling.report.wording import percent
+
+    titles = [f"omega, {one.date}" if one is fields[-1] else one.name for one in fields]
+    rows = [
+        [title, len(one.tasks), *(percent(of["fields"][one.name]) for of in found.values())]
+        for title, one in zip(titles, fields, strict=True)
+    ]
+    rows.append(["learning", "", *((of["learning"] or {"verdict": ""})["verdict"] for of in found.values())])
+    print_table(["field", "tasks", *map(shown, found)], rows)
+
+
+def agents(
+    names: Annotated[list[str] | None, typer.Argument(help=_ACTORS, show_default="the first four")] = None,
+    episode: Annotated[int, typer.Option(help="Cycles in an episode.")] = 1000,
+    discount: Annotated[
+        str, typer.Option(help="mean, inverse-square, or a geometric one like 0.99.")
+    ] = "mean",
+    within: Annotated[
+        float | None,
+        typer.Option(
+            min=0.1,
+            max=100,
+            help="Sample until each 95% interval is this near.",
+            show_default="0.5; or 5, for slow agents",
+        ),
+    ] = None,
+    programs: Annotated[
+        int, typer.Option(min=40, max=1_000_000, help="About the most programs to play.")
+    ] = 1_000_000,
+    seed: SeedOption = 0,
+    out: Annotated[
+        str | None, typer.Option(help="A folder or bucket to keep what is played in, and to resume from.")
+    ] = None,
+    address: AddressOption = None,
+    workers: WorkersOption = None,
+    plot: PlotOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure agents' universal intelligence, on the same random programs."""
+    from scaling.measures.achievement.learners import LEARNERS
+    from scaling.measures.achievement.universal import Horizon, measure
+    from scaling.storage import Folder
+    from scaling.study.actors import named_actor
+    from scaling.study.agents import Arena
+    from scaling.study.compute import Compute
+    from scaling.study.executor import Executor
+
+    check_plot(plot)
+    if within != within:
+        raise InputError("--within is a number of points, like 0.5.")
+    horizon, kept = Horizon(episode, discount), Folder.at(out) / "played" if out else None
+    with (
+        redirect_stdout(sys.stderr),
+        Executor(None, Compute(device="cpu", workers=workers), address, say) as executor,
+    ):
+        named = {name: named_actor(name) for name in names or LEARNERS}
+        within = within or (0.5 if all(agent.compiled for agent in named.values()) else 5)
+        arena = Arena(named, horizon, executor, kept)
+
+        def play_all(trials: dict[str, Any]) -> dict[str, Any]:
+            say(f"Playing {len(next(iter(trials.values()))):,} more programs")
+            return arena(trials)
+
+        found = measure(list(named), play_all, within, programs, seed)
+    for name, one in found.items():
+        if one["failures"]:
+            say(
+                f"{shown(name)} failed on {one['failures']:,} programs, and scores -100 on them. First, "
+                f"{one['first_failure']}."
+            )
+    if plot:
+        from scaling.report.achievement import plot_agents
+
+        save_plot(lambda: plot_agents(found), plot)
+    if as_json:
+        print_json(found)
+        return
+    from scaling.report.wording import number
+
+    header = ["agent", "universal intelligence", "programs", "cycles cut off"]
+    print_table(
+        header,
+        (
+            [shown(name), number(one, ".1f"), f"{one['programs']:,}", f"{one['cut_off_cycles']:,}"]
+            for name, one in found.items()
+        ),
+    )
+    if pairs := list(combinations(sorted(found, key=lambda name: -found[name]["estimate"]), 2)):
+        print_table(
+            ["on the same programs", "difference"],
+            ([f"{shown(a)} over {shown(b)}", number(found[a]["minus"][b], ".1f")] for a, b in pairs),
+        )

@@ -1,0 +1,38 @@
+"""Several corpora under short names: those that are given, or the files of a single one."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from scaling.data.catalogue import CATALOGUE
+from scaling.data.corpus import Corpus
+from scaling.data.files import find_files
+from scaling.data.sources import Source, load_corpus
+from scaling.errors import InputError
+
+
+def named_corpora(given: list[str], most: int, **options: Any) -> dict[str, Corpus]:
+    """A file is named by its stem, or by its path where two have one stem."""
+    sources = [Source.parse(corpus, **options) for corpus in given]
+    parts = [(source.path or Path(str(source.name)), source) for source in sources]
+    if len(parts) == 1:
+        parts = _files_of(sources[0], options) or parts
+    if len(parts) > most:
+        raise InputError(f"There are {len(parts):,} corpora, and {most} is the most. Choose fewer.")
+    stems = Counter(path.absolute().stem for path, _ in parts)
+    names = [stem if stems[stem := path.absolute().stem] == 1 else str(path) for path, _ in parts]
+    names = ["".join(letter if letter.isprintable() else " " for letter in name) for name in names]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{twice[0]} is given twice. Keep one.")
+    return {name: load_corpus(source) for name, (_, source) in zip(names, parts, strict=True)}
+
+
+def _files_of(source: Source, options: dict[str, Any]) -> list[tuple[Path, Source]]:
+    if source.path:
+        try:
+            return [(path, Source.parse(path, **options)) for path in find_files(source.path)]
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename or source.path}: {error.strerror}.") from error
+    entry = CATALOGUE[str(source.name)]
+    hosted = entry.downloads if isinstance(entry.downloads, list) else []
+    return [(Path(file.place), Source.parse(file.fetch(), **entry.options | options)) for file in hosted]

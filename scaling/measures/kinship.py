@@ -1,0 +1,151 @@
+"""Normalised compression distances, and the family tree that they give."""
+
+import io
+import lzma
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pyppmd
+from Bio import Phylo
+from Bio.Phylo.BaseTree import Clade, Tree
+from Bio.Phylo.TreeConstruction import DistanceMatrix, DistanceTreeConstructor
+from jaxtyping import Float, Int
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from scaling.data import Corpus, Sample
+from scaling.errors import InputError, suggest
+from scaling.models.classical import CTW
+
+MAX_LEAVES = 200
+MAX_SYMBOLS = 1_000_000  # of each; twice as many stay within every compressor's memory
+_DEFAULT_SYMBOLS = 50_000
+_METHODS = ("nj", "average", "complete", "single")
+
+
+def _ctw(symbols: np.ndarray, alphabet: int) -> float:
+    return float(CTW(alphabet).bits(Sample.of(symbols)).sum())
+
+
+def _library(compress: Callable[[bytes], bytes]) -> Callable[[np.ndarray, int], float]:
+    return lambda symbols, alphabet: (
+        8 * len(compress(symbols.astype("u1" if alphabet <= 256 else ">u2").tobytes()))
+    )
+
+
+COMPRESSORS = {
+    "ctw": _ctw,
+    "ppmd": _library(lambda data: pyppmd.compress(data, max_order=16, mem_size=256 << 20)),
+    "xz": _library(lambda data: lzma.compress(data, lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2}])),
+}
+
+
+@dataclass(frozen=True)
+class Kinship:
+    names: list[str]
+    distances: Float[np.ndarray, "n n"]
+    symbols: list[int]  # of each that were compared
+    tree: Tree
+
+    @property
+    def newick(self) -> str:
+        Phylo.write(self.tree, text := io.StringIO(), "newick")
+        return text.getvalue().strip()
+
+
+def kinship(
+    corpora: dict[str, Corpus],
+    compressor: str = "ctw",
+    method: str = "nj",
+    outgroup: str | None = None,
+    symbols: int | None = None,
+) -> Kinship:
+    """A neighbour-joining tree is rooted at the `outgroup`, or else midway between the two farthest leaves.
+
+    Each corpus is cut to its first `symbols`: by default 50k, or half as many again as the shortest has.
+    A difference in length would otherwise count as distance.
+    """
+    for word, known, what in (
+        (compressor, COMPRESSORS, "compressor"),
+        (method, _METHODS, "method"),
+        (outgroup, corpora, "leaf"),
+    ):
+        if word is not None and word not in known:
+            raise InputError(f"There is no {what} {word!r}. {suggest(word, known)}")
+    if not 3 <= len(corpora) <= MAX_LEAVES or (symbols or 0) > MAX_SYMBOLS:
+        raise InputError(
+            f"A tree takes 3 to {MAX_LEAVES} corpora, and up to {MAX_SYMBOLS:,} symbols of each. There are "
+            f"{len(corpora):,}."
+        )
+    most = symbols or min(_DEFAULT_SYMBOLS, 3 * min(corpus.symbols for corpus in corpora.values()) // 2)
+    sequences, names = _in_one_alphabet(list(corpora.values()), most), list(corpora)
+    found = distances(sequences, COMPRESSORS[compressor])
+    tree = _joined(found, names) if method == "nj" else _linked(found, names, method)
+    if outgroup:
+        leaf = next(leaf for leaf in tree.get_terminals() if leaf.name == outgroup)
+        tree.root_with_outgroup(leaf, outgroup_branch_length=leaf.branch_length / 2)
+    elif method == "nj" and tree.total_branch_length() > 0:
+        tree.root_at_midpoint()
+    tree.ladderize()
+    return Kinship(names, found, list(map(len, sequences)), tree)
+
+
+def distances(
+    sequences: list[Int[np.ndarray, "n"]], bits: Callable[[np.ndarray, int], float]
+) -> Float[np.ndarray, "n n"]:
+    """(C(xy) - min(C(x), C(y))) / max(C(x), C(y)), with C(xy) the lesser of both orders; 0 for equal ones."""
+    alphabet = max(2, 1 + max(int(sequence.max()) for sequence in sequences))
+
+    def cost(pair: tuple[int, int]) -> float:
+        return bits(np.concatenate([sequences[place] for place in dict.fromkeys(pair)]), alphabet)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        costs = np.reshape(
+            list(threads.map(cost, product(range(len(sequences)), repeat=2))), (len(sequences), -1)
+        )
+    alone = costs.diagonal()
+    found = (np.minimum(costs, costs.T) - np.minimum.outer(alone, alone)) / np.maximum.outer(alone, alone)
+    return np.where([[np.array_equal(x, y) for x in sequences] for y in sequences], 0, found.clip(0))
+
+
+def _in_one_alphabet(corpora: list[Corpus], most: int) -> list[Int[np.ndarray, "n"]]:
+    """Equal symbols get one number, in an order that does not depend on the order of the corpora."""
+    read = [corpus.read(np.array([0]), np.array([min(most, corpus.symbols)])) for corpus in corpora]
+    meanings = [list(map(repr, corpus.meanings)) for corpus in corpora]
+    used = sorted(
+        {
+            names[symbol]
+            for names, symbols in zip(meanings, read, strict=True)
+            for symbol in np.unique(symbols)
+        }
+    )
+    number = {name: place for place, name in enumerate(used)}
+    return [
+        np.array([number.get(name, 0) for name in names])[symbols]
+        for names, symbols in zip(meanings, read, strict=True)
+    ]
+
+
+def _joined(found: np.ndarray, names: list[str]) -> Tree:
+    tree = DistanceTreeConstructor().nj(
+        DistanceMatrix(names, [row[: n + 1] for n, row in enumerate(found.tolist())])
+    )
+    for clade in tree.find_clades():
+        clade.name, clade.branch_length = (
+            None if clade.clades else clade.name,
+            max(clade.branch_length or 0, 0),
+        )
+    return tree
+
+
+def _linked(found: np.ndarray, names: list[str], method: str) -> Tree:
+    def clade(node: hierarchy.ClusterNode, above: float) -> Clade:
+        below = [] if node.is_leaf() else [clade(child, node.dist) for child in (node.left, node.right)]
+        return Clade((above - node.dist) / 2, None if below else names[node.id], below)
+
+    root = hierarchy.to_tree(hierarchy.linkage(squareform(found), method))
+    return Tree(clade(root, root.dist))

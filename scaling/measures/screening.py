@@ -1,0 +1,183 @@
+"""The cheap first filter: is a corpus noise, repetition, or something more?"""
+
+import codecs
+import math
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Int
+
+from scaling.data import Corpus, Sample
+from scaling.data.splits import passages_by_split
+from scaling.errors import InputError
+from scaling.measures.repeats import periodic, repeated, repeated_shares, telling_length
+from scaling.models.classical import CTW
+from scaling.sizes import format_size
+
+REVISION = 1  # raise it with any change to what a screen finds, so that studies screen again
+FEWEST_SYMBOLS = 1000
+_SAMPLE, _PIECES = 1 << 17, 16
+_SHUFFLED_WITHIN = 32  # symbols, so that a surrogate keeps any drift in their frequencies
+_SURROGATES = 3
+_LEAST_GAIN = 0.003  # of the surrogates' length
+_DEVIATIONS = 6
+_RUN, _LONG_RUN = 48, 256  # shorter runs recur as words and motifs do, which is structure
+_ALL_REPEATS, _MANY_ECHOES, _SOME_REPEATS = 0.9, 0.25, 0.02
+
+_HEX_LAYOUT = re.compile(r"0x|\\x|[\s,:;-]", re.I)
+_BASE64_LAYOUT = re.compile(r"^-----.*-----$|[\s=]", re.M)
+
+
+@dataclass(frozen=True)
+class Screen:
+    verdict: Literal["noise", "repetitive", "structured", "undetermined"]
+    reason: str
+    repeated: float  # the share of the corpus that repeats something earlier
+    growth: list[
+        dict[str, Any]
+    ]  # at rising lengths of what is new: CTW's bits per symbol, and the surrogates'
+
+
+def screen(corpus: Corpus) -> Screen:
+    """Repeats are set aside. What is left is structured if it compresses better than itself shuffled."""
+    if len(corpus.alphabet) == 1:
+        return Screen("repetitive", "It is one symbol over and over.", 1.0, [])
+    stored = _sample(corpus)
+    sample, seen_as = _as_meant(stored, corpus)
+    length = math.ceil(telling_length(sample.symbols, corpus.symbols) * len(stored) / len(sample))
+    echoed, share, copied = repeated_shares(corpus, [max(length, least) for least in (1, _RUN, _LONG_RUN)])
+    length = telling_length(sample.symbols, len(sample))
+    new = _without(sample, repeated(sample.symbols, max(length, _RUN)) | periodic(sample.symbols, length))
+    growth, gain, structured = _against_surrogates(new)
+    measured = f"{format_size(len(new))} {seen_as} that repeat nothing"
+    if copied >= _ALL_REPEATS:
+        inside = (
+            f" What is repeated has structure: it compresses {gain:.0%} better than when shuffled."
+            * structured
+        )
+        return Screen(
+            "repetitive", f"{copied:.0%} of it copies long runs that came before.{inside}", share, growth
+        )
+    if structured:
+        early = growth[0]["gain"]
+        trend = f", up from {early:.1%} at {format_size(growth[0]['symbols'])}" * (
+            len(growth) > 1 and 0 < early < gain
+        )
+        return Screen(
+            "structured", f"{measured} compress {gain:.1%} better than when shuffled{trend}.", share, growth
+        )
+    if share >= _SOME_REPEATS or echoed >= _MANY_ECHOES:
+        return Screen(
+            "repetitive",
+            f"{echoed:.0%} of it repeats what came before, and the rest shows no structure.",
+            share,
+            growth,
+        )
+    if len(new) < FEWEST_SYMBOLS:
+        return Screen(
+            "undetermined",
+            f"No structure shows in {measured}. Telling it from noise takes {FEWEST_SYMBOLS:,}.",
+            share,
+            growth,
+        )
+    return Screen("noise", f"{measured} compress no better than when shuffled.", share, growth)
+
+
+def _sample(corpus: Corpus) -> Sample:
+    """Pieces from all along the corpus, with a stretch for each document and passage in them."""
+    pieces, size = (_PIECES, _SAMPLE // _PIECES) if corpus.symbols > _SAMPLE else (1, corpus.symbols)
+    firsts = np.linspace(0, corpus.symbols - size, pieces).astype(np.int64)
+    cuts = corpus.offsets
+    with suppress(InputError):  # too small to split
+        cuts = np.unique(np.concatenate([cuts, *(starts for starts, _ in passages_by_split(corpus.layout))]))
+    inside = [cuts[slice(*np.searchsorted(cuts, [first, first + size]))] - first for first in firsts]
+    starts = np.unique(
+        np.concatenate([size * piece + np.append(0, cuts) for piece, cuts in enumerate(inside)])
+    )
+    return Sample(corpus.read(firsts, firsts + size), starts, starts)
+
+
+def _as_meant(sample: Sample, corpus: Corpus) -> tuple[Sample, str]:
+    """Text as characters, and hex and base64 without their layout: spelling is not structure."""
+    if corpus.unit == "label":
+        return sample, "symbols"
+    if corpus.unit == "byte":
+        decoder, values = codecs.getincrementaldecoder("utf-8")("ignore"), np.array(corpus.alphabet, np.uint8)
+        texts = [
+            decoder.decode(part.tobytes()) for part in np.split(values[sample.symbols], sample.starts[1:])
+        ]
+    else:
+        texts = [corpus.decode(part) for part in np.split(sample.symbols, sample.starts[1:])]
+    if corpus.unit == "byte" and len(sample) - len("".join(texts).encode()) > min(
+        6 * _PIECES, len(sample) // 100
+    ):
+        return sample, "bytes"
+    seen_as = "characters"
+    for name, layout, digits in (
+        ("hex digits", _HEX_LAYOUT, "[0-9a-fA-F]"),
+        ("base64 digits", _BASE64_LAYOUT, "[0-9a-zA-Z+/_-]"),
+    ):
+        bare = _stripped(texts, layout)
+        kinds = Counter("".join(bare))
+        common = {
+            digit
+            for digit, count in kinds.items()
+            if count > kinds.total() / 500 and re.fullmatch(digits, digit)
+        }
+        if len(common) in (16, 32, 64) and sum(kinds[digit] for digit in common) > 0.999 * kinds.total():
+            texts, seen_as = bare, name
+            break
+    lengths = np.array([len(text) for text in texts if text])
+    symbols = np.unique(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"), return_inverse=True)[1]
+    starts = np.cumsum(lengths) - lengths
+    return Sample(symbols.clip(max=(1 << 16) - 1), starts, starts), seen_as
+
+
+def _stripped(texts: list[str], layout: re.Pattern) -> list[str]:
+    """A match may span two of the texts."""
+    whole, kept = "".join(texts), np.ones(sum(map(len, texts)), bool)
+    for match in layout.finditer(whole):
+        kept[match.start() : match.end()] = False
+    parts = np.split(kept, np.cumsum(list(map(len, texts)))[:-1])
+    return ["".join(compress(text, part)) for text, part in zip(texts, parts, strict=True)]
+
+
+def _without(sample: Sample, unwanted: np.ndarray) -> Sample:
+    kept = np.flatnonzero(~unwanted)
+    starts = np.flatnonzero((np.diff(kept, prepend=-2) > 1) | np.isin(kept, sample.starts))
+    return Sample(sample.symbols[kept], starts, starts)
+
+
+def _against_surrogates(sample: Sample) -> tuple[list[dict[str, Any]], float, bool]:
+    """The growth of both code lengths, the share that the sample saves, and whether that is beyond luck."""
+    rng, model = np.random.default_rng(0), CTW(int(sample.symbols.max()) + 1)
+    blocks: Int[np.ndarray, "n"] = np.cumsum(sample.history() % _SHUFFLED_WITHIN == 0) - 1
+    orders = [
+        np.arange(len(sample)),
+        *(np.lexsort([rng.random(len(sample)), blocks]) for _ in range(_SURROGATES)),
+    ]
+    own, *others = (
+        model.bits(Sample(sample.symbols[order], sample.starts, sample.passages)) for order in orders
+    )
+    shuffled = np.mean(others, 0)
+    growth = [
+        {
+            "symbols": n,
+            "bits_per_symbol": float(own[:n].mean()),
+            "shuffled": float(shuffled[:n].mean()),
+            "gain": float(1 - own[:n].sum() / shuffled[:n].sum()),
+        }
+        for n in (len(sample) >> shift for shift in (6, 4, 2, 0))
+        if n >= min(FEWEST_SYMBOLS, len(sample))
+    ]
+    # The surrogates differ block by block as much as luck would make the sample differ from them.
+    luck = np.sqrt(
+        np.var([np.bincount(blocks, bits) for bits in others], 0, ddof=1).sum() * (1 + 1 / _SURROGATES)
+    )
+    gain = growth[-1]["gain"]
+    return growth, gain, bool(gain > _LEAST_GAIN and shuffled.sum() - own.sum() > max(_DEVIATIONS * luck, 20))

@@ -1,0 +1,101 @@
+"""Actors by name: built in, made from a predictor or a checkpoint, or a user's own."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from scaling.data import Corpus
+from scaling.errors import InputError, suggest
+from scaling.header import shown
+from scaling.measures.achievement import Actor
+from scaling.measures.achievement.learners import LEARNERS, Learner
+from scaling.measures.achievement.predicting import Predicting, symbol_names
+from scaling.models.classical import CTW, LZ78, Markov
+from scaling.storage import fingerprint, user_path
+from scaling.study.trained import Checkpoint
+
+if TYPE_CHECKING:
+    from scaling.models.network import Network
+
+_PREDICTORS = {"ctw": CTW, "markov": Markov, "lz78": LZ78}
+
+
+@dataclass(frozen=True)
+class Named:
+    """It can travel to a worker. `identity` changes when the actor does."""
+
+    make: Callable[[], Actor]
+    identity: str
+    compiled: bool = False  # whether it plays whole episodes without Python
+    with_jax: bool = False
+
+
+def named_actor(name: str) -> Named:
+    kind, colon, rest = name.partition(":")
+    if name in LEARNERS:
+        return Named(partial(Learner, LEARNERS[name]), name, compiled=True)
+    if kind in _PREDICTORS and (not colon or (kind != "lz78" and re.fullmatch("[0-9]{1,3}", rest))):
+        make = partial(_classical, kind, *map(int, filter(None, [rest])))
+        make(2).new_state(1)  # a depth past the limit is refused now
+        return Named(partial(Predicting, make), name)
+    if own := re.fullmatch(r"(.+\.py|[\w.]+):(?![0-9a-f]{20}$)([^\W\d]\w*)", name):
+        return _own(own[1], own[2])
+    if checkpoint := Checkpoint.named(name):
+        return Named(lambda: network_actor(*checkpoint.load()), checkpoint.digest, with_jax=True)
+    raise InputError(
+        f"There is no actor {name!r}. {suggest(name, [*LEARNERS, *_PREDICTORS])} A checkpoint is named like "
+        "DIR:RUN_ID, and your own like agent.py:Agent."
+    )
+
+
+def network_actor(network: "Network", corpus: Corpus) -> Actor:
+    return Predicting(lambda _: network, symbol_names(corpus))
+
+
+def _classical(kind: str, *arguments: int) -> Any:
+    *depth, alphabet = arguments
+    return _PREDICTORS[kind](alphabet, *depth)
+
+
+def _own(module: str, attribute: str) -> Named:
+    """A file's source travels with it. A module must be installed wherever it runs."""
+    path, source = user_path(module).absolute(), None
+    try:
+        source = path.read_bytes() if module.endswith(".py") else None
+    except OSError as error:
+        raise InputError(f"Cannot read {module}: {error.strerror}.") from error
+    make = partial(_load, str(path) if source is not None else module, source, str(path.parent), attribute)
+    make()
+    if source is None:
+        source = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    return Named(make, fingerprint([attribute, source.hex()]))
+
+
+def _load(module: str, source: bytes | None, folder: str, attribute: str) -> Actor:
+    if folder not in sys.path:
+        sys.path.append(folder)
+    try:
+        if source is None:
+            loaded = import_module(module)
+        else:
+            loaded = ModuleType(f"_actor_{fingerprint(module)}")
+            sys.modules[loaded.__name__], loaded.__file__ = loaded, module
+            exec(compile(source, module, "exec"), vars(loaded))
+        actor = getattr(loaded, attribute)()
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"Cannot make {attribute}() from {module}: {type(error).__name__}: {shown(error, 200)}"
+        ) from error
+    if missing := [method for method in ("begin", "act") if not callable(getattr(actor, method, None))]:
+        raise InputError(
+            f"{attribute} is not an actor: it has no `{missing[0]}`. It needs begin(world, seed) and "
+            "act(observation, reward)."
+        )
+    return actor

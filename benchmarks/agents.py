@@ -16,7 +16,7 @@ from pathlib import Path
 from machine import processor
 
 from scaling.measures.achievement.learners import LEARNERS, Learner
-from scaling.measures.achievement.universal import Horizon, measure, play
+from scaling.measures.achievement.universal import Horizon, measure, play, seeds_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/references"))
 import plain_bf
@@ -49,8 +49,8 @@ if __name__ == "__main__":
     began = time.perf_counter()
     list(play(actor, trials, Horizon()))
     playing, began = time.perf_counter() - began, time.perf_counter()
-    for trial in random.Random(0).sample(trials, PART):
-        plain_bf.score(AGENT, *trial, 1000)
+    for program, seed in random.Random(0).sample(trials, PART):
+        plain_bf.score(AGENT, program, seeds_of(seed), 1000)
     plain = (time.perf_counter() - began) * len(trials) / PART
     print(f"plain Python: {plain:.0f} s for the {len(trials):,} programs")
     for name, seconds in {

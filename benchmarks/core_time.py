@@ -19,7 +19,7 @@ import psutil
 from machine import processor
 
 STUDY = """
-seeds = 3
+seeds = 5
 [corpora]
 english = "modern-english"
 latin = "vulgate"

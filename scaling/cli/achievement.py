@@ -73,6 +73,8 @@ def tasks(
                 "learning": None if actor is None else asdict(learns(actor)),
                 "failures": [{"task": task.name, "reason": reason} for task, reason in failed.items()],
             }
+            if (learning := found[name]["learning"]) and learning["p"] is None:
+                say(f"{shown(name)}: {learning['reason']}")
             for first in found[name]["failures"][:1]:
                 say(
                     f"{shown(name)} failed {len(failed)} of {len(tried)} tasks. In {first['task']!r}, "
@@ -145,14 +147,10 @@ def agents(
     ):
         named = {name: named_actor(name) for name in names or LEARNERS}
         within = within or (0.5 if all(agent.compiled for agent in named.values()) else 5)
-        arena = Arena(named, horizon, executor, kept)
-
-        def play_all(trials: dict[str, Any]) -> dict[str, Any]:
-            say(f"Playing {len(next(iter(trials.values()))):,} more programs")
-            return arena(trials)
-
-        found = measure(list(named), play_all, within, programs, seed)
+        found = measure(list(named), Arena(named, horizon, executor, kept), within, programs, seed)
     for name, one in found.items():
+        if one["high"] - one["low"] > 2 * within:
+            say(f"The programs ran out before the interval of {shown(name)} was within {within:g}.")
         if one["failures"]:
             say(
                 f"{shown(name)} failed on {one['failures']:,} programs, and scores -100 on them. First, "

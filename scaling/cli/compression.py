@@ -1,7 +1,12 @@
 """compress and decompress."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,8 +32,9 @@ def compress(
     """Compress a file by arithmetic coding, with any predictor."""
     from scaling.measures import compression
 
-    data, codec = _read(file, out, force, compression.MAX_BYTES), _codec(predictor)
-    _write(out, packed := compression.compress(data, codec))
+    data, codec = _read(file, compression.MAX_BYTES), _codec(predictor)
+    with _writing(out, file, force) as stream:
+        stream.write(packed := compression.compress(data, codec))
     _show(codec.name, data, packed, as_json)
 
 
@@ -44,13 +50,14 @@ def decompress(
     """Restore a file exactly, or write nothing and say why not."""
     from scaling.measures import compression
 
-    packed = _read(file, out, force, 4 * compression.MAX_BYTES)
+    packed = _read(file, 4 * compression.MAX_BYTES)
     name, codec = compression.predictor_of(packed), None
     if predictor and predictor.lower() != name.partition(":")[0]:
         codec = _codec(
             predictor, name.split(":")[1] if name.startswith(f"{compression.CHECKPOINT}:") else None
         )
-    _write(out, data := compression.decompress(packed, codec))
+    with _writing(out, file, force) as stream:
+        stream.write(data := compression.decompress(packed, codec))
     _show(name, data, packed, as_json)
 
 
@@ -65,16 +72,9 @@ def _codec(predictor: str, run_id: str | None = None) -> "Codec":
     return Codec.named(predictor)
 
 
-def _read(file: str, out: str, force: bool, most: int) -> bytes:
-    """The place to write to is checked first, since the work may be long."""
-    from scaling.storage import user_path
-
-    source, target = user_path(file), user_path(out)
+def _read(file: str, most: int) -> bytes:
+    source = _path(file)
     try:
-        if target.exists() and (not force or not target.is_file() or target.samefile(source)):
-            raise InputError(f"{out} exists already. Choose another{', or give --force' * (not force)}.")
-        if not os.access(target.absolute().parent, os.W_OK):
-            raise InputError(f"Cannot write to {target.absolute().parent}. Choose another --out.")
         if source.exists() and not source.is_file():
             raise InputError(f"{file} is not a file. Pack a folder with tar first.")
         if source.stat().st_size > most:
@@ -84,10 +84,33 @@ def _read(file: str, out: str, force: bool, most: int) -> bytes:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
 
 
-def _write(out: str, content: bytes) -> None:
-    from scaling.storage import Folder, user_path
+@contextmanager
+def _writing(out: str, file: str, force: bool) -> Iterator[IO[bytes]]:
+    """`out` gets all that is written or nothing, and the permissions of `file`.
 
-    Folder(user_path(out).absolute().parent).write(user_path(out).name, content)
+    Trouble shows before the work.
+    """
+    try:
+        target = _path(out).resolve()
+        if out.endswith(os.sep) or (
+            target.exists() and (not target.is_file() or target.samefile(_path(file)))
+        ):
+            raise InputError(f"{out} is not a file that can be written. Name a new one.")
+        if os.path.lexists(_path(out)) and not force:
+            raise InputError(f"{out} exists already. Choose another, or give --force.")
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".scaling-") as folder:
+            with (draft := Path(folder, target.name)).open("wb") as stream:
+                yield stream
+            shutil.copymode(_path(file), draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+
+
+def _path(name: str) -> Path:
+    from scaling.storage import user_path
+
+    return user_path(name)
 
 
 def _show(name: str, data: bytes, packed: bytes, as_json: bool) -> None:

@@ -76,18 +76,25 @@ def kinship(
     ):
         if word is not None and word not in known:
             raise InputError(f"There is no {what} {word!r}. {suggest(word, known)}")
-    if not 3 <= len(corpora) <= MAX_LEAVES or (symbols or 0) > MAX_SYMBOLS:
+    if not 3 <= len(corpora) <= MAX_LEAVES:
+        raise InputError(f"A tree takes 3 to {MAX_LEAVES} corpora, and there are {len(corpora):,}.")
+    if (symbols or 0) > MAX_SYMBOLS:
+        raise InputError(f"A tree compares up to {MAX_SYMBOLS:,} symbols of each corpus. Ask for fewer.")
+    lengths = {name: min(corpus.symbols, _DEFAULT_SYMBOLS) for name, corpus in corpora.items()}
+    shortest, usual = min(lengths, key=lengths.__getitem__), np.median(list(lengths.values()))
+    if not symbols and 10 * lengths[shortest] < usual:
         raise InputError(
-            f"A tree takes 3 to {MAX_LEAVES} corpora, and up to {MAX_SYMBOLS:,} symbols of each. There are "
-            f"{len(corpora):,}."
+            f"{shortest!r} has only {lengths[shortest]:,} symbols, and all would be cut to match. Leave it "
+            "out, or give --symbols."
         )
-    most = symbols or min(_DEFAULT_SYMBOLS, 3 * min(corpus.symbols for corpus in corpora.values()) // 2)
+    most = symbols or min(_DEFAULT_SYMBOLS, 3 * lengths[shortest] // 2)
     sequences, names = _in_one_alphabet(list(corpora.values()), most), list(corpora)
     found = distances(sequences, COMPRESSORS[compressor])
     tree = _joined(found, names) if method == "nj" else _linked(found, names, method)
     if outgroup:
         leaf = next(leaf for leaf in tree.get_terminals() if leaf.name == outgroup)
-        tree.root_with_outgroup(leaf, outgroup_branch_length=leaf.branch_length / 2)
+        if leaf not in tree.root.clades or len(tree.root.clades) > 2:
+            tree.root_with_outgroup(leaf, outgroup_branch_length=leaf.branch_length / 2)
     elif method == "nj" and tree.total_branch_length() > 0:
         tree.root_at_midpoint()
     tree.ladderize()

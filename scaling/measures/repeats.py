@@ -35,10 +35,9 @@ def periodic(symbols: Int[np.ndarray, "n"], length: int) -> Bool[np.ndarray, "n"
     order = np.argsort(hashes := _hashes(symbols, length), kind="stable")
     lags, later = np.diff(order)[np.diff(hashes[order]) == 0], np.zeros(len(symbols), bool)
     if len(lags):
-        period, shares = np.bincount(lags).argmax(), np.bincount(symbols) / len(symbols)
-        later[period:] = np.mean(symbols[period:] != symbols[:-period]) < _MOST_CHANGED * (
-            1 - shares @ shares
-        )
+        period, shares = int(np.bincount(lags).argmax()), np.bincount(symbols) / len(symbols)
+        lag = period * max(1, len(symbols) // 2 // period)  # nearby, anything that changes slowly would pass
+        later[period:] = np.mean(symbols[lag:] != symbols[:-lag]) < _MOST_CHANGED * (1 - shares @ shares)
     return later
 
 

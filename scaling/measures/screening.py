@@ -2,11 +2,8 @@
 
 import codecs
 import math
-import re
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +13,7 @@ from scaling.data import Corpus, Sample
 from scaling.data.splits import passages_by_split
 from scaling.errors import InputError
 from scaling.measures.repeats import periodic, repeated, repeated_shares, telling_length
+from scaling.measures.spelling import decoded
 from scaling.models.classical import CTW
 from scaling.sizes import format_size
 
@@ -26,11 +24,9 @@ _SHUFFLED_WITHIN = 32  # symbols, so that a surrogate keeps any drift in their f
 _SURROGATES = 3
 _LEAST_GAIN = 0.003  # of the surrogates' length
 _DEVIATIONS = 6
+_FEW = 10
 _RUN, _LONG_RUN = 48, 256  # shorter runs recur as words and motifs do, which is structure
 _ALL_REPEATS, _MANY_ECHOES, _SOME_REPEATS = 0.9, 0.25, 0.02
-
-_HEX_LAYOUT = re.compile(r"0x|\\x|[\s,:;-]", re.I)
-_BASE64_LAYOUT = re.compile(r"^-----.*-----$|[\s=]", re.M)
 
 
 @dataclass(frozen=True)
@@ -45,10 +41,14 @@ class Screen:
 
 def screen(corpus: Corpus) -> Screen:
     """Repeats are set aside. What is left is structured if it compresses better than itself shuffled."""
-    if len(corpus.alphabet) == 1:
-        return Screen("repetitive", "It is one symbol over and over.", 1.0, [])
     stored = _sample(corpus)
-    sample, seen_as = _as_meant(stored, corpus)
+    texts, seen_as = _texts(stored, corpus), "bytes" if corpus.unit == "byte" else "symbols"
+    if texts and (meant := decoded(corpus, "".join(texts))):
+        (corpus, seen_as), texts = meant, None
+        stored = _sample(corpus)
+    sample, seen_as = (_characters(texts), "characters") if texts else (stored, seen_as)
+    if len(sample) - np.bincount(sample.symbols).max() <= min(_FEW, len(sample) // 100):
+        return Screen("repetitive", "It is one symbol over and over, or very nearly.", 1.0, [])
     length = math.ceil(telling_length(sample.symbols, corpus.symbols) * len(stored) / len(sample))
     echoed, share, copied = repeated_shares(corpus, [max(length, least) for least in (1, _RUN, _LONG_RUN)])
     length = telling_length(sample.symbols, len(sample))
@@ -102,49 +102,24 @@ def _sample(corpus: Corpus) -> Sample:
     return Sample(corpus.read(firsts, firsts + size), starts, starts)
 
 
-def _as_meant(sample: Sample, corpus: Corpus) -> tuple[Sample, str]:
-    """Text as characters, and hex and base64 without their layout: spelling is not structure."""
+def _texts(sample: Sample, corpus: Corpus) -> list[str] | None:
+    """Each stretch, if it is text."""
     if corpus.unit == "label":
-        return sample, "symbols"
-    if corpus.unit == "byte":
-        decoder, values = codecs.getincrementaldecoder("utf-8")("ignore"), np.array(corpus.alphabet, np.uint8)
-        texts = [
-            decoder.decode(part.tobytes()) for part in np.split(values[sample.symbols], sample.starts[1:])
-        ]
-    else:
-        texts = [corpus.decode(part) for part in np.split(sample.symbols, sample.starts[1:])]
-    if corpus.unit == "byte" and len(sample) - len("".join(texts).encode()) > min(
-        6 * _PIECES, len(sample) // 100
-    ):
-        return sample, "bytes"
-    seen_as = "characters"
-    for name, layout, digits in (
-        ("hex digits", _HEX_LAYOUT, "[0-9a-fA-F]"),
-        ("base64 digits", _BASE64_LAYOUT, "[0-9a-zA-Z+/_-]"),
-    ):
-        bare = _stripped(texts, layout)
-        kinds = Counter("".join(bare))
-        common = {
-            digit
-            for digit, count in kinds.items()
-            if count > kinds.total() / 500 and re.fullmatch(digits, digit)
-        }
-        if len(common) in (16, 32, 64) and sum(kinds[digit] for digit in common) > 0.999 * kinds.total():
-            texts, seen_as = bare, name
-            break
+        return None
+    if corpus.unit == "character":
+        return [corpus.decode(part) for part in np.split(sample.symbols, sample.starts[1:])]
+    decoder, values = codecs.getincrementaldecoder("utf-8")("ignore"), np.array(corpus.alphabet, np.uint8)
+    texts = [decoder.decode(part.tobytes()) for part in np.split(values[sample.symbols], sample.starts[1:])]
+    broken = len(sample) - len("".join(texts).encode())  # a piece may begin and end inside a character
+    return texts if broken <= min(6 * _PIECES, len(sample) // 100) else None
+
+
+def _characters(texts: list[str]) -> Sample:
+    """UTF-8's own pattern is no structure of the text."""
     lengths = np.array([len(text) for text in texts if text])
     symbols = np.unique(np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"), return_inverse=True)[1]
     starts = np.cumsum(lengths) - lengths
-    return Sample(symbols.clip(max=(1 << 16) - 1), starts, starts), seen_as
-
-
-def _stripped(texts: list[str], layout: re.Pattern) -> list[str]:
-    """A match may span two of the texts."""
-    whole, kept = "".join(texts), np.ones(sum(map(len, texts)), bool)
-    for match in layout.finditer(whole):
-        kept[match.start() : match.end()] = False
-    parts = np.split(kept, np.cumsum(list(map(len, texts)))[:-1])
-    return ["".join(compress(text, part)) for text, part in zip(texts, parts, strict=True)]
+    return Sample(symbols.clip(max=(1 << 16) - 1), starts, starts)
 
 
 def _without(sample: Sample, unwanted: np.ndarray) -> Sample:
@@ -155,7 +130,7 @@ def _without(sample: Sample, unwanted: np.ndarray) -> Sample:
 
 def _against_surrogates(sample: Sample) -> tuple[list[dict[str, Any]], float, bool]:
     """The growth of both code lengths, the share that the sample saves, and whether that is beyond luck."""
-    rng, model = np.random.default_rng(0), CTW(int(sample.symbols.max()) + 1)
+    rng, model = np.random.default_rng(0), CTW(max(2, int(sample.symbols.max()) + 1))
     blocks: Int[np.ndarray, "n"] = np.cumsum(sample.history() % _SHUFFLED_WITHIN == 0) - 1
     orders = [
         np.arange(len(sample)),

@@ -33,7 +33,7 @@ class Follower(Protocol):
         """Go past the next symbol."""
 
     def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
-        """The distribution that would follow `symbol`, which is not taken."""
+        """The distribution that would follow `symbol`, which is neither taken nor learnt from."""
 
 
 def follow(predictor: Predictor) -> Follower:

@@ -11,6 +11,7 @@ from jaxtyping import Float, Int
 from scaling.data import Sample
 from scaling.data.machine import BITS, OUTPUT, run_programs
 from scaling.data.planted import ProgramSource
+from scaling.errors import InputError
 from scaling.models.predictor import Scores, checked, score_by_predicting
 
 
@@ -41,6 +42,8 @@ class Solomonoff:
 
     def probability(self, prefix: Int[np.ndarray, "n"]) -> float:
         """M of a sequence of 1 to 64 bits."""
+        if not 1 <= len(prefix) <= OUTPUT:
+            raise InputError(f"The machine prints 1 to {OUTPUT} bits.")
         *before, last = checked(prefix, 2).tolist()
         return _after(self, tuple(before))[1][last]
 

@@ -1,6 +1,5 @@
 """Actors by name: built in, made from a predictor or a checkpoint, or a user's own."""
 
-import inspect
 import re
 import sys
 from collections.abc import Callable
@@ -47,7 +46,7 @@ def named_actor(name: str) -> Named:
         return Named(partial(Predicting, make), name)
     if own := re.fullmatch(r"(.+\.py|[\w.]+):(?![0-9a-f]{20}$)([^\W\d]\w*)", name):
         return _own(own[1], own[2])
-    if checkpoint := Checkpoint.named(name):
+    if not name.endswith(".py") and (checkpoint := Checkpoint.named(name)):
         return Named(lambda: network_actor(*checkpoint.load()), checkpoint.digest, with_jax=True)
     raise InputError(
         f"There is no actor {name!r}. {suggest(name, [*LEARNERS, *_PREDICTORS])} A checkpoint is named like "
@@ -71,16 +70,19 @@ def _own(module: str, attribute: str) -> Named:
         source = path.read_bytes() if module.endswith(".py") else None
     except OSError as error:
         raise InputError(f"Cannot read {module}: {error.strerror}.") from error
-    make = partial(_load, str(path) if source is not None else module, source, str(path.parent), attribute)
-    make()
-    if source is None:
-        source = Path(inspect.getfile(sys.modules[module])).read_bytes()
-    return Named(make, fingerprint([attribute, source.hex()]))
+    about = (module if source is None else str(path), source, path.parent, attribute)
+    files = _load(*about)[1]
+    return Named(
+        lambda: _load(*about)[0],
+        fingerprint([module, attribute, *(part.hex() for part in (source or b"", *files))]),
+    )
 
 
-def _load(module: str, source: bytes | None, folder: str, attribute: str) -> Actor:
-    if folder not in sys.path:
-        sys.path.append(folder)
+def _load(module: str, source: bytes | None, folder: Path, attribute: str) -> tuple[Actor, list[bytes]]:
+    """The actor, and the code that it imported from its folder. That is then forgotten, since another
+    actor's folder may have modules of the same names."""
+    before = set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         if source is None:
             loaded = import_module(module)
@@ -93,9 +95,16 @@ def _load(module: str, source: bytes | None, folder: str, attribute: str) -> Act
         raise InputError(
             f"Cannot make {attribute}() from {module}: {type(error).__name__}: {shown(error, 200)}"
         ) from error
+    finally:
+        sys.path = list(dict.fromkeys([*sys.path[1:], str(folder)]))
+    files = []
+    for name in sorted(set(sys.modules) - before):
+        file, top = Path(getattr(sys.modules[name], "__file__", None) or "/"), name.partition(".")[0]
+        if top not in before and (file.is_relative_to(folder / top) or file == folder / f"{top}.py"):
+            files.append(Path(str(sys.modules.pop(name).__file__)).read_bytes())
     if missing := [method for method in ("begin", "act") if not callable(getattr(actor, method, None))]:
         raise InputError(
             f"{attribute} is not an actor: it has no `{missing[0]}`. It needs begin(world, seed) and "
             "act(observation, reward)."
         )
-    return actor
+    return actor, files

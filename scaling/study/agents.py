@@ -42,9 +42,13 @@ class Arena:
         played = {
             lot: [Result(*one) for one in found] for lot, found in zip(lots, stored, strict=True) if found
         }
+        count, known = sum(len(lot[1]) for lot in lots), sum(len(lot[1]) for lot in played)
+        self.executor.say(
+            f"Playing {count - known:,} more pairs of episodes{f'; {known:,} were kept' * bool(known)}"
+        )
         for lot, results in self._play([lot for lot in lots if lot not in played]):
             played[lot] = results
-            if self.kept:
+            if self.kept and not any(result.failure for result in results):  # its cause may be mended
                 self.kept.write_sealed(self._file(lot), results)
         return {name: [one for lot in lots if lot[0] == name for one in played[lot]] for name in trials}
 

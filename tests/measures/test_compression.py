@@ -91,10 +91,10 @@ def test_another_model_or_other_arithmetic_is_an_error(codecs):
 
     class Drifting:
         def predict(self, history):
-            return codec.predictor.predict(history) * (1 + 1e-2 * (np.arange(256) % 3))
+            return codec.predictor.predict(history) * (1 + 1e-4 * (np.arange(256) % 3))
 
     with pytest.raises(InputError, match="arithmetic differs"):
-        decompress(packed, replace(codec, predictor=Drifting()))
+        decompress(compress(TEXT[::-1], codec), replace(codec, predictor=Drifting()))
 
 
 def test_gettysburg_costs_what_is_published(mirror):
@@ -113,6 +113,7 @@ def test_the_commands_with_a_checkpoint(scaling, tmp_path):
     (tmp_path / "a.txt").write_bytes(b"".join(TEXT + b"%d" % number for number in range(99)))
     (tmp_path / "b.bin").write_bytes(data := TEXT * 3 + b"\0\xfe")
     run = lambda line, **options: scaling(*line.split(), cwd=tmp_path, **options)  # noqa: E731
+    (tmp_path / "b.bin").chmod(0o600)
     run("train a.txt --params 800 --tokens 100k --out model")
     assert json.loads(run("compress b.bin -o b.civ --with model --json").stdout)["compressed"] < 120
     assert "Give that model" in run("decompress b.civ -o back", status=2).stderr
@@ -120,3 +121,4 @@ def test_the_commands_with_a_checkpoint(scaling, tmp_path):
     assert not (tmp_path / "back").exists()
     run("decompress b.civ -o back --with model")
     assert (tmp_path / "back").read_bytes() == data
+    assert (tmp_path / "back").stat().st_mode & 0o777 == 0o600

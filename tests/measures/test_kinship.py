@@ -64,11 +64,12 @@ def test_a_planted_family_is_found_and_its_names_survive_newick(family, compress
         assert group in read
 
 
-def test_bad_requests_are_refused(family):
+def test_bad_requests_are_refused(family, saved):
     for given, options, cause in [
         (family[:2], {}, "takes 3 to"),
         (family, {"outgroup": "fra"}, "Did you mean 'far'"),
         (family, {"compressor": "zip"}, "no compressor"),
+        ([*family, str(saved("note.txt", "a note"))], {}, "'note' has only 6 symbols"),
         ([*family, family[0]], {}, "given twice"),
     ]:
         with pytest.raises(InputError, match=cause):

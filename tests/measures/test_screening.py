@@ -42,7 +42,13 @@ CASES = {
         "tokens.txt": lines(
             base64.urlsafe_b64encode(RANDOM[n : n + 16]).decode() for n in range(0, 60_000, 16)
         ),
-        "short-hex.txt": RANDOM[:800].hex(" "),
+        "biased-hex.txt": bytes(RNG.geometric(0.03, 40_000).clip(max=255).tolist()).hex(),
+        "base32.txt": base64.b32encode(RANDOM),
+        "coins.txt": lines(RNG.choice(["heads", "tails"], 5000)),
+        "dice.txt": " ".join(RNG.choice(list("123456"), 50_000)),
+        "integers.txt": lines(map(str, RANDOM)),
+        "measurements.txt": lines(["volts", *(f"{value:.5f}" for value in RNG.normal(size=30_000))]),
+        "short-hex.txt": RANDOM[:1200].hex(" "),
     },
     "repetitive": {
         **{
@@ -52,6 +58,9 @@ CASES = {
         "once-and-a-bit.bin": RANDOM + RANDOM[:9000],
         "mutated.bin": mutated(RANDOM[:500], 200, 0.02),
         "repeated-base64.txt": codecs.encode(RANDOM[:1000] * 100, "base64"),
+        "long-period-base64.txt": codecs.encode(RANDOM[:50_000] * 3, "base64"),
+        "long-period-hex.txt": (RANDOM[:59_999] * 2).hex("\n", 8),
+        "one-odd.txt": "a" * 50_000 + "\n",
         "one-page.txt": WORDS[:3000] * 50,
     },
     "structured": {
@@ -59,6 +68,11 @@ CASES = {
         "words-twice.txt": WORDS * 2,
         "words-in-hex.txt": WORDS.encode().hex(" "),
         "words-in-base64.txt": codecs.encode(WORDS.encode(), "base64"),
+        **{
+            f"switching-{odds}.txt": "".join(map(str, np.cumsum(RNG.random(100_000) < odds) % 2))
+            for odds in (0.1, 0.05)
+        },
+        "wandering.txt": lines(f"{value:.3f}" for value in RNG.normal(size=9000).cumsum() % 9),
         "morse.txt": " ".join(RNG.choice([".-", "-...", "-.-.", "...", "---"], 5000)),
     },
     "undetermined": {"tiny.bin": RANDOM[:300], "two.txt": "ab"},

@@ -85,11 +85,11 @@ class Agent:
         return action
 
 
-def score(name, program, seed, cycles):
+def score(name, program, seeds, cycles):
     """The mean reward over both signs."""
     total = 0
     for sign in (1, -1):
-        machine, agent, reward, observation = Machine(program, 2 * seed), Agent(name, 2 * seed + 1), 0, 2
+        machine, agent, reward, observation = Machine(program, seeds[0]), Agent(name, seeds[1]), 0, 2
         for _ in range(cycles):
             reward, observation, _ = machine.cycle(agent.act(observation, reward))
             reward *= sign

@@ -1,7 +1,8 @@
 """What acts, and all that it is told."""
 
+import operator
+from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,16 +44,13 @@ class Interface:
 
     def act(self, observation: Any, reward: float) -> int:
         action = self._call("act", tuple(np.ravel(observation).tolist()), reward)
-        if (
-            isinstance(action, bool)
-            or not isinstance(action, Integral)
-            or not 0 <= int(action) < len(self.world.actions)
-        ):
-            raise ActorError(
-                f"its action {shown(repr(action), 40)} is not a whole number from 0 to "
-                f"{len(self.world.actions) - 1}"
-            )
-        return int(action)
+        with suppress(TypeError):
+            if not isinstance(action, bool) and 0 <= operator.index(action) < len(self.world.actions):
+                return operator.index(action)
+        raise ActorError(
+            f"its action {shown(repr(action), 40)} is not a whole number from 0 to "
+            f"{len(self.world.actions) - 1}"
+        )
 
     def _call(self, method: str, *arguments: Any) -> Any:
         try:

@@ -89,6 +89,7 @@ class _TaskEntry(BaseModel):
             nodes[ends[1]],
             self.deadline or 0,
             self.seconds,
+            nodes=tuple(nodes),
         )
 
 
@@ -140,6 +141,8 @@ def read_fields(given: list[str], corpus: Corpus | None = None) -> list[Field]:
         for name, entry in entries.items():
             if name in fields:
                 raise InputError(f"There are two fields named {name!r}. Rename one.")
+            if later := [part for part in entry.union or [] if part in entries and part not in fields]:
+                raise InputError(f"The union {name!r} names {later[0]!r}. Move that field above it.")
             fields[name] = _field(name, entry, fields, folder, corpus)
     return list(fields.values())
 

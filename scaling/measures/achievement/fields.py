@@ -2,11 +2,8 @@
 
 import datetime
 import math
-import signal
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +13,12 @@ from scaling.errors import InputError
 from scaling.laws import Curve
 from scaling.laws.curve import Interval
 from scaling.measures.achievement.actor import Actor, ActorError, Interface, World
+from scaling.measures.achievement.deadlines import OutOfTime, time_limit
 from scaling.measures.achievement.tasks import Task
 from scaling.storage import fingerprint
 
 REVISION = 1  # raise it with any change to how a checkpoint acts or is scored, so that studies score again
+_SECONDS_TO_BEGIN = 60  # beyond a deadline in seconds, for an actor to load what it needs
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,10 @@ class Field:
                 )
         if not math.fsum(self.weights):
             raise InputError(f"The weights of the field {self.name!r} are all zero. Raise one.")
+        if len({task for task, weight in zip(self.tasks, self.weights, strict=True) if weight}) < 2:
+            raise InputError(
+                f"The field {self.name!r} has fewer than two tasks whose weight is not zero. Raise one."
+            )
 
     @classmethod
     def of(cls, name: str, tasks: Iterable[Task]) -> "Field":
@@ -96,33 +99,35 @@ def attempt(task: Task, actor: Actor, seed: int = 0, practice: int = 0) -> Attem
     """The actor begins afresh, tries `practice` times, and is scored on one more try."""
     from scaling.measures.achievement.environments import TaskEnvironment
 
-    interface, environment, reward = Interface(actor, task.world), TaskEnvironment(task), 0.0
+    interface, environment, reward, in_time = Interface(actor, task.world), TaskEnvironment(task), 0.0, True
     try:
-        interface.begin(seed)
+        with time_limit(task.seconds and task.seconds + _SECONDS_TO_BEGIN):
+            interface.begin(seed)
         for _ in range(practice + 1):
-            (observation, _), ended, late = environment.reset(), False, False
-            with suppress(_OutOfTime), _time_limit(task.seconds) as check_time:
+            (observation, _), ended, late, in_time = environment.reset(), False, False, False
+            with suppress(OutOfTime), time_limit(task.seconds) as check_time:
                 while not (ended or late):
                     action = interface.act(observation, reward)
                     check_time()
                     observation, reward, ended, late, _ = environment.step(action)
+                in_time = True
     except ActorError as error:
         return Attempt(0.0, str(error))
-    return Attempt(task.score(environment.reached))
+    except OutOfTime:
+        return Attempt(0.0, "it ran out of time before it had begun")
+    return Attempt(task.score(environment.reached), None if in_time else "it ran out of time")
 
 
 def attempts(
     fields: list[Field], actor: Actor | Callable[[Task], Actor], seeds: int = 1, practice: int = 0
 ) -> dict[Task, list[Attempt]]:
     """`actor` may be a function that makes one for a task. A task in several fields is tried only once."""
-    actor_for: Any = (lambda _: actor) if hasattr(actor, "act") else actor
+    actor_for: Any = (lambda _: actor) if hasattr(actor, "act") and not isinstance(actor, type) else actor
     tasks = dict.fromkeys(task for field in fields for task in field.tasks)
     # Each task has seeds of its own, or a random actor would make the same moves in all.
     return {
         task: [
-            attempt(
-                task, actor_for(task), int(fingerprint([task.edges, task.shows, seed]), 16) >> 20, practice
-            )
+            attempt(task, actor_for(task), int(fingerprint([task.name, seed]), 16) % 2**31, practice)
             for seed in range(seeds)
         ]
         for task in tasks
@@ -133,34 +138,5 @@ def intelligence(field: Field, tried: dict[Task, list[Attempt]]) -> Interval:
     """The interval covers seeds, and other tasks of the kind."""
     weights = np.array(field.weights)
     scores = np.array([[one.score for one in tried[task]] for task in field.tasks]).T
-    return Curve.from_tallies(np.ones(1), (scores * weights)[None], weights).intervals(0, 1)[0]
-
-
-class _OutOfTime(BaseException):
-    """Not an Exception, so that an actor does not catch it."""
-
-
-@contextmanager
-def _time_limit(seconds: float | None) -> Iterator[Callable[[], None]]:
-    """Gives a function that raises once the time is up.
-
-    Where signals allow, a stuck actor is interrupted too.
-    """
-    ends = time.monotonic() + (seconds or math.inf)
-
-    def check(*_: object) -> None:
-        if time.monotonic() >= ends:
-            raise _OutOfTime
-
-    if not (
-        seconds and hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
-    ):
-        yield check
-        return
-    before = signal.signal(signal.SIGALRM, check)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, seconds + 0.001)
-        yield check
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+    [interval] = Curve.from_tallies(np.ones(1), (scores * weights)[None], weights).intervals(0, 1)
+    return Interval(*np.round(interval, 12).tolist())

@@ -113,12 +113,12 @@ def episode(
     machine: Machine,
     code: np.ndarray,
     sign: float,
-    seed: int,
+    seeds: tuple[int, int],
     weights: np.ndarray,
 ) -> tuple[float, int]:
     """The weighted sum of the rewards, and how many cycles were cut off."""
-    load(machine, code, 2 * seed)
-    _forget(mind, 2 * seed + 1)
+    load(machine, code, seeds[0])
+    _forget(mind, seeds[1])
     total, reward, observation, cut = 0.0, 0.0, MIDDLE, 0
     for weight in weights:
         reward, observation, cut_off = cycle(machine, _decide(settings, mind, observation, reward))

@@ -27,6 +27,7 @@ class Task:
     deadline: int  # in steps
     seconds: float | None = None  # a second deadline, on the actor's own time
     strict: bool = False
+    nodes: tuple[str, ...] = ()  # their names, which tell it from another task of the same shape
 
     def __post_init__(self) -> None:
         if self.start == self.goal:

@@ -1,5 +1,6 @@
 """Universal intelligence, by stratified sampling of the reference machine's programs."""
 
+import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -64,6 +65,12 @@ Trial = tuple[str, int]  # a program, and a seed for it and for the agent
 Play = Callable[[dict[str, list[Trial]]], dict[str, list[Result]]]  # for each agent, by name
 
 
+def seeds_of(trial: int) -> tuple[int, int]:
+    """The machine's and the agent's. Neither follows from the other."""
+    digest = hashlib.sha256(str(trial).encode()).digest()
+    return int.from_bytes(digest[:7]), int.from_bytes(digest[7:11]) >> 1
+
+
 def play(actor: Actor, trials: list[Trial], horizon: Horizon) -> Iterator[Result]:
     """Both signs get the same luck, so an agent that ignores rewards scores exactly 0.
 
@@ -71,16 +78,17 @@ def play(actor: Actor, trials: list[Trial], horizon: Horizon) -> Iterator[Result
     """
     weights, machine, mind = horizon.weights(), bf.new_machine(), learners.new_mind(bf.SYMBOLS, bf.SYMBOLS)
     for program, seed in trials:
+        seeds = seeds_of(seed)
         try:
             if type(actor) is learners.Learner:
                 code = bf.assemble(program)
                 both = [
-                    learners.episode(actor.settings, mind, machine, code, sign, seed, weights)
+                    learners.episode(actor.settings, mind, machine, code, sign, seeds, weights)
                     for sign in (1.0, -1.0)
                 ]
             else:
                 both = [
-                    _episode(actor, ProgramEnvironment(program, sign, horizon.cycles), seed, weights)
+                    _episode(actor, ProgramEnvironment(program, sign, horizon.cycles), seeds, weights)
                     for sign in (1, -1)
                 ]
         except ActorError as error:
@@ -90,10 +98,10 @@ def play(actor: Actor, trials: list[Trial], horizon: Horizon) -> Iterator[Result
 
 
 def _episode(
-    actor: Actor, environment: ProgramEnvironment, seed: int, weights: np.ndarray
+    actor: Actor, environment: ProgramEnvironment, seeds: tuple[int, int], weights: np.ndarray
 ) -> tuple[float, int]:
-    interface, (observation, _) = Interface(actor, MACHINE_WORLD), environment.reset(seed=2 * seed)
-    interface.begin(2 * seed + 1)
+    interface, (observation, _) = Interface(actor, MACHINE_WORLD), environment.reset(seed=seeds[0])
+    interface.begin(seeds[1])
     total, reward, cut = 0.0, 0.0, 0
     for weight in weights.tolist():
         observation, reward, _, _, info = environment.step(interface.act(observation, reward))
@@ -149,7 +157,7 @@ def measure(
             for other in names
             if other != name
         }
-        return _stratified(scores[name], sizes)._asdict() | {
+        return Interval(*np.clip(_stratified(scores[name], sizes), -100, 100).tolist())._asdict() | {
             "programs": len(played),
             "cut_off_cycles": sum(one.cut_off for one in played),
             "failures": len(failures),

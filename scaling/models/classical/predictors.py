@@ -94,6 +94,8 @@ class _Follower:
         return odds[1 << self.state.bits :][: self.state.alphabet]
 
     def see(self, symbol: int) -> None:
+        if not 0 <= symbol < self.state.alphabet:
+            raise ValueError(f"Symbols are from 0 to {self.state.alphabet - 1}.")
         passes.take(self.state, int(symbol), self.learning)
 
     def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
@@ -116,6 +118,8 @@ class Markov(Classical):
 
     def shortened(self, order: int) -> "Markov":
         """A trained model holds all those of lower order."""
+        if not 0 <= order <= self.order:
+            raise InputError(f"A model of order {self.order} holds those from 0 to {self.order}.")
         return replace(self, order=order, _learnt=self._learnt and self._learnt._replace(depth=order))
 
 

@@ -3,6 +3,7 @@ import json
 import time
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 from scaling import InputError
@@ -10,6 +11,7 @@ from scaling.data import load_corpus, split
 from scaling.measures.achievement import omega
 from scaling.measures.achievement.field_file import BUILT_IN, read_fields
 from scaling.measures.achievement.fields import Attempt, ShortestPath, attempt, attempts, intelligence
+from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.learning import learns
 from scaling.study.actors import named_actor
 
@@ -149,7 +151,9 @@ def test_a_faulty_actor_fails_that_task_alone(fields, move, failure):
 
 
 def test_a_deadline_in_seconds_interrupts_and_keeps_what_was_solved(fields):
-    assert attempt(fields[1].tasks[1], Script(["on", lambda: time.sleep(600)])) == Attempt(1 / 4)
+    assert attempt(fields[1].tasks[1], Script(["on", lambda: time.sleep(600)])) == Attempt(
+        1 / 4, "it ran out of time"
+    )
 
 
 @pytest.mark.parametrize(
@@ -192,19 +196,39 @@ class Clock:
         return self.time % 5
 
 
-class Contrary(Clock):
+class Contrary(Learner):
     """It learns to do what hurts."""
 
     def act(self, observation, reward):
-        self.time += reward > 0 or (reward < 0 and observation != (2,) and self.time % 5 != observation[0])
-        return self.time % 5
+        return super().act(observation, -reward)
+
+
+class Echo:
+    def begin(self, world, seed):
+        self.heard = [0, 0]
+
+    def act(self, observation, reward):
+        self.heard.append(observation[0])
+        return np.array(self.heard.pop(0))
+
+
+def test_two_actors_keep_their_own_modules(saved):
+    names = []
+    for folder in (1, 2):
+        saved(f"{folder}/brain.py", f"CHOICE = {folder}")
+        code = "import brain\nclass Agent:\n    begin = print\n    def act(self, *_): return brain.CHOICE\n"
+        names.append(f"{saved(f'{folder}/agent.py', code)}:Agent")
+    assert [named_actor(name).make().act((), 0) for name in names] == [1, 2]
+    before = named_actor(names[0]).identity
+    saved("1/brain.py", "CHOICE = 333")
+    assert named_actor(names[0]).identity != before
 
 
 def test_learning_is_told_from_luck_from_time_and_from_scoring():
     for name in ("frequency", "q0", "q-lambda", "ctw"):
         assert learns(named_actor(name).make()).verdict == "learns"
-    assert learns(Contrary()).verdict == "learns"
-    for actor in (named_actor("random").make(), Clock(), Script(["3"])):
+    assert learns(Contrary(LEARNERS["frequency"])).verdict == "learns"
+    for actor in (named_actor("random").make(), Clock(), Echo(), Script(["3"])):
         assert learns(actor).verdict == "no sign"
     assert learns(Script([lambda: 9])).verdict == "undetermined"
 

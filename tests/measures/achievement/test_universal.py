@@ -14,7 +14,7 @@ from scaling.data.bf_programs import pool
 from scaling.measures.achievement.environments import ProgramEnvironment, TaskEnvironment
 from scaling.measures.achievement.field_file import read_fields
 from scaling.measures.achievement.learners import LEARNERS, Learner
-from scaling.measures.achievement.universal import Horizon, Result, measure, play
+from scaling.measures.achievement.universal import Horizon, Result, measure, play, seeds_of
 from scaling.study.actors import named_actor
 
 PUBLISHED = {"frequency": 40.2, "q0": 41.8, "q-lambda": 44.3}
@@ -59,7 +59,7 @@ def test_a_compiled_agent_is_the_plain_one_and_is_itself_through_the_interface(t
     class Outsider(Learner):
         pass
 
-    expected = [plain_bf.score(name, *trial, 100) for trial in trials[:40]]
+    expected = [plain_bf.score(name, program, seeds_of(seed), 100) for program, seed in trials[:40]]
     for kind in (Learner, Outsider):
         assert [one.score for one in play(kind(LEARNERS[name]), trials[:40], Horizon(100))] == pytest.approx(
             expected, abs=1e-9
@@ -146,7 +146,8 @@ def test_your_own_agent_gets_the_same_scores_on_ray_and_resumes(scaling, tmp_pat
     here = scaling(*line, "--plot", "agents.png", cwd=tmp_path).stdout
     assert json.loads(here)["mine.py:Sticky"]["low"] > 0
     (tmp_path / "pids").unlink()
-    eager = "import sys; from scaling.study import agents; agents._WORTH_RAY = 0; from scaling.cli import main; sys.argv[:4] = ['']; main()"
+    eager = "import sys; from scaling.study import agents; agents._WORTH_RAY = 0; "
+    eager += "from scaling.cli import main; sys.argv[:4] = ['']; main()"
     assert scaling(*line, "--out", "kept", before=[sys.executable, "-c", eager], cwd=tmp_path).stdout == here
     assert len(set((tmp_path / "pids").read_text().split())) > 1 or os.cpu_count() == 1
     (tmp_path / "pids").unlink()

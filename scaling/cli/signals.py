@@ -62,9 +62,9 @@ def tree(
     if any(used < corpus.symbols for used, corpus in zip(found.symbols, leaves.values(), strict=True)):
         say(f"Compared at most the first {max(found.symbols):,} symbols of each.")
     if plot:
-        from scaling.report.trees import plot_tree
+        from scaling.report.trees import tree_figure
 
-        save_plot(lambda: plot_tree(found.tree), plot)
+        save_plot(lambda: tree_figure(found.tree), plot)
     if as_json:
         print_json(
             {

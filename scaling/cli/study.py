@@ -132,8 +132,8 @@ def plan(
     )
     print(
         f"{len(to_do)} of {runs} runs to train: roughly {cost.flops:.1e} FLOPs, and "
-        f"{duration(cost.seconds)} with "
-        f"{cost.devices} {units}. The store will hold about {cost.bytes / 1e6:,.0f} MB."
+        f"{duration(cost.seconds)} with {cost.devices} {units}. The store will hold about "
+        f"{cost.bytes / 1e6:,.0f} MB."
     )
     for local in planned.transfers:
         share = f"{len({run for run, *_ in local.runs()})} of those runs, with {len(local.aliens)} aliens."

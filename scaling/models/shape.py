@@ -61,8 +61,8 @@ class Shape:
         """
         if not MIN_PARAMS <= params <= MAX_PARAMS:
             raise InputError(
-                f"There is no model of {params:,} parameters. "
-                f"Choose from {format_size(MIN_PARAMS)} to {format_size(MAX_PARAMS)}."
+                f"There is no model of {params:,} parameters. Choose from {format_size(MIN_PARAMS)} to "
+                f"{format_size(MAX_PARAMS)}."
             )
         if not 2 <= context <= MAX_CONTEXT:
             raise InputError(

@@ -1,6 +1,5 @@
 """Carry out tasks on Ray, with crews that follow the work and the nodes."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -9,15 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from scaling.errors import InputError, StoreError
+from scaling.errors import InputError
 from scaling.storage import Folder
 from scaling.study import machine
 from scaling.study.cluster import Cluster
 from scaling.study.compute import Compute
 from scaling.study.crew import Crew
+from scaling.study.faults import Faults, is_lost_peer
 from scaling.study.placement import Claim, Device, Need, Node, Placement, allot, place
 from scaling.study.queue import Queue, Task
-from scaling.study.worker import MissingDeviceError
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
 _PACKS_AT_ONCE = 4  # a crew gets more runs than lanes, to fill those that fall free
@@ -201,8 +200,7 @@ class Executor(ExitStack):
         if hopeless and (waited >= self.compute.wait or not self.cluster.address):
             raise InputError(
                 f"Gave up after {waited:.0f} s, since {reason}. Finished runs are kept. Add nodes or ask "
-                "for less, "
-                "and run the same command again."
+                "for less, and run the same command again."
             )
         if (hopeless or waited > _START_UP_SECONDS) and now - self._reminded > _BETWEEN_REMINDERS:
             self._reminded = now
@@ -227,58 +225,23 @@ class Executor(ExitStack):
                     yield task, result, None
             except ray.exceptions.RayError as error:
                 self._dismiss(crew)
-                own = isinstance(error, ray.exceptions.RayTaskError) and not _lost_peer(crew, error.cause)
-                yield from self._failed(crew, error.cause, queue) if own else self._lost(crew, error, queue)
+                for task, reason in self._blame(crew, error, Faults(self.compute, queue, self.say)):
+                    yield task, None, reason
 
-    def _failed(self, crew: Crew, error: BaseException, queue: Queue) -> Iterator[tuple[Task, None, str]]:
-        if isinstance(error, MissingDeviceError):
-            raise error
-        if len(crew.tasks) > 1 and not isinstance(error, StoreError):
-            _halve(crew.tasks, queue)
-            return
-        for task in crew.tasks:
-            task.errors += 1
-            if task.errors <= self.compute.retries:
-                queue.put([task])
-            elif isinstance(error, StoreError):
-                raise error
-            else:
-                yield (
-                    task,
-                    None,
-                    str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}",
-                )
-
-    def _lost(self, crew: Crew, error: Exception, queue: Queue) -> Iterator[tuple[Task, None, str]]:
+    def _blame(self, crew: Crew, error: Any, faults: Faults) -> Iterator[tuple[Task, str]]:
+        raised = isinstance(error, self.cluster.ray.exceptions.RayTaskError)
         if not crew.tasks:
             self._false_starts += 1
             if self._false_starts > max(_FALSE_STARTS, sum(node.cpus for node in self._placed_on)):
                 raise InputError(f"Workers die before they start. The last: {str(error).strip()}")
-            return
-        self.say(f"A worker was lost under {crew.tasks[0].name}.")
-        for task in crew.tasks:
-            task.losses += 1
-        if len(crew.tasks) > 1 and max(task.losses for task in crew.tasks) > min(2, self.compute.restarts):
-            _halve(crew.tasks, queue)
-        elif crew.tasks[0].losses <= self.compute.restarts:
-            queue.put(crew.tasks)
+        elif raised and not (crew.claim.hosts > 1 and is_lost_peer(error.cause)):
+            yield from faults.raised(crew.tasks, error.cause)
         else:
-            yield (
-                crew.tasks[0],
-                None,
-                f"its worker was lost {crew.tasks[0].losses} times, perhaps for lack of memory",
-            )
+            yield from faults.lost(crew.tasks)
 
     def _dismiss(self, crew: Crew) -> None:
         self._crews.remove(crew)
         crew.dismiss()
-
-
-def _halve(tasks: list[Task], queue: Queue) -> None:
-    """Until the one at fault is alone, none of them is blamed."""
-    for task in tasks:
-        task.company = len(tasks) // 2
-    queue.put(tasks)
 
 
 def _any(device: Device) -> Claim:
@@ -288,10 +251,3 @@ def _any(device: Device) -> Claim:
 
 def _kind(claim: Claim) -> Claim:
     return replace(claim, slice="")
-
-
-def _lost_peer(crew: Crew, error: BaseException) -> bool:
-    """A host that dies shows on the others as an error of JAX's, often before Ray knows."""
-    return crew.claim.hosts > 1 and bool(
-        re.match(r"(UNKNOWN|UNAVAILABLE|INTERNAL|DEADLINE_EXCEEDED|ABORTED): ", str(error))
-    )

@@ -38,8 +38,7 @@ def check_out(out: str) -> None:
     if "://" not in out and not out.startswith("/"):
         raise InputError(
             f"{out} would be inside the job's temporary folder, and be deleted with it. Give a full path "
-            "that "
-            "every node shares, or a URL like s3://bucket/path."
+            "that every node shares, or a URL like s3://bucket/path."
         )
     Folder.at(out)
 
@@ -76,8 +75,8 @@ def _send_ahead(plan: Plan, corpora: list[Corpus], out: str) -> None:
     if not store.root.bucket and not store.root.path.parent.is_dir():
         raise InputError(
             f"The corpora are over {_MOST_CARRIED / 1e6:.0f} MB, too large to travel with a job, and this "
-            "machine "
-            f"does not have {out} to put them in. Use a bucket, or `scaling run --address auto` inside the "
+            f"machine does not have {out} to put them in. Use a bucket, or `scaling run --address auto` "
+            "inside the "
             "cluster."
         )
     store.create(plan.name)

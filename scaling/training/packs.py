@@ -61,8 +61,7 @@ def train_pack(jobs: list[Job], devices: Devices, width: int = 1) -> Iterator[Tr
             else:
                 raise InputError(
                     f"{format_size(run.shape.params)} parameters at a context of {run.shape.context} do not "
-                    "fit "
-                    "in the devices' memory. Raise `devices` under [compute]."
+                    "fit in the devices' memory. Raise `devices` under [compute]."
                 ) from error
         finally:
             lanes.clear()

@@ -71,9 +71,11 @@ def main() -> None:
         for number, side in enumerate(SIDES):
             shutil.rmtree(f"{folder}/cache/compiled", ignore_errors=True)
             began = time.perf_counter()
-            subprocess.run(
-                [sys.executable, __file__, side, f"{folder}/{number}"], check=True, stdout=subprocess.DEVNULL
+            done = subprocess.run(
+                [sys.executable, __file__, side, f"{folder}/{number}"], capture_output=True, text=True
             )
+            if done.returncode:
+                sys.exit(done.stderr)
             seconds[side] = time.perf_counter() - began
             print(
                 f"{side}: {seconds[side]:.0f} s, {seconds[side] / seconds['ours']:.1f} times ours", flush=True

@@ -1,10 +1,10 @@
 """The time for one built-in agent's score to within 0.5, beside the plain Python interpreter of the tests.
 
 Ours is the whole command, from an empty compile cache and from a full one. The peer plays a random part of
-the same programs; its time is scaled to all of them, and it is spared drawing and sorting the pool.
+the same programs, and gives a part of the pool its trials; its times are scaled to all of them. It is spared
+starting up, drawing programs, and the trials of those that are dropped.
 """
 
-import json
 import os
 import random
 import subprocess
@@ -15,25 +15,25 @@ from pathlib import Path
 
 from machine import processor
 
+from scaling.data.bf_programs import pool
 from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.universal import Horizon, measure, play, seeds_of
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/references"))
 import plain_bf
 
-AGENT, PART = "q-lambda", 600
+AGENT, PART, TRIAL_CYCLES = "q-lambda", 600, 2 * 100 + 5 * 12
 
 
 def command(cache: str) -> float:
     began = time.perf_counter()
-    done = subprocess.run(
+    subprocess.run(
         [sys.executable, "-m", "scaling", "agents", AGENT, "--json"],
         env=os.environ | {"SCALING_CACHE": cache},
         capture_output=True,
         check=True,
     )
-    print(json.loads(done.stdout)[AGENT] | {"seconds": (seconds := time.perf_counter() - began)})
-    return seconds
+    return time.perf_counter() - began
 
 
 if __name__ == "__main__":
@@ -41,7 +41,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as empty:
         cold, warm = command(empty), command(empty)
     trials, actor = [], Learner(LEARNERS[AGENT])
-    measure(
+    found = measure(
         [AGENT],
         lambda new: trials.extend(new[AGENT]) or {AGENT: list(play(actor, new[AGENT], Horizon()))},
         0.5,
@@ -52,10 +52,12 @@ if __name__ == "__main__":
     for program, seed in random.Random(0).sample(trials, PART):
         plain_bf.score(AGENT, program, seeds_of(seed), 1000)
     plain = (time.perf_counter() - began) * len(trials) / PART
-    print(f"plain Python: {plain:.0f} s for the {len(trials):,} programs")
-    for name, seconds in {
-        "playing them": playing,
-        "the command": warm,
-        "the command, compiling too": cold,
-    }.items():
-        print(f"{name}: {seconds:.1f} s, {plain / seconds:.0f} times less")
+    programs, began = pool(PART, 0).programs, time.perf_counter()
+    for machine in (plain_bf.Machine(program, 0) for program in programs):
+        for action in random.choices(range(5), k=TRIAL_CYCLES):
+            machine.cycle(action)
+    whole = plain + (time.perf_counter() - began) * found[AGENT]["pool"]["kept"] / PART
+    print(f"Playing {len(trials):,} programs: {playing:.1f} s against {plain:.0f} s")
+    print(f"that is {plain / playing:.0f} times less")
+    for name, seconds in {"the whole command": warm, "and compiling too": cold}.items():
+        print(f"{name}: {seconds:.1f} s against {whole:.0f} s, {whole / seconds:.0f} times less")

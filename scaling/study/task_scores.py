@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import REVISION, attempts, intelligence
@@ -125,6 +124,8 @@ def field_findings(
 
 def _agreement(ladders: Ladders) -> float | None:
     """The rank correlation, over the sweep's points, between achieving more and predicting better."""
+    from scipy.stats import spearmanr  # slow to load, and most studies have no tasks
+
     points = ladders.main
     scores, bits = (
         curve(points, list(range(len(points))), metric).y for metric in (METRIC, "bits_per_symbol")

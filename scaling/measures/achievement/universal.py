@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from scaling.data import bf
 from scaling.data.bf_programs import STRATA, pool
@@ -118,7 +118,7 @@ def measure(
     scores vary most, until every score's interval is `within` that of its estimate, or `most` have been.
     """
     plain = (2 * _SPREAD / within) ** 2
-    drawn = pool(int(np.clip(3 * min(plain, 3 * most), 2000, MAX_PROGRAMS)), seed)
+    drawn = pool(int(np.clip(min(1.5 * plain, 9 * most), 2000, MAX_PROGRAMS)), seed)
     members = [found for stratum in range(STRATA) if len(found := np.flatnonzero(drawn.strata == stratum))]
     sizes = np.array(list(map(len, members)))
     shares, taken = sizes / sizes.sum(), np.zeros(len(sizes), int)
@@ -181,7 +181,7 @@ def _stratified(scores: list[np.ndarray], sizes: np.ndarray) -> Interval:
     mean = float(shares @ means)
     variance = parts.sum() + shares @ (means - mean) ** 2 / sizes.sum()
     freedom = variance**2 / max(np.sum(parts**2 / np.maximum(counts - 1, 1)), 1e-300)  # Satterthwaite's
-    half = float(student.ppf(0.975, np.clip(freedom, 1, 1e9))) * math.sqrt(variance)
+    half = float(stdtrit(np.clip(freedom, 1, 1e9), 0.975)) * math.sqrt(variance)
     return Interval(mean, mean - half, mean + half)
 
 

@@ -54,7 +54,7 @@ def screen(corpus: Corpus) -> Screen:
     length = telling_length(sample.symbols, len(sample))
     new = _without(sample, repeated(sample.symbols, max(length, _RUN)) | periodic(sample.symbols, length))
     growth, gain, structured = _against_surrogates(new)
-    measured = f"{format_size(len(new))} {seen_as} that repeat nothing"
+    measured = f"{format_size(len(new))} {seen_as}"
     if copied >= _ALL_REPEATS:
         inside = (
             f" What is repeated has structure: it compresses {gain:.0%} better than when shuffled."
@@ -69,7 +69,10 @@ def screen(corpus: Corpus) -> Screen:
             len(growth) > 1 and 0 < early < gain
         )
         return Screen(
-            "structured", f"{measured} compress {gain:.1%} better than when shuffled{trend}.", share, growth
+            "structured",
+            f"Long repeats apart, {measured} compress {gain:.1%} better than when shuffled{trend}.",
+            share,
+            growth,
         )
     if share >= _SOME_REPEATS or echoed >= _MANY_ECHOES:
         return Screen(
@@ -85,7 +88,9 @@ def screen(corpus: Corpus) -> Screen:
             share,
             growth,
         )
-    return Screen("noise", f"{measured} compress no better than when shuffled.", share, growth)
+    return Screen(
+        "noise", f"Long repeats apart, {measured} compress no better than when shuffled.", share, growth
+    )
 
 
 def _sample(corpus: Corpus) -> Sample:

@@ -30,7 +30,7 @@ _BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAG
 
 def parse_data_size(size: object) -> int | None:
     """A size, or None for "all"."""
-    return None if str(size).strip().lower() == "all" else parse_size(size)
+    return None if size is None or str(size).strip().lower() == "all" else parse_size(size)
 
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])

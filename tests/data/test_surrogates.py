@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scaling.data import MarkovSource, Source, load_corpus, split
-from scaling.models import Markov
+from scaling.models.classical import Markov
 
 CHAIN = MarkovSource(order=2, alphabet=4, symbols=200_000)
 
@@ -19,7 +19,7 @@ def everything(corpus):
 
 def bits(corpus, order):
     splits = split(corpus)
-    model = Markov(splits.training_sample(10**6, 0), len(corpus.alphabet), order)
+    model = Markov(len(corpus.alphabet), order).trained(splits.training_sample(10**6, 0))
     return model.score(splits.test_sample(10**6)).bits.mean()
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from scaling.data import Source, load_corpus, split
 from scaling.data.withholding import withheld
-from scaling.models import Markov
+from scaling.models.classical import Markov
 
 
 def prose(seed):
@@ -61,7 +61,8 @@ def test_each_layer_of_a_civilization_adds_structure():
         corpus = load_corpus(Source(civilization={"layers": layers[:count], "symbols": "300k"}))
         splits = split(corpus)
         models = (
-            Markov(splits.training_sample(10**6, 0), len(corpus.alphabet), order) for order in (1, 3, 6)
+            Markov(len(corpus.alphabet), order).trained(splits.training_sample(10**6, 0))
+            for order in (1, 3, 6)
         )
         bits.append(min(model.score(splits.test_sample(10**4)).bits.mean() for model in models))
     assert np.all(np.diff(bits) < -0.05)

@@ -28,7 +28,7 @@ _METHODS = ("nj", "average", "complete", "single")
 
 
 def _ctw(symbols: np.ndarray, alphabet: int) -> float:
-    return float(CTW(alphabet).bits(Sample.of(symbols)).sum())
+    return float(CTW(alphabet, restless=True).bits(Sample.of(symbols)).sum())
 
 
 def _library(compress: Callable[[bytes], bytes]) -> Callable[[np.ndarray, int], float]:

@@ -14,7 +14,7 @@ from scaling.models.predictor import Scores, checked
 
 MAX_DEPTH = 64
 _CHUNK = 1 << 16  # symbols in a compiled call, so that Ctrl-C is heard
-_UNLIMITED = 2.0**100
+_UNLIMITED, _LIMIT = 2.0**100, 2.0**10
 _FOLLOWED = 1 << 20  # symbols to make room for, when their number is not known
 
 
@@ -150,16 +150,17 @@ class BinaryCTW(Classical):
 class CTW(Classical):
     """Context tree weighting for any alphabet: each binary decision has a tree of whole symbols.
 
-    Most long contexts have one outcome, so counts start lower than Krichevsky and Trofimov's
+    With many symbols most contexts have one outcome, so counts start lower than Krichevsky and Trofimov's
     half. No node's weight falls beyond recall, so that it follows a source that changes.
     """
 
     depth: int | None = None  # by default about 32 bits' worth, and at least 6
+    restless: bool = False  # for up to four symbols: quicker to take up a copy, at a cost on a steady source
 
     def new_state(self, symbols: int) -> State:
         bits = max(1, (self.alphabet - 1).bit_length())
         depth = max(6, 32 // bits) if self.depth is None else self.depth
-        prior, limit = (
-            (1 / 4, 8) if bits <= 2 else (1 / 16, 1024)
-        )  # those that code genomes, and text, shortest
+        if bits > 2:
+            return self._new(state.CTW, depth, 1 / 16, symbols, _LIMIT)
+        prior, limit = (1 / 4, 8) if self.restless else (1 / 2, _LIMIT)
         return self._new(state.CTW, depth, prior, symbols, limit)

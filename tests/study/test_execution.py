@@ -235,7 +235,8 @@ def test_a_full_disk_gives_a_message_and_a_rerun_finishes(unbroken, study, tmp_p
     assert metrics(tmp_path) == metrics(unbroken[0])
 
 
-def test_a_plan_measures_speed_once_and_counts_what_is_left(unbroken, study, scaling, tmp_path):
+def test_a_plan_measures_speed_once_and_counts_what_is_left(unbroken, study, scaling, tmp_path, cache):
+    shutil.rmtree(cache / "speeds", ignore_errors=True)
     first, again = (scaling("plan", study, "--out", tmp_path, "--json") for _ in range(2))
     assert ("Measuring" in first.stderr, "Measuring" in again.stderr, first.stdout) == (
         True,

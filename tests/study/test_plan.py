@@ -6,6 +6,7 @@ import pytest
 from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.study import make_plan, read_study
 from scaling.study.queue import Queue
+from scaling.study.training import tasks_for
 
 CHAIN = '[corpora]\nchain = { markov = { symbols = "100k" } }\n'
 
@@ -72,11 +73,13 @@ def test_ids_do_not_depend_on_paths_or_names(tmp_path, planned):
 
 
 def test_workers_keep_to_their_own_shapes_and_every_run_is_taken_once(planned):
-    runs = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000]").runs()
-    queue = Queue(runs)
-    first, second = zip(*((queue.take("a"), queue.take("b")) for _ in range(6)), strict=True)
-    assert [{run.shape.params for run in taken} for taken in (first, second)] == [{800}, {200}]
-    assert ({*first, *second}, queue.take("a")) == (set(runs), None)
+    plan = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000]")
+    queue, groups, taken = Queue(tasks_for(plan, list(plan.runs()))), {}, {"a": [], "b": []}
+    for worker in "ab" * 6:
+        groups[worker] = queue.choose(queue.groups, groups.get(worker), groups.values())
+        taken[worker] += [task.key.run for task in queue.take(groups[worker], 1)]
+    assert [len({run.shape for run in runs}) for runs in taken.values()] == [1, 1]
+    assert ({*taken["a"], *taken["b"]}, queue.groups) == (set(plan.runs()), {})
 
 
 def test_the_quick_start_is_a_cross_of_six_corpora_with_a_data_size_in_common():

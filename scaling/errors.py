@@ -1,6 +1,6 @@
 """The errors that users can cure themselves."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -16,9 +16,17 @@ class DamagedError(InputError):
     """What was stored is not what was written."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that names the known word nearest to `word`, or lists them all if none is near."""
-    choices = sorted(known)
-    if nearest := get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {nearest[0]!r}?"
+def suggest(word: str, words: Iterable[str]) -> str:
+    """A sentence that names the one of `words` nearest to `word`, or lists them all if none is near."""
+    choices = sorted(words)
+    if nearest := get_close_matches(word.lower(), lowered := [choice.lower() for choice in choices], n=1):
+        return f"Did you mean {choices[lowered.index(nearest[0])]!r}?"
     return f"Choose from: {', '.join(choices)}."
+
+
+def known(name: str, names: Collection[str], kind: str) -> str:
+    """`name`, if it is one of `names`."""
+    if name not in names:
+        cure = suggest(str(name), names) if names else "There are none."
+        raise InputError(f"There is no {kind} {name!r}. {cure}")
+    return name

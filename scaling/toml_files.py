@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import webencodings
 from pydantic import AfterValidator, ValidationError
@@ -27,16 +27,22 @@ Name = Annotated[str, AfterValidator(_printable)]
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large for a file of settings. Is it a corpus?")
-        return tomllib.loads(webencodings.decode(path.read_bytes(), "utf-8", "strict")[0])
+        with path.open("rb") as file:
+            return parse_toml(file, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse_toml(file: BinaryIO, name: str) -> dict[str, Any]:
+    if len(content := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+        raise InputError(f"{name} is over 1 MB, too large for a file of settings. Is it a corpus?")
+    try:
+        return tomllib.loads(webencodings.decode(content, "utf-8", "strict")[0])
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f'{path} is not valid TOML: {error}. Sizes like "4.1M" and other text need straight quotes, '
+            f'{name} is not valid TOML: {error}. Sizes like "4.1M" and other text need straight quotes, '
             "and a path with backslashes needs single ones."
         ) from error
 

@@ -81,7 +81,7 @@ def tasks(
                     f"{first['reason']}."
                 )
     if plot:
-        from scaling.report.achievement import plot_fields
+        from scaling.figures.achievement import plot_fields
 
         save_plot(lambda: plot_fields({name: one["fields"] for name, one in found.items()}), plot)
     if as_json:
@@ -90,7 +90,7 @@ def tasks(
         }
         print_json({"fields": about, "actors": found})
         return
-    from scaling.report.wording import percent
+    from scaling.wording import percent
 
     titles = [f"omega, {one.date}" if one is fields[-1] else one.name for one in fields]
     rows = [
@@ -157,13 +157,13 @@ def agents(
                 f"{one['first_failure']}."
             )
     if plot:
-        from scaling.report.achievement import plot_agents
+        from scaling.figures.achievement import plot_agents
 
         save_plot(lambda: plot_agents(found), plot)
     if as_json:
         print_json(found)
         return
-    from scaling.report.wording import number
+    from scaling.wording import number
 
     header = ["agent", "universal intelligence", "programs", "cycles cut off"]
     print_table(

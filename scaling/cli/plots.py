@@ -22,8 +22,11 @@ def check_plot(file: Path | None) -> None:
 
 
 def save_plot(draw: Callable[[], "Axes | Figure"], file: Path) -> None:
-    from scaling.report.style import paper_style
+    import matplotlib
 
+    from scaling.figures import paper_style
+
+    matplotlib.use("agg")  # or a desktop would open a window
     with paper_style():
         figure = draw().get_figure(root=True)
         assert figure

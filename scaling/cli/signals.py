@@ -62,7 +62,7 @@ def tree(
     if any(used < corpus.symbols for used, corpus in zip(found.symbols, leaves.values(), strict=True)):
         say(f"Compared at most the first {max(found.symbols):,} symbols of each.")
     if plot:
-        from scaling.report.trees import tree_figure
+        from scaling.figures.trees import tree_figure
 
         save_plot(lambda: tree_figure(found.tree), plot)
     if as_json:

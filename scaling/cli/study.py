@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from scaling.data import Corpus
     from scaling.study import Plan, Store, Study
 
-StudyArgument = Annotated[str, typer.Argument(help="A study file, or a built-in study, such as quickstart.")]
+StudyArgument = Annotated[
+    str, typer.Argument(help="A study file, a built-in study such as quickstart, or - for standard input.")
+]
 FolderArgument = Annotated[str, typer.Argument(help="The folder or bucket URL that `scaling run` wrote to.")]
 OutOption = Annotated[
     str | None,
@@ -181,61 +183,25 @@ def report(
 
 
 def store_for(study: "Study", out: str | None) -> "Store":
-    from scaling.report.wording import slug
     from scaling.study import Store
+    from scaling.wording import slug
 
     return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
 
 
 def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:
     """Print the findings as tables, or else `as_json`."""
-    from scaling.report.wording import (
-        alien_label,
-        answer,
-        class_words,
-        control_warning,
-        label,
-        local_label,
-        points,
-        verdict,
-    )
+    from scaling.wording import cautions, summary_tables
 
-    def finding(found: dict[str, Any]) -> str:
-        return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
-
-    def line(name: str, corpus: dict[str, Any]) -> list[str]:
-        scores = ["-"] * 3
-        if best := corpus["best"]:
-            scores = [
-                format_size(best["data"]),
-                f"{best['accuracy']['estimate']:.1%}",
-                f"{best['bits_per_symbol']['estimate']:.3f}",
-            ]
-        return [label(name, corpus), *scores, finding(corpus["convergence"]), finding(corpus["emergence"])]
-
-    runs, page = results["runs"], f"Report: {store.root / 'report.html'}"
-    if runs["failed"]:
-        say(f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits.")
-    if runs["remaining"]:
-        say(f"{runs['remaining']} of {runs['planned']} runs are not finished. Run the study again to go on.")
-    if warning := control_warning(results["controls"]):
-        say(warning)
+    for caution in cautions(results):
+        say(caution)
+    page = f"Report: {store.root / 'report.html'}"
     if as_json:
         print_json(as_json)
         say(page)
         return
-    data = "FLOPs" if results["axis"] == "flops" else "symbols"
-    header = ["corpus", data, "best accuracy", "bits per symbol", "convergence size", "emergence threshold"]
-    if results["corpora"]:
-        print_table(header, (line(name, corpus) for name, corpus in results["corpora"].items()))
-
-    def compared(pair: dict[str, Any]) -> list[str]:
-        gaps = [pair["gap"], (pair.get("twin") or {}).get("beyond"), pair.get("enciphered")]
-        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps)]
-
-    if results["transfers"]:
-        header = ["alien", "local", "class", "gap in points", "beyond its twin", "enciphered"]
-        print_table(header, map(compared, results["transfers"]))
+    for table in summary_tables(results):
+        print_table(*table)
     for reason in dict.fromkeys(pair["reason"] for pair in results["transfers"] if not pair["gap"]):
         print(reason)
     print(page)

@@ -178,7 +178,7 @@ def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]
 
 def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:
     if file:
-        from scaling.report.fits import plot
+        from scaling.figures.fits import plot
 
         save_plot(lambda: plot(results), file)
 
@@ -236,8 +236,8 @@ def _far(answer: dict[str, Any]) -> str:
 
 
 def _print_threshold(found: "Threshold") -> None:
-    from scaling.report.wording import answer, verdict
     from scaling.tables.table import describe
+    from scaling.wording import answer, verdict
 
     print(describe(found.group) or f"{found.y} along {found.x}")
     for name, finding in (

@@ -33,9 +33,14 @@ def _visible(start_BxL: Int[Array, "B L"]) -> Bool[Array, "B 1 L L"]:
     return ((start_BxL[:, :, None] <= place_L) & (place_L <= place_L[:, None]))[:, None]
 
 
-def _xla(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:
+def shares(q: Heads, k: Heads, start_BxL: Int[Array, "B L"]) -> Float[Array, "B H L L"]:
+    """How much each position takes from each one up to it."""
     scores_BxHxLxL = jnp.matmul(q, k.mT, preferred_element_type=jnp.float32) * q.shape[-1] ** -0.5
-    return jax.nn.softmax(scores_BxHxLxL + jnp.where(_visible(start_BxL), 0.0, MASKED)).astype(v.dtype) @ v
+    return jax.nn.softmax(scores_BxHxLxL + jnp.where(_visible(start_BxL), 0.0, MASKED))
+
+
+def _xla(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:
+    return shares(q, k, start_BxL).astype(v.dtype) @ v
 
 
 def _cudnn(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:

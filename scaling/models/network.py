@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -55,12 +56,24 @@ class Network:
         return Program(self.graph, self.arithmetic), weights, self.alphabet
 
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
-        recent = np.append(0, checked(history[-self.shape.context :], self.alphabet) + 1)[
-            -self.shape.context :
-        ].astype(np.int32)
-        window = np.pad(recent, (0, self.shape.context - len(recent)))
-        odds = _odds(*self._arguments, window[None])
-        return np.asarray(odds)[0, len(recent) - 1, : self.alphabet]
+        window, length = self._window(history)
+        return np.asarray(_odds(*self._arguments, window))[0, length - 1, : self.alphabet]
+
+    def attention(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "depth heads seen seen"]:
+        """Over what `predict` sees: the start and then `history`, as far back as the context goes."""
+        window, length = self._window(history)
+        return np.asarray(_attention(*self._arguments[:2], window))[:, 0, :, :length, :length]
+
+    def embeddings(self, side: Literal["input", "output"]) -> Float[np.ndarray, "alphabet width"]:
+        if side == "input":
+            return np.array(self.weights["embed_VxD"])[1 : self.alphabet + 1]  # row 0 is the start's
+        return np.array(self.weights["unembed_DxV"]).T[: self.alphabet]
+
+    def _window(self, history: Int[np.ndarray, "n"]) -> tuple[Int[np.ndarray, "1 context"], int]:
+        """The inputs that end with `history`, and how many of them are not padding."""
+        context = self.shape.context
+        recent = np.append(0, checked(history[-context:], self.alphabet) + 1)[-context:].astype(np.int32)
+        return np.pad(recent, (0, context - len(recent)))[None], len(recent)
 
     def score(self, sample: Sample, overlap: bool = True) -> Scores:
         """Windows overlap by half, so each symbol has half a context or more of its stretch to go on.
@@ -106,3 +119,8 @@ def _score(
 @jit
 def _odds(program: Program, weights: nnx.State, alphabet: Array, inputs: Array) -> Array:
     return jax.nn.softmax(program.logits(weights, inputs, alphabet))
+
+
+@jit
+def _attention(program: Program, weights: nnx.State, inputs: Array) -> Array:
+    return nnx.merge(program.graph, weights).attention(inputs, program.arithmetic)

@@ -75,6 +75,21 @@ def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"
     return symbols.astype(np.int32)
 
 
+def continuation(
+    predictor: Predictor, prompt: Int[np.ndarray, "n"], length: int, temperature: float, seed: int
+) -> Int[np.ndarray, "length"]:
+    """Symbols drawn one by one, with odds to the power 1 / `temperature`. At 0, each is the best guess."""
+    follower, symbols, rng = follow(predictor), np.empty(length, int), np.random.default_rng(seed)
+    for symbol in prompt:
+        follower.see(symbol)
+    for place in range(length):
+        with np.errstate(divide="ignore"):
+            logits = np.log(follower.odds())
+        symbols[place] = np.argmax(logits + temperature * rng.gumbel(size=len(logits)))
+        follower.see(symbols[place])
+    return symbols
+
+
 def adversary(predictor: Predictor, length: int) -> Int[np.ndarray, "length"]:
     """The sequence that runs the predictor and emits its least likely symbol.
 

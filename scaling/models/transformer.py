@@ -12,7 +12,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scaling.models.arithmetic import Arithmetic
-from scaling.models.attention import MASKED, attend
+from scaling.models.attention import MASKED, Heads, attend, shares
 from scaling.models.shape import TAPS, Shape, padded
 
 _MOST_ONE_HOT = 512
@@ -33,7 +33,7 @@ class Transformer(nnx.Module):
         self, inputs_BxL: Int[Array, "B L"], alphabet: int | Array, how: Arithmetic
     ) -> Float[Array, "B L V"]:
         """Logits for the symbol after each input. Input 0 starts a stretch, which sees nothing before it."""
-        start_BxL = jax.lax.cummax(jnp.where(inputs_BxL == 0, jnp.arange(inputs_BxL.shape[1]), 0), axis=1)
+        start_BxL = _starts(inputs_BxL)
         with how.products():
             x_NxD = self._embed(inputs_BxL, start_BxL, how)
             for block in self.blocks:
@@ -44,6 +44,16 @@ class Transformer(nnx.Module):
             )
         logits_BxLxV = logits_NxV.reshape(*inputs_BxL.shape, -1)
         return jnp.where(jnp.arange(logits_BxLxV.shape[-1]) < alphabet, logits_BxLxV, MASKED)
+
+    def attention(self, inputs_BxL: Int[Array, "B L"], how: Arithmetic) -> Float[Array, "depth B H L L"]:
+        start_BxL, layers = _starts(inputs_BxL), []
+        with how.products():
+            x_NxD = self._embed(inputs_BxL, start_BxL, how)
+            for block in self.blocks:
+                q_BxHxLxK, k_BxHxLxK, _ = block.project(x_NxD, start_BxL, how)
+                layers.append(shares(q_BxHxLxK, k_BxHxLxK, start_BxL))
+                x_NxD = block(x_NxD, start_BxL, how)
+        return jnp.stack(layers)
 
     def _embed(self, inputs_BxL: Array, start_BxL: Array, how: Arithmetic) -> Float[Array, "N D"]:
         """Each position starts from its last few symbols, so that even one layer has n-grams at once.
@@ -83,21 +93,27 @@ class Block(nnx.Module):
         self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
     ) -> Float[Array, "N D"]:
         up_DxF, down_DxF = (matrix[...].astype(x_NxD.dtype) for matrix in (self.up_DxF, self.down_DxF))
-        x_NxD += self._attend(_norm(x_NxD), start_BxL, how)
+        mixed_BxHxLxK = attend(*self.project(x_NxD, start_BxL, how), start_BxL, how)
+        x_NxD += mixed_BxHxLxK.swapaxes(1, 2).reshape(x_NxD.shape) @ self.out_DxD[...].astype(x_NxD.dtype)
         return x_NxD + _squared_relu(how.by_batch(_norm(x_NxD) @ up_DxF)) @ down_DxF.T
 
-    def _attend(
+    def project(
         self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
-    ) -> Float[Array, "N D"]:
+    ) -> tuple[Heads, Heads, Heads]:
+        """Queries, keys and values."""
+        normed_NxD = _norm(x_NxD)
         q_BxHxLxK, k_BxHxLxK, v_BxHxLxK = (
-            how.by_batch(x_NxD @ matrix[...].astype(x_NxD.dtype))
+            how.by_batch(normed_NxD @ matrix[...].astype(x_NxD.dtype))
             .reshape(*start_BxL.shape, self.heads, -1)
             .swapaxes(1, 2)
             for matrix in (self.query_DxD, self.key_DxD, self.value_DxD)
         )
-        q_BxHxLxK, k_BxHxLxK = _rotate(_norm(q_BxHxLxK)), _rotate(_norm(k_BxHxLxK))
-        mixed_BxHxLxK = attend(q_BxHxLxK, k_BxHxLxK, v_BxHxLxK, start_BxL, how)
-        return mixed_BxHxLxK.swapaxes(1, 2).reshape(x_NxD.shape) @ self.out_DxD[...].astype(x_NxD.dtype)
+        return _rotate(_norm(q_BxHxLxK)), _rotate(_norm(k_BxHxLxK)), v_BxHxLxK
+
+
+def _starts(inputs_BxL: Int[Array, "B L"]) -> Int[Array, "B L"]:
+    """The place at which each position's stretch begins."""
+    return jax.lax.cummax(jnp.where(inputs_BxL == 0, jnp.arange(inputs_BxL.shape[1]), 0), axis=1)
 
 
 @jax.custom_jvp

@@ -5,17 +5,14 @@ import hashlib
 import io
 from typing import Any
 
-import numpy as np
-
 from scaling import __version__
 from scaling.storage import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
-from scaling.study.results import results, rows
-from scaling.study.task_scores import recalled
-from scaling.training.metrics import METRICS
+from scaling.study.results import results
+from scaling.study.run_table import run_table
 
+_REVISION = 2  # a report of another is written again
 _STAMP = "store/report.json"
-_FIRST_COLUMNS = ("id", "corpus", "params", "tokens", "unique_tokens", "seed", *METRICS)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -23,30 +20,17 @@ def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) 
     """Write the report beside the store and return its results. Unless `again`, one that is current stays."""
     plan = plan or store.plan()
     records = store.records(plan)
-    scores = {
-        (name, run.id): found
-        for name, corpus in plan.corpora.items()
-        for run, found in recalled(store, corpus, records).items()
-    }
-    table = [
-        row | _intelligence(plan, row["corpus"], scores.get((row["corpus"], row["id"])))
-        for row in rows(plan, records)
-    ]
-    inputs = fingerprint([__version__, repr(plan), table])
-    stamp = unseal(store.root.read(_STAMP)) or {"inputs": None, "files": {}}
-    if (
-        not again
-        and stamp["inputs"] == inputs
-        and stamp["files"] == _digests(store.root, list(stamp["files"]))
-    ):
-        return store.root.read_json("results.json")
+    columns, table = run_table(store, plan, records)
+    before = _stamp(store)["files"]
+    if not again and (found := written_results(store, plan, table)) and _unchanged(store.root, before):
+        return found
 
     # Plotting libraries take seconds to load, so they wait until they are needed.
-    from scaling.report.figures import draw_all
     from scaling.report.page import render
+    from scaling.report.pictures import draw_all
 
     found = results(store, plan, records)
-    store.root.write("runs.csv", _csv([row | _baseline(found, row["corpus"]) for row in table]))
+    store.root.write("runs.csv", _csv(columns, table))
     store.root.write_json("results.json", found, indent=1)
     pictures = draw_all(found)
     store.root.write("report.html", render(found, pictures).encode())
@@ -55,11 +39,18 @@ def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) 
         for suffix, content in picture.files.items():
             files.append(f"figures/{picture.stem}.{suffix}")
             store.root.write(files[-1], content)
-    for name in stamp["files"].keys() - set(files):
+    for name in before.keys() - set(files):
         if name.startswith("figures/") and name.count("/") == 1:
             store.root.write(name, None)  # of a corpus that the study no longer has
-    store.root.write_sealed(_STAMP, {"inputs": inputs, "files": _digests(store.root, files)})
+    store.root.write_sealed(_STAMP, {"inputs": _inputs(plan, table), "files": _digests(store.root, files)})
     return found
+
+
+def written_results(store: Store, plan: Plan, table: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """What results.json holds, if it was made from these very runs and has not been touched."""
+    stamp, name = _stamp(store), "results.json"
+    current = stamp["inputs"] == _inputs(plan, table) and _unchanged(store.root, {name: stamp["files"][name]})
+    return store.root.read_json(name) if current else None
 
 
 def copy_report(store: Store, to: Folder) -> None:
@@ -68,20 +59,16 @@ def copy_report(store: Store, to: Folder) -> None:
     store.root.copy_to(to, ["runs.csv", "results.json", "report.html", *figures])
 
 
-def _intelligence(plan: Plan, name: str, scores: dict[str, list[float]] | None) -> dict[str, Any]:
-    if not scores:
-        return {}
-    return {
-        f"tasks:{field.name}": float(np.average(scores[field.name], weights=field.weights))
-        for field in plan.corpora[name].fields
-    }
+def _stamp(store: Store) -> dict[str, Any]:
+    return unseal(store.root.read(_STAMP)) or {"inputs": None, "files": {}}
 
 
-def _baseline(found: dict[str, Any], name: str) -> dict[str, float]:
-    if name not in found["corpora"]:
-        return {}
-    frequent = found["corpora"][name]["baselines"]["most_frequent"]
-    return {"baseline_accuracy": frequent["accuracy"], "baseline_bits": frequent["bits_per_symbol"]}
+def _inputs(plan: Plan, table: list[dict[str, Any]]) -> str:
+    return fingerprint([__version__, _REVISION, repr(plan), table])
+
+
+def _unchanged(folder: Folder, digests: dict[str, str]) -> bool:
+    return digests == _digests(folder, list(digests))
 
 
 def _digests(folder: Folder, names: list[str]) -> dict[str, str]:
@@ -89,12 +76,10 @@ def _digests(folder: Folder, names: list[str]) -> dict[str, str]:
     return {name: hashlib.sha256(content or b"").hexdigest() for name, content in contents}
 
 
-def _csv(table: list[dict[str, Any]]) -> bytes:
+def _csv(columns: list[str], table: list[dict[str, Any]]) -> bytes:
     """A name that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys([*_FIRST_COLUMNS, *(key for row in table for key in row)]))
-    )
+    writer = csv.DictWriter(text, columns)
     writer.writeheader()
     for row in table:
         names = {

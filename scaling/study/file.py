@@ -1,5 +1,6 @@
 """The study file."""
 
+import sys
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -20,7 +21,7 @@ from scaling.errors import InputError, suggest
 from scaling.sizes import parse_size
 from scaling.storage import user_path
 from scaling.study.compute import Compute
-from scaling.toml_files import Name, explain, read_toml
+from scaling.toml_files import Name, explain, parse_toml, read_toml
 from scaling.training import Scoring, Tuning
 
 _PACKAGE = Path(__file__).parents[1]
@@ -173,26 +174,30 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 def read_study(study: str | Path) -> Study:
-    """A study from its file or built-in name. Paths in it are relative to the file."""
+    """From a file, a built-in name or, for `-`, standard input. Paths in a file are relative to it."""
+    if study == "-":
+        return _rooted(study_of(parse_toml(sys.stdin.buffer, "The study")), Path())
     path = _locate(str(study))
     try:
-        parsed = Study.model_validate({"name": path.stem} | read_toml(path))
+        parsed = _rooted(Study.model_validate({"name": path.stem} | read_toml(path)), path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from error
-    corpora = dict(parsed.corpora)
     for name, member in parsed.corpora.items():
-        if member.path:
-            texts = path.parent / user_path(member.path)
-            if path.resolve().is_relative_to(texts.resolve()):
-                raise InputError(
-                    f"The corpus {name!r} would include {path} itself. Give the texts a folder of their own, "
-                    'or use a glob like "*.txt".'
-                )
-            corpora[name] = member.model_copy(update={"path": texts})
-    tasks = [
-        str(path.parent / user_path(name)) if "." in name or "/" in name else name for name in parsed.tasks
-    ]
-    return parsed.model_copy(update={"corpora": corpora, "tasks": tasks})
+        if member.path and path.resolve().is_relative_to(member.path.resolve()):
+            raise InputError(
+                f"The corpus {name!r} would include {path} itself. Give the texts a folder of their own, "
+                'or use a glob like "*.txt".'
+            )
+    return parsed
+
+
+def _rooted(study: Study, folder: Path) -> Study:
+    corpora = {
+        name: member.model_copy(update={"path": folder / user_path(member.path)}) if member.path else member
+        for name, member in study.corpora.items()
+    }
+    tasks = [str(folder / user_path(name)) if "." in name or "/" in name else name for name in study.tasks]
+    return study.model_copy(update={"corpora": corpora, "tasks": tasks})
 
 
 def study_of(table: dict[str, Any]) -> Study:

@@ -70,7 +70,8 @@ class Findings:
         others = {"data-limited": less_data}
         if less_context and _room_for(top, 2 * less_context[0].context):
             others["context-limited"] = less_context
-        moved = {limit: moves(finding, self._converges(ladder)) for limit, ladder in others.items() if ladder}
+        with_less = {limit: self._converges(ladder) for limit, ladder in others.items() if ladder}
+        moved = {limit: moves(finding, other) for limit, other in with_less.items()}
         reason = finding.reason
         if moved.get("data-limited"):
             reason += (
@@ -88,6 +89,10 @@ class Findings:
             "limits": [limit for limit, does in moved.items() if does],
             "limits_tested": [limit for limit, does in moved.items() if does is not None],
         }
+        if less_data:
+            details["with_less_data"] = replace(
+                with_less["data-limited"], details={"data": less_data[0].level}
+            ).to_json()
         if finding.estimate:
             sizes = np.log([(point.params, point.total_params) for point in ladders.by_params])
             details["total_params"] = float(np.exp(np.interp(np.log(finding.estimate), *sizes.T)))

@@ -1,11 +1,11 @@
 """A study's results, as results.json and runs.csv hold them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
 from scaling import __version__
-from scaling.data import Splits, split
+from scaling.data import Corpus, Splits, split
 from scaling.laws import Baseline
 from scaling.measures import baselines, overlap
 from scaling.measures.survey import too_small
@@ -17,6 +17,7 @@ from scaling.study.store import Store
 from scaling.study.task_scores import field_findings, recalled
 from scaling.study.transfers import Comparison, controls
 from scaling.training import Record, Run
+from scaling.wording import at_size
 
 FORMAT = 1
 _MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
@@ -81,6 +82,7 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
         "screens": screens(store, plan),
         "corpora": corpora,
         "equal_data": _equal_data(corpora),
+        "shared_sizes": _shared_sizes(corpora),
         "transfers": pairs,
         "controls": controls(pairs),
     }
@@ -123,6 +125,7 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "alphabet": len(corpus.alphabet),
         "symbols": corpus.symbols,
         "documents": corpus.documents,
+        "symbols_per_line": _symbols_per_line(corpus),
         **reference(store, planned),
         **(found := findings(store, plan, name, records)).to_json(),
         "complexity": found.complexity(corpus.symbols, len(corpus.alphabet)),
@@ -146,9 +149,32 @@ def _measure(splits: Splits, run: Run, programs: dict[str, int] | None) -> dict[
     }
 
 
-def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def _symbols_per_line(corpus: Corpus) -> float | None:
+    """In a translation's test passages. Bits per line, or verse, then compare across scripts."""
+    if not corpus.aligned or corpus.unit == "label":
+        return None
+    sample = split(corpus).test.sample(_MOST_BASELINE_DATA, 0, 1 << 16)
+    lines = corpus.decode(sample.symbols).count("\n")
+    return len(sample) / lines if lines else None
+
+
+def _shared_sizes(corpora: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Where corpora compare fairly: the largest data and model size that each set of them has in common."""
+    having = defaultdict(list)
+    for name, corpus in corpora.items():
+        for point in corpus["curves"]["data"]:
+            having[point["data"], point["params"]].append(name)
+    most = {
+        tuple(names): sizes for sizes, names in sorted(having.items()) if len(names) >= min(2, len(corpora))
+    }
+    return [
+        {"data": data, "params": params, "corpora": list(names)}
+        for names, (data, params) in sorted(most.items(), key=lambda item: item[1])
+        if not any(set(names) < set(others) and sizes > (data, params) for others, sizes in most.items())
+    ]
+
+
+def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Each corpus's point at the most data that all of them have with one model size, if any."""
-    ladders = [{(p["data"], p["params"]): p for p in corpus["curves"]["data"]} for corpus in corpora.values()]
-    if not ladders or not (shared := set.intersection(*map(set, ladders))):
-        return {}
-    return {name: ladder[max(shared)] for name, ladder in zip(corpora, ladders, strict=True)}
+    by_all = [sizes for sizes in _shared_sizes(corpora) if len(sizes["corpora"]) == len(corpora)]
+    return {name: at_size(corpus, sizes) for sizes in by_all for name, corpus in corpora.items()}

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -232,6 +232,18 @@ class Store:
         if newer:
             raise InputError(f"A newer civ-scaling wrote {self.root}. Upgrade to open it.")
         return str(name)
+
+
+@dataclass(frozen=True)
+class ReadOnlyStore(Store):
+    """For looking at a study that may be running, or be someone else's. What it computes stays in memory."""
+
+    _computed: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def remember(self, inputs: Any, compute: Callable[[], Any]) -> Any:
+        if (key := _measure_of(inputs)) not in self._computed:
+            self._computed[key] = next(self.recall([inputs])) or compute()
+        return self._computed[key]
 
 
 def _measure_of(inputs: Any) -> str:

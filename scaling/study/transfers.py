@@ -66,7 +66,8 @@ class Comparison:
         if "enciphered" in others:
             cipher, its_blue = others["enciphered"]
             its_class = classify(cipher, self._landmarks(arm, its_blue))["class"]
-            found["enciphered"] = Gap.between(cipher, its_blue).to_json() | {"class": its_class}
+            its_gap = Gap.between(cipher, its_blue)
+            found["enciphered"] = its_gap.to_json() | {"class": its_class, "helps": its_gap.claimed}
             found["curves"]["enciphered"] = _points(cipher)
         return found
 

@@ -6,6 +6,7 @@ from Bio.Phylo.BaseTree import Clade, Tree
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from scaling.figures.style import drawing
 from scaling.header import shown
 
 _LINE: dict[str, Any] = {"color": "0.15", "linewidth": 1.1}
@@ -15,13 +16,20 @@ def tree_figure(tree: Tree) -> Figure:
     """Its shape beside its lengths. Compression distances are often all near 1, which hides the shape."""
     figure = Figure(figsize=(9.5, 1 + 0.24 * tree.count_terminals()), layout="constrained")
     shape, lengths = figure.subplots(1, 2, width_ratios=(3, 2))
-    plot_tree(tree, shape, to_scale=False)
-    plot_tree(tree, lengths)
+    plot_tree(tree, to_scale=False, ax=shape)
+    plot_tree(tree, ax=lengths)
     lengths.tick_params(labelright=False)
     return figure
 
 
-def plot_tree(tree: Tree, ax: Axes, *, to_scale: bool = True) -> None:
+def plot_tree(tree: Tree, *, to_scale: bool = True, ax: Axes | None = None) -> Axes:
+    """A Biopython tree, such as one read from the Newick that `scaling tree` prints."""
+    with drawing(ax, height=1 + 0.24 * tree.count_terminals()) as ax:
+        _branches(ax, tree, to_scale)
+    return ax
+
+
+def _branches(ax: Axes, tree: Tree, to_scale: bool) -> None:
     rows = {leaf: row for row, leaf in enumerate(tree.get_terminals())}
     across = tree.depths()
     if not to_scale:

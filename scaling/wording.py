@@ -1,13 +1,29 @@
-"""Numbers and findings in words, the same on the page and in the terminal."""
+"""Numbers and findings in words, the same on the page, in figures, in notebooks and in the terminal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from statistics import median_low
 from typing import Any
 
+from scaling.errors import known
 from scaling.sizes import format_size
 
 AXES = {"unique_tokens": "distinct training symbols", "tokens": "symbols seen", "flops": "training FLOPs"}
+_METRICS = {
+    "accuracy": "Next-symbol accuracy",
+    "bits_per_symbol": "Loss (bits per symbol)",
+    **{f"accuracy_{k}": f"Next {k} symbols all right" for k in (2, 4, 8)},
+    "word_accuracy": "Next word right",
+    "character_accuracy": "Next character right",
+    "bits_per_character": "Loss (bits per character)",
+    "task_intelligence": "Task intelligence",
+}
+
+Table = tuple[list[str], list[list[str]]]  # a header and its rows
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS[known(metric, _METRICS, "metric")]
 
 
 def slug(name: str) -> str:
@@ -17,6 +33,12 @@ def slug(name: str) -> str:
 
 def label(name: str, corpus: dict[str, Any]) -> str:
     return f"{name} (synthetic)" if corpus["about"].get("synthetic") else name
+
+
+def at_size(corpus: dict[str, Any], sizes: dict[str, Any]) -> dict[str, Any] | None:
+    """The point of a corpus's data ladder that has this `data` and `params`."""
+    wanted = sizes["data"], sizes["params"]
+    return next((at for at in corpus["curves"]["data"] if (at["data"], at["params"]) == wanted), None)
 
 
 def baseline_names(corpus: dict[str, Any]) -> dict[str, str]:
@@ -30,12 +52,6 @@ def baseline_names(corpus: dict[str, Any]) -> dict[str, str]:
         "chance": "Chance",
     }
     return {kind: name for kind, name in names.items() if kind in corpus["baselines"]}
-
-
-def task_pictures(corpora: dict[str, Any]) -> dict[str, str]:
-    """The name of each field's figure."""
-    fields = dict.fromkeys(field for corpus in corpora.values() for field in corpus["tasks"])
-    return {field: f"tasks-{number}-{slug(field)}" for number, field in enumerate(fields, 1)}
 
 
 def verdict(finding: dict[str, Any]) -> str:
@@ -91,8 +107,8 @@ def remarks(pair: dict[str, Any]) -> Iterator[str]:
     """What else a reader of a pair's gap should know."""
     if not pair["gap"]:
         return
-    twin, pretraining, gains = pair["twin"], pair["pretraining"], "none" not in pair["allowed"]
-    if gains and pair["gap"]["edge"]:
+    twin, pretraining = pair["twin"], pair["pretraining"]
+    if helps(pair) and pair["gap"]["edge"]:
         yield f"The gap lies at the ladder's {pair['gap']['edge']} size, and may be larger beyond it."
     if twin and twin["share"] is not None:
         yield f"Its Markov twin earns {points(twin['gap'])} points there, {twin['share']:.0%} of the gap."
@@ -113,11 +129,57 @@ def remarks(pair: dict[str, Any]) -> Iterator[str]:
             yield f"{sentence} at {', '.join(sizes)}."
 
 
-def control_warning(controls: dict[str, list[str]]) -> str | None:
-    if controls["failed"]:
-        return (
-            f"A CONTROL FAILED: {'; '.join(controls['failed'])} differs from blue. Do not trust these gaps."
+def helps(pair: dict[str, Any]) -> bool:
+    """Whether a gain can be claimed, even if its class is open."""
+    return bool(pair["gap"]) and "none" not in pair["allowed"]
+
+
+def summary_tables(results: Mapping[str, Any]) -> list[Table]:
+    """A study at a glance: a row for each corpus, and one for each transfer."""
+
+    def finding(found: dict[str, Any]) -> str:
+        return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
+
+    def swept(name: str, corpus: dict[str, Any]) -> list[str]:
+        scores = ["-"] * 3
+        if best := corpus["best"]:
+            scores = [
+                format_size(best["data"]),
+                f"{best['accuracy']['estimate']:.1%}",
+                f"{best['bits_per_symbol']['estimate']:.3f}",
+            ]
+        return [label(name, corpus), *scores, finding(corpus["convergence"]), finding(corpus["emergence"])]
+
+    def compared(pair: dict[str, Any]) -> list[str]:
+        gaps = [pair["gap"], (pair.get("twin") or {}).get("beyond"), pair.get("enciphered")]
+        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps)]
+
+    data = "FLOPs" if results["axis"] == "flops" else "symbols"
+    tables = [
+        (
+            ["corpus", data, "best accuracy", "bits per symbol", "convergence size", "emergence threshold"],
+            [swept(*item) for item in results["corpora"].items()],
+        ),
+        (
+            ["alien", "local", "class", "gap in points", "beyond its twin", "enciphered"],
+            list(map(compared, results["transfers"])),
+        ),
+    ]
+    return [(header, rows) for header, rows in tables if rows]
+
+
+def cautions(results: Mapping[str, Any]) -> Iterator[str]:
+    """What a reader must know before trusting a study's findings."""
+    runs = results["runs"]
+    if runs["remaining"]:
+        yield (
+            f"{runs['remaining']} of {runs['planned']} runs are not finished, and the findings may change. "
+            "Run the study again to go on."
         )
-    if controls["unsure"]:
-        return f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."
-    return None
+    if runs["failed"]:
+        yield f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits."
+    controls = results["controls"]
+    if controls["failed"]:
+        yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} differs from blue. Do not trust these gaps."
+    elif controls["unsure"]:
+        yield f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."

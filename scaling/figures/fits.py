@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import seaborn as sns
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from scaling.errors import InputError
+from scaling.figures.style import BASELINE, FIT, PALETTE, paper_style, size_axis
 from scaling.header import shown
 from scaling.laws import Forecast, IsoFlop, Law
-from scaling.report.style import BASELINE, FIT, paper_style, size_axis
-from scaling.report.wording import answer, verdict
 from scaling.sizes import format_size
 from scaling.tables import Fit, Threshold
+from scaling.wording import answer, verdict
 
 MAX_PANELS = 48
-_BLUE, _ORANGE, _GREEN = sns.color_palette("colorblind")[:3]
+_BLUE, _ORANGE, _GREEN = PALETTE[:3]
 
 
 def plot(results: Fit | Threshold | Sequence[Fit | Threshold], ax: Axes | None = None) -> Figure:
@@ -31,8 +31,8 @@ def plot(results: Fit | Threshold | Sequence[Fit | Threshold], ax: Axes | None =
         raise InputError(
             f"There is room for {most} and there are {len(listed)} results to draw. Choose with `where`."
         )
+    axes = [ax] if ax else _panels(len(listed))
     with paper_style():
-        axes = [ax] if ax else _panels(len(listed))
         for panel, result in zip(axes, listed, strict=True):
             title = _threshold(panel, result) if isinstance(result, Threshold) else _fit(panel, result)
             group = ", ".join(map(shown, result.group.values()))
@@ -43,8 +43,10 @@ def plot(results: Fit | Threshold | Sequence[Fit | Threshold], ax: Axes | None =
 def _panels(count: int) -> list[Axes]:
     columns = min(math.ceil(math.sqrt(count)), 4)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(4.9 * columns, 4 * rows), layout="constrained")
-    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    figure = pyplot.figure(figsize=(4.9 * columns, 4 * rows), layout="constrained")
+    pyplot.close(figure)  # a notebook shows the figure that is returned, and would show it twice
+    with paper_style():
+        return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def _threshold(ax: Axes, found: Threshold) -> str:

@@ -1,0 +1,169 @@
+"""Scores against model size or data size."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from scaling.errors import InputError, known
+from scaling.figures import style
+from scaling.figures.style import BASELINE, FIT, IDEAL, THRESHOLD, Results, drawing, key, look_of
+from scaling.sizes import format_size
+from scaling.wording import AXES, baseline_names, label
+
+Along = Literal["params", "data"]
+Corpus = dict[str, Any]  # as in results.json
+
+PARAMS = "Parameters (without embeddings)"
+_FINDINGS = {
+    ("params", "accuracy"): "convergence",
+    ("params", "accuracy_4"): "emergence_by_params",
+    ("data", "accuracy_4"): "emergence",
+}
+
+
+def plot_curves(
+    results: Results,
+    metric: str = "accuracy",
+    along: Along = "params",
+    *,
+    corpora: Sequence[str] | None = None,
+    field: str | None = None,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Corpora side by side, with 95% bands. With a `field` of tasks, the metric is the score in it."""
+    shown = chosen(results, corpora)
+    if field is not None:
+        known(field, {name for corpus in shown.values() for name in corpus["tasks"]}, "field")
+        shown = {name: corpus for name, corpus in shown.items() if field in corpus["tasks"]}
+        metric = "task_intelligence"
+    with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
+        for name, corpus in shown.items():
+            _measured(ax, corpus["tasks"][field] if field else corpus, metric, along, look_of(results, name))
+        _label(ax, results, metric, along)
+        if legend:
+            style.legend_beside(ax, corpus_keys(results, shown, along))
+    return ax
+
+
+def plot_fitted(
+    results: Results,
+    corpus: str,
+    metric: str = "accuracy",
+    along: Along = "params",
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """One corpus's curve, with the fit, the threshold and the baseline that belong to it."""
+    found = chosen(results, [corpus])[corpus]
+    with drawing(ax, 8) as ax:
+        _measured(ax, found, metric, along, look_of(results, corpus))
+        _explain(ax, found, metric, along)
+        _label(ax, results, metric, along)
+        for point in found["curves"][along][:1]:
+            size, unit = ("data", AXES[results["axis"]]) if along == "params" else ("params", "parameters")
+            ax.set_title(f"at {format_size(point[size])} {unit}", fontsize="medium", color="0.3")
+        if legend:
+            style.legend_beside(ax, fitted_keys(results, corpus, [ax]), label(corpus, found))
+    return ax
+
+
+def plot_complexity(
+    results: Results, *, corpora: Sequence[str] | None = None, legend: bool = True, ax: Axes | None = None
+) -> Axes:
+    """Two-part length as a share of the raw length, with a ring around the least."""
+    shown = {name: corpus for name, corpus in chosen(results, corpora).items() if corpus["complexity"]}
+    with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
+        for name, corpus in shown.items():
+            found, look = corpus["complexity"], look_of(results, name)
+            shares = [
+                {end: bits / found["raw_bits"] for end, bits in at["bits"].items()} for at in found["curve"]
+            ]
+            y = style.band(ax, [at["params"] for at in found["curve"]], shares, **look)
+            ring: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 1.3, "markersize": 12}
+            ax.plot(found["minimum"]["params"], y.min(), "o", color=look["color"], **ring)
+        style.size_axis(ax)
+        ax.set(xlabel=PARAMS, ylabel="Two-part length / raw length", yscale="log")
+        low, high = ax.get_ylim()
+        ax.yaxis.set_major_locator(MaxNLocator(6) if high < 5 * low else LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_locator(NullLocator())
+        if legend:
+            style.legend_beside(ax, corpus_keys(results, shown))
+    return ax
+
+
+def chosen(results: Results, names: Sequence[str] | None) -> dict[str, Corpus]:
+    """Those of the study's swept corpora, or all of them."""
+    if not (corpora := results["corpora"]):
+        raise InputError("This study has only transfers, and no sweep to draw.")
+    names = corpora if names is None else [names] if isinstance(names, str) else names
+    return {name: corpora[known(name, corpora, "swept corpus")] for name in names}
+
+
+def corpus_keys(results: Results, names: Iterable[str], along: Along = "data") -> list[Line2D]:
+    """Along model size each key gives the corpus's data too, since that may differ."""
+    keys = []
+    for name in names:
+        corpus = results["corpora"][name]
+        ladder = corpus["curves"]["params"] if along == "params" else []
+        data = f", {format_size(ladder[0]['data'])}" if ladder else ""
+        keys.append(key(label(name, corpus) + data, **look_of(results, name)))
+    return keys
+
+
+def fitted_keys(results: Results, name: str, axes: Iterable[Axes]) -> list[Line2D]:
+    """For the kinds of line that `plot_fitted` has drawn on any of `axes`."""
+    corpus, look = results["corpora"][name], look_of(results, name)
+    names, best = baseline_names(corpus), corpus["baselines"]["best"]
+    keys = {
+        "fit": key("Fit", **FIT),
+        "baseline": key(f"{names[best]}, on {format_size(corpus['reference_data'])}", **BASELINE),
+        "ideal": key(names.get("solomonoff", ""), **IDEAL),
+        "threshold": key("Threshold, with 95% band", **THRESHOLD),
+        "capped": key("Stopped by the cap", **look, linestyle="", markerfacecolor="white"),
+    }
+    drawn = {line.get_gid() for ax in axes for line in ax.lines}
+    return [key("Measured, with 95% band", **look), *(one for kind, one in keys.items() if kind in drawn)]
+
+
+def size_label(results: Results, along: str) -> str:
+    words = AXES[results["axis"]]
+    return PARAMS if along == "params" else words[0].upper() + words[1:]
+
+
+def _measured(ax: Axes, corpus: Corpus, metric: str, along: str, look: dict[str, Any]) -> None:
+    """Points stopped by a cap are hollow."""
+    points = [at for at in corpus["curves"][known(along, corpus["curves"], "axis")] if metric in at]
+    x, capped = [at[along] for at in points], [at["capped"] for at in points]
+    y = style.band(ax, x, (at[metric] for at in points), **look)
+    if any(capped):
+        hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 6}
+        ax.plot(np.compress(capped, x), y[capped], **look, **hollow, gid="capped")
+
+
+def _explain(ax: Axes, corpus: Corpus, metric: str, along: str) -> None:
+    if metric == "bits_per_symbol" and (law := corpus["law"].get("fit", {}).get(along)):
+        ax.plot([at[along] for at in corpus["curves"][along]], law, **FIT, gid="fit")
+    finding = corpus.get(_FINDINGS.get((along, metric), ""), {})
+    if "fit" in finding:
+        ax.plot(finding["fit"]["x"], finding["fit"]["y"], **FIT, gid="fit")
+    if finding.get("verdict") == "found":
+        ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
+        ax.axvline(finding["estimate"], **THRESHOLD, gid="threshold")
+    baselines = corpus["baselines"]
+    if along == "params" and (baseline := baselines[baselines["best"]].get(metric)) is not None:
+        ax.axhline(baseline, **BASELINE, gid="baseline")
+    if (ideal := baselines.get("solomonoff", {}).get(metric)) is not None:
+        ax.axhline(ideal, **IDEAL, gid="ideal")
+
+
+def _label(ax: Axes, results: Results, metric: str, along: str) -> None:
+    style.size_axis(ax)
+    ax.set_xlabel(size_label(results, along))
+    style.metric_axis(ax.yaxis, metric)

@@ -1,0 +1,130 @@
+"""A row for each corpus: its score at equal data, or a threshold with its interval."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from scaling.errors import InputError, known
+from scaling.figures import style
+from scaling.figures.curves import Corpus, chosen, size_label
+from scaling.figures.style import Results, drawing, key, look_of
+from scaling.sizes import format_size, parse_size
+from scaling.wording import AXES, at_size, gist, label
+
+_THRESHOLDS = {
+    "convergence": ("params", "Where accuracy levels off"),
+    "emergence": ("data", "Where four-symbol accuracy surges"),
+    "emergence_by_params": ("params", "Where four-symbol accuracy surges"),
+}
+_TRIED: dict[str, Any] = {"color": "0.93", "linewidth": 9, "solid_capstyle": "butt"}
+_GUESSING: dict[str, Any] = {"color": "0.35", "marker": "|", "markeredgewidth": 1.3, "linestyle": ""}
+
+
+def plot_scores(
+    results: Results,
+    metric: str = "accuracy",
+    data: int | str | None = None,
+    *,
+    corpora: Sequence[str] | None = None,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each corpus at one data size and one model size, beside always guessing its most frequent symbol.
+
+    By default that is the most data that half of the corpora have.
+    """
+    shown, sizes = chosen(results, corpora), _sizes(results, data)
+    with drawing(ax, 7.5, _height(shown)) as ax:
+        for row, (name, corpus) in enumerate(shown.items()):
+            if not (point := at_size(corpus, sizes)) or metric not in point:
+                _note(ax, row, "does not apply" if point else "not run at this size")
+                continue
+            guessing = corpus["baselines"]["most_frequent"][metric]
+            ax.plot([guessing, point[metric]["estimate"]], [row, row], color="0.85", linewidth=1)
+            ax.plot(guessing, row, **_GUESSING)
+            style.dots(ax, [row], [point[metric]], **look_of(results, name))
+        style.metric_axis(ax.xaxis, metric)
+        style.name_rows(ax, map(label, shown, shown.values()))
+        unit = "FLOPs" if results["axis"] == "flops" else "symbols"
+        ax.set_title(f"At {format_size(sizes['data'])} {unit}, {format_size(sizes['params'], 2)} parameters")
+        if legend:
+            style.legend_beside(ax, score_keys())
+    return ax
+
+
+def plot_thresholds(
+    results: Results,
+    finding: str = "convergence",
+    *,
+    corpora: Sequence[str] | None = None,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """`convergence`, `emergence` or `emergence_by_params`, each over the sizes that were tried."""
+    shown, (along, title) = chosen(results, corpora), _THRESHOLDS[known(finding, _THRESHOLDS, "finding")]
+    with drawing(ax, 8, _height(shown)) as ax:
+        for row, (name, corpus) in enumerate(shown.items()):
+            tried = [point[along] for point in corpus["curves"][along]]
+            ax.plot(tried, [row] * len(tried), **_TRIED, zorder=0.4)
+            _threshold(ax, row, corpus[finding], tried, look_of(results, name))
+        style.size_axis(ax)
+        style.name_rows(ax, map(label, shown, shown.values()))
+        ax.set(xlabel=size_label(results, along), title=title)
+        if legend:
+            style.legend_beside(ax, threshold_keys())
+    return ax
+
+
+def score_keys() -> list[Line2D]:
+    return [_estimate_key(), key("Most frequent symbol", **_GUESSING)]
+
+
+def threshold_keys() -> list[Line2D]:
+    return [
+        _estimate_key(),
+        key("Moves with data or context", color="0.25", marker="o", markerfacecolor="white"),
+        key("Only a bound is known", color="0.25", marker=5),
+        key("Sizes tried", **_TRIED),
+    ]
+
+
+def _estimate_key() -> Line2D:
+    return key("Estimate, with 95% interval", color="0.25", marker="o")
+
+
+def _threshold(ax: Axes, row: int, found: dict[str, Any], tried: list[int], look: dict[str, Any]) -> None:
+    if found["verdict"] == "found":
+        hollow = {"markerfacecolor": "white"} if gist(found) == "limited" else {}
+        style.dots(ax, [row], [found], **look, **hollow)
+    elif found["verdict"] in ("beyond_range", "below_range"):
+        bound, tip = (found["low"], 1.8 * tried[-1]) if found["low"] else (found["high"], tried[0] / 1.8)
+        arrow = {"arrowstyle": "->", "color": look["color"], "linewidth": 1.3, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", (tip, row), (bound, row), arrowprops=arrow)
+        ax.plot([bound, tip], [row, row], "|", color=look["color"], markevery=[0])
+    else:
+        _note(ax, row, "no surge" if found["verdict"] == "none" else "undetermined")
+
+
+def _note(ax: Axes, row: int, text: str) -> None:
+    place = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center_baseline"}
+    ax.text(0.5, row, text, None, color="0.35", fontsize="small", **place)
+
+
+def _sizes(results: Results, data: int | str | None) -> dict[str, Any]:
+    if data is not None:
+        points = [at for corpus in results["corpora"].values() for at in corpus["curves"]["data"]]
+        if found := [at for at in points if at["data"] == parse_size(data)]:
+            return found[0]
+        sizes = ", ".join(map(format_size, sorted({at["data"] for at in points})))
+        raise InputError(f"No corpus was run at {data} {AXES[results['axis']]}. Choose from: {sizes}.")
+    if not (shared := results["shared_sizes"]):
+        raise InputError("These corpora share no data size, so their scores do not compare fairly.")
+    return max(
+        shared, key=lambda sizes: (2 * len(sizes["corpora"]) >= len(results["corpora"]), sizes["data"])
+    )
+
+
+def _height(corpora: dict[str, Corpus]) -> float:
+    return max(2, 1.1 + 0.25 * len(corpora))

@@ -1,0 +1,165 @@
+"""The gaps of many transfers at once."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from scipy.cluster.hierarchy import dendrogram, linkage
+
+from scaling.errors import InputError, known
+from scaling.figures import style
+from scaling.figures.curves import PARAMS
+from scaling.figures.style import PALETTE, Results, drawing, key, look, short
+from scaling.figures.transfers import ENCIPHERED, RED, Pair, measured_pairs, pairs_of
+from scaling.wording import alien_label, class_words, local_label
+
+_GAP = "Largest gap (points)"
+_ZERO: dict[str, Any] = {"color": "0.45", "linewidth": 0.8}
+_SWEEPS = {"alien_data": "The alien's distinct symbols", "params": PARAMS}
+
+
+def plot_gaps(results: Results, *, ax: Axes | None = None) -> Axes:
+    """The gap and class of every pair. The tree joins aliens whose gaps are alike, by average linkage."""
+    pairs = _some(measured_pairs(results), "finished transfer")
+    aliens = list(dict.fromkeys(map(alien_label, pairs)))
+    locals_ = list(dict.fromkeys(map(local_label, pairs)))
+    gaps = np.full((len(aliens), len(locals_)), np.nan)
+    words = np.full(gaps.shape, "", object)
+    for pair in pairs:
+        cell = aliens.index(alien_label(pair)), locals_.index(local_label(pair))
+        gaps[cell] = 100 * pair["gap"]["estimate"]
+        words[cell] = f"{gaps[cell]:+.1f}\n{class_words(pair)}"
+    with drawing(ax, *gaps_size(results)) as ax:
+        order, beside = list(range(len(aliens))), 1 / (len(locals_) + 1)
+        if len(aliens) > 1:
+            tree = ax.inset_axes((1.01, 0, 0.6 * beside, 1), frame_on=False)
+            joined = linkage(np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps), "average")
+            plain = {"no_labels": True, "color_threshold": 0, "above_threshold_color": "0.3"}
+            order = dendrogram(joined, ax=tree, orientation="right", **plain)["leaves"][::-1]
+            tree.axis("off")
+        bar = {
+            "cbar_ax": ax.inset_axes((1.01 + 0.7 * beside, 0, 0.1 * beside, 1)),
+            "cbar_kws": {"label": _GAP},
+        }
+        scale = {"cmap": "rocket_r", "vmin": 0, "vmax": max(np.nanmax(gaps), 2)}
+        sns.heatmap(gaps[order], ax=ax, annot=words[order], fmt="", linewidths=1, **scale, **bar)
+        columns = [textwrap.fill(short(name, 48), 14) for name in locals_]
+        ax.set_xticks(np.arange(len(locals_)) + 0.5, columns, rotation=0)
+        ax.set_yticks(np.arange(len(aliens)) + 0.5, [short(aliens[row]) for row in order], rotation=0)
+        ax.set(xlabel="Local corpus", ylabel="Alien")
+        ax.grid(False)
+    return ax
+
+
+def gaps_size(results: Results) -> tuple[float, float]:
+    """In inches, so that every cell holds its words."""
+    aliens, locals_ = ({pair[side] for pair in measured_pairs(results)} for side in ("alien", "local"))
+    return 5 + 1.5 * len(locals_), 1.4 + 0.45 * len(aliens)
+
+
+def plot_gap_parts(results: Results, local: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each alien's gap as written, what its Markov twin earns there, and its gap when enciphered."""
+    pairs = sorted(pairs_of(results, local), key=lambda pair: (pair["control"], -pair["gap"]["estimate"]))
+    parts: list[tuple[str, dict[str, Any], list[Any]]] = [
+        ("As written", RED, [pair["gap"] for pair in pairs]),
+        (
+            "Its Markov twin",
+            {"color": PALETTE[2], "marker": "o"},
+            [(p["twin"] or {}).get("gap") for p in pairs],
+        ),
+        ("Enciphered", ENCIPHERED, [pair["enciphered"] for pair in pairs]),
+    ]
+    parts = [part for part in parts if any(part[2])]
+    with drawing(ax, 8, 1.2 + 0.4 * len(pairs)) as ax:
+        for number, (_, marks, gaps) in enumerate(parts):
+            rows = np.flatnonzero(list(map(bool, gaps))) + 0.26 * (number - (len(parts) - 1) / 2)
+            style.dots(ax, rows, map(_in_points, filter(None, gaps)), **marks)
+        for row in range(1, len(pairs), 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
+        ax.axvline(0, **_ZERO)
+        style.name_rows(ax, map(alien_label, pairs))
+        ax.set(xlabel=f"{_GAP}, with 95% intervals", title=f"Learning {short(local_label(pairs[0]))}")
+        style.legend_beside(ax, [key(name, **marks) for name, marks, _ in parts])
+    return ax
+
+
+def plot_gap_by_era(results: Results, *, ax: Axes | None = None) -> Axes:
+    """The gap against the year in which the alien was written, where the catalogue gives one."""
+    dated = _some(dated_pairs(results), "alien with a date")
+    years = {pair["alien"]: pair["about"]["alien"]["year"] for pair in dated}
+    locals_ = list(dict.fromkeys(map(local_label, dated)))
+    with drawing(ax, 9, 4.8) as ax:
+        for number, local in enumerate(locals_):
+            points = [(years[pair["alien"]], pair["gap"]) for pair in dated if local_label(pair) == local]
+            _gaps(ax, points, **look(number), linestyle="")
+        # Names stand above the frame, spread out so that near years do not collide.
+        names, on_frame = sorted(years, key=years.__getitem__), ax.get_xaxis_transform()
+        line = {"arrowstyle": "-", "color": "0.6", "relpos": (0, 0)}
+        for place, name in zip(
+            np.linspace(years[names[0]], years[names[-1]], len(names)), names, strict=True
+        ):
+            at = (years[name], 1), (place, 1.08)
+            ax.annotate(short(name, 24), *at, on_frame, on_frame, line, rotation=40, fontsize="small")
+        ax.set(xlabel="About when the alien was written (year)", ylabel=_GAP)
+        style.legend_beside(
+            ax, [key(name, **look(n), linestyle="") for n, name in enumerate(locals_)], "Local corpus"
+        )
+    return ax
+
+
+def plot_gap_by_alien_size(
+    results: Results,
+    along: Literal["alien_data", "params"] = "alien_data",
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """The enciphered gap along one size, with the other as in the main comparison."""
+    [other] = _SWEEPS.keys() - {known(along, _SWEEPS, "size")}
+    with drawing(ax, 8.5) as ax:
+        for number, pair in enumerate(_some(swept_pairs(results), "sweep of `alien_data` or `alien_params`")):
+            main = {"params": pair["params"], "alien_data": pair["pretraining"]["unique_tokens"]}
+            _gaps(
+                ax,
+                [(at[along], at["gap"]) for at in pair["sweep"] if at[other] == main[other]],
+                **look(number),
+            )
+        style.size_axis(ax)
+        ax.set(xlabel=_SWEEPS[along], ylabel="Largest gap, enciphered (points)")
+        if legend:
+            style.legend_beside(ax, sweep_keys(results))
+    return ax
+
+
+def dated_pairs(results: Results) -> list[Pair]:
+    return [pair for pair in measured_pairs(results) if "year" in pair["about"]["alien"]]
+
+
+def swept_pairs(results: Results) -> list[Pair]:
+    return [pair for pair in measured_pairs(results) if pair["sweep"]]
+
+
+def sweep_keys(results: Results) -> list[Line2D]:
+    pairs = swept_pairs(results)
+    return [key(f"{alien_label(pair)} to {local_label(pair)}", **look(n)) for n, pair in enumerate(pairs)]
+
+
+def _some(pairs: list[Pair], wanted: str) -> list[Pair]:
+    if not pairs:
+        raise InputError(f"This study has no {wanted} to draw.")
+    return pairs
+
+
+def _in_points(gap: dict[str, Any]) -> dict[str, float]:
+    return {end: 100 * gap[end] for end in ("estimate", "low", "high")}
+
+
+def _gaps(ax: Axes, points: Iterable[tuple[float, dict[str, Any]]], **marks: Any) -> None:
+    points = sorted(points, key=lambda point: point[0])
+    y, low, high = style.ends(_in_points(gap) for _, gap in points)
+    ax.errorbar([x for x, _ in points], y, np.abs([y - low, high - y]), **marks, capsize=2)
+    ax.axhline(0, **_ZERO)

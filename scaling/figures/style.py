@@ -1,0 +1,140 @@
+"""What all figures share: fonts, colours, axes and legends."""
+
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import seaborn as sns
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+
+from scaling.sizes import format_size
+from scaling.wording import metric_name
+
+Results = Mapping[str, Any]  # as in results.json
+
+FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
+BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
+IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "-.", "linewidth": 1.2}
+THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
+PALETTE = sns.color_palette("colorblind")
+_MARKERS = "osD^vP<>X"
+_WIDE_FONTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
+
+
+@contextmanager
+def paper_style() -> Iterator[None]:
+    """The report's fonts and grid, for the axes that are made within."""
+    installed = {font.name for font in fontManager.ttflist}
+    settings: Any = {
+        "font.family": ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed), "sans-serif"],
+        "text.parse_math": False,  # a $ in a corpus's name is a dollar sign
+        "text.usetex": False,
+        "figure.autolayout": False,
+        "figure.constrained_layout.use": False,
+        "svg.fonttype": "none",  # text stays text, and the browser finds a font for any script
+        "svg.hashsalt": "civ-scaling",
+        "pdf.fonttype": 42,
+        "grid.color": "0.92",
+    }
+    with (
+        sns.axes_style("whitegrid"),
+        sns.plotting_context("paper", font_scale=1.1),
+        mpl.rc_context(settings),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
+
+
+@contextmanager
+def drawing(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Iterator[Axes]:
+    """`ax`, or else the axes of a new figure of that many inches, which a notebook or `pyplot.show` shows."""
+    # The figure comes first, since leaving the style would undo what a notebook sets up with its first.
+    figure = ax.figure if ax else pyplot.figure(figsize=(width, height), layout="constrained")
+    with paper_style():
+        yield ax or figure.subplots()
+
+
+def look(number: int) -> dict[str, Any]:
+    """A colour and a marker. Ten of one and nine of the other give 90 different pairs."""
+    return {"color": PALETTE[number % len(PALETTE)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+
+def look_of(results: Results, corpus: str) -> dict[str, Any]:
+    """The same in every figure of a study."""
+    return look(list(results["corpora"]).index(corpus))
+
+
+def key(label: str, **style: Any) -> Line2D:
+    """A line for a legend."""
+    return Line2D([], [], label=textwrap.fill(label, 34), **style)
+
+
+def legend_beside(ax: Axes, keys: Sequence[Line2D], title: str | None = None) -> None:
+    """The labels are passed apart, or one that begins with an underscore would be dropped."""
+    labels = [str(key.get_label()) for key in keys]
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": (1, 1),
+        "ncols": 1 + (len(keys) - 1) // 14,
+    }
+    ax.legend(keys, labels, title=title, frameon=False, **place)
+
+
+def band(ax: Axes, x: Sequence[float], intervals: Iterable[Mapping[str, float]], **style: Any) -> np.ndarray:
+    """A line in its 95% band. Returns the estimates."""
+    y, low, high = ends(intervals)
+    ax.fill_between(x, low.clip(0), high, color=style["color"], alpha=0.17, linewidth=0)
+    ax.plot(x, y, markersize=4.5, **style)
+    return y
+
+
+def dots(ax: Axes, rows: Iterable[float], intervals: Iterable[Mapping[str, float]], **style: Any) -> None:
+    """On each row, an estimate with its interval."""
+    x, low, high = ends(intervals)
+    ax.errorbar(x, list(rows), xerr=np.abs([x - low, high - x]), linestyle="", markersize=5, **style)
+
+
+def ends(intervals: Iterable[Mapping[str, float]]) -> np.ndarray:
+    """Three rows: the estimates, the lows and the highs."""
+    return np.array([[one[end] for end in ("estimate", "low", "high")] for one in intervals]).reshape(-1, 3).T
+
+
+def name_rows(ax: Axes, names: Iterable[str]) -> None:
+    """From the top down."""
+    names = [short(name) for name in names]
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.grid(False, axis="y")
+
+
+def short(name: str, most: int = 34) -> str:
+    """Both ends are kept: a path tells most by its end, and so does a name that ends in "(synthetic)"."""
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
+
+
+def metric_axis(axis: Axis, metric: str) -> None:
+    axis.set_label_text(metric_name(metric))
+    if "bits" not in metric:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def size_axis(ax: Axes) -> None:
+    """Make the x axis logarithmic, with ticks like 30k."""
+    if not ax.has_data() or not np.isfinite(ax.dataLim.x0):
+        ax.set_xlim(1, 10)
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ticks_in_a_decade = (1, 2, 5) if high < 20 * low else (1, 3) if high < 500 * low else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade, numticks=12))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    ax.xaxis.set_minor_locator(NullLocator())

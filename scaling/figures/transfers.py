@@ -1,0 +1,88 @@
+"""Red against blue, for one alien and one local corpus."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from scaling.errors import InputError, known
+from scaling.figures import style
+from scaling.figures.style import PALETTE, THRESHOLD, Results, drawing, key
+from scaling.wording import alien_label, class_words
+
+Pair = dict[str, Any]  # as in results.json
+
+RED, ENCIPHERED = {"color": "#c7301c", "marker": "s"}, {"color": PALETTE[1], "marker": "^"}
+_CURVES: dict[str, dict[str, Any]] = {
+    "blue": {"color": PALETTE[0], "marker": "o", "label": "Blue: local data alone"},
+    "red": RED | {"label": "Red: the alien first"},
+    "enciphered": ENCIPHERED | {"linestyle": "--", "label": "Red, enciphered"},
+}
+_BLUES_THRESHOLD: dict[str, Any] = {"color": PALETTE[0], "linestyle": ":"}
+_NO_LOCAL_DATA: dict[str, Any] = {"color": RED["color"], "marker": ">", "linestyle": ""}
+
+
+def plot_red_and_blue(
+    results: Results,
+    alien: str,
+    local: str | None = None,
+    metric: str = "accuracy",
+    *,
+    legend: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Both curves with their 95% bands, the largest gap, and blue's threshold."""
+    by_alien = {pair["alien"]: pair for pair in pairs_of(results, local)}
+    pair = by_alien[known(alien, by_alien, "measured alien")]
+    at = pair["gaps"][known(metric, pair["gaps"], "metric")]["data"]
+    with drawing(ax, 7.5) as ax:
+        heights = {}
+        for name, points in pair["curves"].items():
+            if name in _CURVES:
+                x = [point["data"] for point in points]
+                heights[name] = style.band(ax, x, (point[metric] for point in points), **_CURVES[name])[
+                    x.index(at)
+                ]
+        ax.plot([at, at], [heights["blue"], heights["red"]], **THRESHOLD, marker="_", zorder=5)
+        ax.axvline(pair["blue"]["threshold"], **_BLUES_THRESHOLD)
+        style.size_axis(ax)
+        if _starts_informed(pair):  # zero has no place on a log axis, so it sits on the frame
+            height = pair["no_local_data"][metric]["estimate"]
+            ax.plot(0, height, **_NO_LOCAL_DATA, transform=ax.get_yaxis_transform(), clip_on=False)
+            ax.update_datalim([(at, height)])
+            ax.autoscale_view(scalex=False)
+        ax.set_xlabel("Local training symbols")
+        style.metric_axis(ax.yaxis, metric)
+        gap = pair["gaps"][metric]["estimate"]
+        gain = f"{gap:.2f} bits saved" if "bits" in metric else f"{100 * gap:+.1f} points"
+        ax.set_title(f"{style.short(alien_label(pair))}\n{class_words(pair)}, {gain}")
+        if legend:
+            style.legend_beside(ax, pair_keys([pair]))
+    return ax
+
+
+def measured_pairs(results: Results) -> list[Pair]:
+    return [pair for pair in results["transfers"] if pair["gap"]]
+
+
+def pairs_of(results: Results, local: str | None) -> list[Pair]:
+    """The measured pairs of one local corpus. If the study has only one, it needs no name."""
+    locals_ = list(dict.fromkeys(pair["local"] for pair in measured_pairs(results)))
+    if local is None and len(locals_) != 1:
+        cure = f"Name the local corpus: {', '.join(locals_)}." if locals_ else "It has no finished transfer."
+        raise InputError(f"This study has {len(locals_)} measured local corpora. {cure}")
+    local = known(local or locals_[0], locals_, "measured local corpus")
+    return [pair for pair in measured_pairs(results) if pair["local"] == local]
+
+
+def pair_keys(pairs: Iterable[Pair]) -> list[Line2D]:
+    pairs = list(pairs)
+    keys = [key(**look) for name, look in _CURVES.items() if any(name in pair["curves"] for pair in pairs)]
+    keys += [key("The gap", **THRESHOLD), key("Blue's threshold", **_BLUES_THRESHOLD)]
+    return keys + [key("Red with no local data", **_NO_LOCAL_DATA)] * any(map(_starts_informed, pairs))
+
+
+def _starts_informed(pair: Pair) -> bool:
+    """With no shared symbol, red begins at chance, which would only squash the axis."""
+    return bool(pair["no_local_data"] and pair["pretraining"]["shared_symbols"])

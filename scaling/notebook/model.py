@@ -1,0 +1,166 @@
+"""One trained model, which takes text and gives tables."""
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from scaling.data import CATALOGUE, Corpus, Sample, load_corpus, split
+from scaling.data.encoding import Encoded, Text, Unknown, encode, recode
+from scaling.data.splits import Part
+from scaling.errors import InputError, known
+from scaling.measures import overlap
+from scaling.measures.achievement.predicting import symbol_names
+from scaling.models.predictor import continuation
+from scaling.sizes import format_size, parse_size
+from scaling.study import Store
+from scaling.training.metrics import summarise, tally
+
+if TYPE_CHECKING:
+    from scaling.models.network import Network
+
+START = "(start)"
+_MOST_RECALLED = 4_000_000  # training symbols, for overlap and for counting
+_MOST_SAMPLED = 100_000
+
+
+class Model:
+    """A checkpoint, in float32 on this machine, whatever it was trained on.
+
+    A symbol is named by its character or label, and a byte outside ASCII like `\\xe9`. A model of labels
+    takes a list of them, or text with spaces between. `corpus` is what it learnt, and `run` its row of runs.
+    """
+
+    def __init__(self, store: Store, run_id: str, name: str) -> None:
+        self._store, self._record = store, store.with_weights(run_id)
+        self.corpus = store.corpus(self._record.run.corpus)
+        self.run = pd.Series({"corpus": name} | self._record.row(), name="run")
+        self._names = np.array(symbol_names(self.corpus), object)
+
+    @cached_property
+    def network(self) -> "Network":
+        """The Flax graph and its weights. It takes symbols as their places in `corpus.alphabet`."""
+        # JAX would take most of a GPU, and leave too little for a study run from the same notebook.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        return self._store.network(self.run["id"])
+
+    def predict(self, prompt: Text = "") -> pd.Series:
+        """The odds of each next symbol, the likeliest first."""
+        odds = self.network.predict(encode(self.corpus, prompt).sample.symbols)
+        series = pd.Series(odds, pd.Index(self._names, name="symbol"), float, "probability")
+        return series.sort_values(ascending=False)
+
+    def sample(self, prompt: Text = "", length: int = 200, *, temperature: float = 1.0, seed: int = 0) -> str:
+        """`length` symbols to follow `prompt`. Bytes that make no character are left out."""
+        if not 0 <= temperature < np.inf or not 0 <= length <= _MOST_SAMPLED:
+            raise InputError(f"Give a temperature of 0 or more, and a length of up to {_MOST_SAMPLED:,}.")
+        symbols = encode(self.corpus, prompt).sample.symbols
+        return self.corpus.decode(continuation(self.network, symbols, length, temperature, seed))
+
+    def score(
+        self,
+        data: Text | os.PathLike | Corpus | None = None,
+        *,
+        unknown: Unknown = "refuse",
+        most: int | str = "200k",
+    ) -> pd.Series:
+        """Every metric on text, a Path or a corpus; by default, on the run's own test passages.
+
+        Of a Path or a corpus, up to `most` symbols are drawn from all over it, but from the model's own only
+        test passages. `overlap` is the share that the model also trained on, and `skipped` counts unknowns.
+        """
+        sample, skipped = self._new_sample(data, unknown, parse_size(most))
+        metrics = summarise(tally(self.network.score(_filled(sample)), sample, self.corpus))
+        found = {metric: value for metric, value in metrics.items() if value is not None}
+        counts = {"symbols": len(sample), "skipped": skipped}
+        return pd.Series(
+            found | {"overlap": overlap(self._trained_on, sample)} | counts, name="score", dtype=object
+        )
+
+    def surprise(self, text: Text, *, unknown: Unknown = "refuse") -> pd.DataFrame:
+        """A row for each symbol: its cost in `bits`, and the model's `guess`.
+
+        `text` is the character that begins at that symbol, and is empty for a character's later bytes.
+        """
+        sample = _filled(encode(self.corpus, text, unknown).sample)
+        bits, guesses = self.network.score(sample)
+        return pd.DataFrame(
+            {
+                "symbol": self._names[sample.symbols],
+                "text": self._characters(sample),
+                "bits": bits,
+                "guess": self._names[guesses],
+                "right": guesses == sample.symbols,
+            }
+        ).rename_axis("position")
+
+    def attention(self, text: Text) -> pd.DataFrame:
+        """For each layer, head and symbol just read, the share of attention on each one up to it.
+
+        Only the last context of a longer text is seen. Positions are those of `surprise`.
+        """
+        symbols = encode(self.corpus, text).sample.symbols
+        shares = self.network.attention(symbols)
+        seen = [*enumerate([START, *self._names[symbols]], -1)][-shares.shape[-1] :]
+        rows = [(*head, *one) for head in np.ndindex(shares.shape[:2]) for one in seen]
+        return pd.DataFrame(
+            shares.reshape(len(rows), -1),
+            pd.MultiIndex.from_tuples(rows, names=["layer", "head", "position", "symbol"]),
+            pd.MultiIndex.from_tuples(seen, names=["position", "symbol"]),
+        )
+
+    def embeddings(self, side: Literal["input", "output"] = "input") -> pd.DataFrame:
+        """A row for each symbol that the model trained on, the commonest first."""
+        known(side, ("input", "output"), "side")
+        counts = np.bincount(self._trained_on.symbols)
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return pd.DataFrame(self.network.embeddings(side)[order], pd.Index(self._names[order], name="symbol"))
+
+    def __repr__(self) -> str:
+        run = self.run
+        params, data = format_size(run["params"]), format_size(run["unique_tokens"])
+        return f"<model {run['id']} of {run['corpus']}: {params} parameters, {data} symbols>"
+
+    @cached_property
+    def _trained_on(self) -> Sample:
+        run = self._record.run
+        return split(self.corpus).training_sample(min(run.unique_tokens, _MOST_RECALLED), run.seed, run.piece)
+
+    def _new_sample(self, data: Any, unknown: Unknown, most: int) -> Encoded:
+        run = self._record.run
+        if isinstance(data, str) and (data in CATALOGUE or (len(data) < 1000 and os.path.exists(data))):  # noqa: PTH110
+            raise InputError(
+                f"{data!r} names a corpus, and would be scored as text. Give scaling.load_corpus({data!r}); "
+                "or, for those very letters, a list of them."
+            )
+        if isinstance(data, os.PathLike):
+            data = load_corpus(data, unit=self.corpus.unit)
+        if data is None or (isinstance(data, Corpus) and data.digest == self.corpus.digest):
+            return Encoded(
+                split(self.corpus).test_sample(run.test_symbols if data is None else most, run.piece), 0
+            )
+        if isinstance(data, Corpus):
+            sample = Part(data, data.offsets[:-1], data.offsets[1:]).sample(
+                most, 0, max(run.piece, most // 64)
+            )
+            return recode(self.corpus, data, sample, unknown)
+        return encode(self.corpus, data, unknown)
+
+    def _characters(self, sample: Sample) -> list[str]:
+        texts = self._names[sample.symbols].tolist()
+        if self.corpus.unit != "byte":
+            return texts
+        values, place = np.array(self.corpus.alphabet, np.uint8)[sample.symbols].tobytes(), 0
+        for character in values.decode(errors="surrogateescape"):
+            if (size := len(character.encode(errors="surrogateescape"))) > 1:
+                texts[place : place + size] = [character, *[""] * (size - 1)]
+            place += size
+        return texts
+
+
+def _filled(sample: Sample) -> Sample:
+    if not len(sample):
+        raise InputError("There is nothing to score: no symbol is left that the model knows.")
+    return sample

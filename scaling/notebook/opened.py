@@ -1,0 +1,124 @@
+"""A study's folder or bucket, opened for reading."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scaling.notebook import choosing, frames
+from scaling.notebook.model import Model
+from scaling.report.files import written_results
+from scaling.study.results import results
+from scaling.study.run_table import run_table
+from scaling.study.store import ReadOnlyStore, Store
+from scaling.training import Record, Run
+from scaling.wording import cautions, summary_tables
+
+
+def open_study(place: str | os.PathLike) -> "OpenStudy":
+    """The study in a folder, or at an s3:// or gs:// URL. It may be unfinished, or running."""
+    return OpenStudy(ReadOnlyStore.open(place if isinstance(place, str) else Path(place)))
+
+
+class OpenStudy(Mapping[str, Any]):
+    """Tables, models and, as a mapping, all that results.json holds. Nothing is ever written to the study.
+
+    Each part is read on first use, from the runs that had finished when the first was.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._plan = store, store.plan()
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run, as in runs.csv."""
+        columns, rows = self._table
+        return frames.runs(columns, rows)
+
+    @property
+    def corpora(self) -> pd.DataFrame:
+        """A row for each swept corpus: what it is, and how its best model scores."""
+        return frames.corpora(self)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """Convergence and emergence, by corpus and finding, each with its interval and reason."""
+        return frames.findings(self)
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """A row for each point of each curve, and metric: the mean of its seeds, with an interval."""
+        return frames.curves(self)
+
+    @property
+    def laws(self) -> pd.DataFrame:
+        """The parameters of each corpus's law of the loss that its runs pin down."""
+        return frames.laws(self)
+
+    @property
+    def transfers(self) -> pd.DataFrame:
+        """A row for each local corpus and alien. Gaps are in accuracy, so 0.01 is a point."""
+        return frames.transfers(self)
+
+    def model(
+        self,
+        corpus: str | None = None,
+        params: int | str | None = None,
+        data: int | str | None = None,
+        *,
+        seed: int = 0,
+        context: int | None = None,
+        alien: str | None = None,
+        role: str | None = None,
+        id: str | None = None,
+    ) -> Model:
+        """By default the one with the most data and, of those, the size that did best on validation.
+
+        With an `alien` it is red, which learnt that first. `role` and `id` are as in `runs`.
+        """
+        if id is None:
+            wanted = choosing.Wanted(corpus, params, data, seed, context, alien, role)
+            corpus, id = choosing.choose(self._plan, self._records, wanted)
+        else:
+            corpus = next((name for run, name in self._plan.runs().items() if run.id == id), id)
+        return Model(self._store, id, corpus)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._results[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<study {self._plan.name!r} of {len(self._plan.runs()):,} runs, in {self._store.root}>"
+
+    def _repr_html_(self) -> str:
+        lines = [f"{self._plan.name}: {self['runs']['finished']:,} models", *cautions(self)]
+        tables = (pd.DataFrame(rows, columns=header) for header, rows in summary_tables(self))
+        # The classes keep a notebook from reading dollar signs in a name as mathematics.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            + "".join(f"<p><b>{escape(line)}</b></p>" for line in lines)
+            + "".join(table.to_html(index=False, border=0) for table in tables)
+            + "</div>"
+        )
+
+    @cached_property
+    def _records(self) -> dict[Run, Record]:
+        return self._store.records(self._plan)
+
+    @cached_property
+    def _table(self) -> tuple[list[str], list[dict[str, Any]]]:
+        return run_table(self._store, self._plan, self._records)
+
+    @cached_property
+    def _results(self) -> dict[str, Any]:
+        written = written_results(self._store, self._plan, self._table[1])
+        return written or results(self._store, self._plan, self._records)

@@ -1,0 +1,171 @@
+"""The report's pictures: which figures go on each, and the files that it is saved as."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+
+from scaling import figures
+from scaling.figures import curves, findings, gaps, transfers
+from scaling.figures.style import Results, short
+from scaling.wording import AXES, label, local_label, slug
+
+FORMATS = ("png", "svg", "pdf")
+_LADDERS: tuple[curves.Along, ...] = ("params", "data")
+_METRICS = ("accuracy", "bits_per_symbol", "accuracy_4")
+_MOST_LINES = 8  # more corpora than this cannot be told apart on one panel
+
+
+@dataclass(frozen=True)
+class Picture:
+    kind: str
+    subject: str | None  # the corpus or field that it is about, if it is about one
+    stem: str
+    files: dict[str, bytes]  # by format
+
+
+Sheet = tuple[str, str | None, str, Figure]  # a picture before it is saved
+
+
+def draw_all(results: Results) -> list[Picture]:
+    with figures.paper_style():
+        return [
+            Picture(kind, subject, stem, _saved(figure)) for kind, subject, stem, figure in sheets(results)
+        ]
+
+
+def sheets(results: Results) -> Iterator[Sheet]:
+    yield from _of_sweeps(results)
+    yield from _of_transfers(results)
+
+
+def _of_sweeps(results: Results) -> Iterator[Sheet]:
+    if not (corpora := results["corpora"]):
+        return
+    yield "findings", None, "findings", _findings(results)
+    for suffix, names in _in_groups(list(corpora)):
+        yield "corpora", None, f"corpora{suffix}", _side_by_side(results, names)
+    for suffix, names in _in_groups([name for name in corpora if corpora[name]["complexity"]]):
+        figure = _figure(11, 4)
+        figures.plot_complexity(results, corpora=names, ax=figure.subplots())
+        yield "complexity", None, f"complexity{suffix}", figure
+    fields = dict.fromkeys(field for corpus in corpora.values() for field in corpus["tasks"])
+    for number, field in enumerate(fields, 1):
+        for suffix, names in _in_groups([name for name in corpora if field in corpora[name]["tasks"]]):
+            yield "tasks", field, f"tasks-{number}-{slug(field)}{suffix}", _tasks(results, field, names)
+    for number, name in enumerate(corpora, 1):
+        yield "corpus", name, f"{number}-{slug(name) or 'corpus'}", _in_detail(results, name)
+
+
+def _of_transfers(results: Results) -> Iterator[Sheet]:
+    if not (pairs := transfers.measured_pairs(results)):
+        return
+    figure = _figure(*gaps.gaps_size(results))
+    figures.plot_gaps(results, ax=figure.subplots())
+    yield "gaps", None, "gaps", figure
+    for number, local in enumerate(dict.fromkeys(pair["local"] for pair in pairs), 1):
+        its = transfers.pairs_of(results, local)
+        if any(pair["twin"] or pair["enciphered"] for pair in its):
+            figure = _figure(9, 1.2 + 0.4 * len(its))
+            figures.plot_gap_parts(results, local, ax=figure.subplots())
+            yield "gap-parts", local, f"gap-parts-{number}-{slug(local)}", figure
+        yield "transfer", local, f"transfer-{number}-{slug(local)}", _red_and_blue(results, its)
+    if len({pair["alien"] for pair in gaps.dated_pairs(results)}) > 1:
+        figure = _figure(9, 4.8)
+        figures.plot_gap_by_era(results, ax=figure.subplots())
+        yield "gap-by-era", None, "gap-by-era", figure
+    if gaps.swept_pairs(results):
+        figure = _figure(11, 4.2)
+        by_data, by_params = figure.subplots(1, 2, sharey=True)
+        figures.plot_gap_by_alien_size(results, "alien_data", legend=False, ax=by_data)
+        figures.plot_gap_by_alien_size(results, "params", legend=False, ax=by_params)
+        yield "gap-by-alien-size", None, "gap-by-alien-size", _with_legend(figure, gaps.sweep_keys(results))
+
+
+def _findings(results: Results) -> Figure:
+    figure, compared = _figure(11, 1.2 + 0.25 * len(results["corpora"])), bool(results["shared_sizes"])
+    *scores, convergence, emergence = figure.subplots(1, 2 + compared, sharey=True)
+    for ax in scores:
+        figures.plot_scores(results, legend=False, ax=ax)
+    figures.plot_thresholds(results, "convergence", legend=False, ax=convergence)
+    figures.plot_thresholds(results, "emergence", legend=False, ax=emergence)
+    return _with_legend(figure, findings.score_keys()[1:] * compared + findings.threshold_keys())
+
+
+def _side_by_side(results: Results, names: list[str]) -> Figure:
+    figure = _figure(11, 6.4, len(_LADDERS), len(_METRICS))
+    for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
+        figures.plot_curves(results, metric, along, corpora=names, legend=False, ax=ax)
+    title = f"Corpus, and its {AXES[results['axis']]} in the top row"
+    return _with_legend(figure, curves.corpus_keys(results, names, "params"), title)
+
+
+def _tasks(results: Results, field: str, names: list[str]) -> Figure:
+    figure = _figure(11, 4)
+    figure.suptitle(field, fontweight="bold")
+    for ax, along in zip(figure.subplots(1, 2, sharey=True), _LADDERS, strict=True):
+        figures.plot_curves(results, along=along, corpora=names, field=field, legend=False, ax=ax)
+    return _with_legend(figure, curves.corpus_keys(results, names))
+
+
+def _in_detail(results: Results, name: str) -> Figure:
+    figure = _figure(11, 6.5, len(_LADDERS), len(_METRICS))
+    figure.suptitle(label(name, results["corpora"][name]), fontweight="bold", wrap=False)
+    for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
+        figures.plot_fitted(results, name, metric, along, legend=False, ax=ax)
+    return _with_legend(figure, curves.fitted_keys(results, name, figure.axes))
+
+
+def _red_and_blue(results: Results, pairs: list[transfers.Pair]) -> Figure:
+    columns = 2 if len(pairs) == 4 else min(len(pairs), 3 if len(pairs) < 10 else 4)
+    rows = math.ceil(len(pairs) / columns)
+    figure = _figure(11 if columns > 2 else 9, 2.8 * rows + 0.4)
+    figure.suptitle(f"Learning {short(local_label(pairs[0]), 80)}", fontweight="bold")
+    for place, pair in enumerate(pairs):
+        ax = figure.add_subplot(rows, columns, place + 1, sharey=next(iter(figure.axes), None))
+        figures.plot_red_and_blue(results, pair["alien"], pair["local"], legend=False, ax=ax)
+        ax.yaxis.label.set_visible(place % columns == 0)
+    return _with_legend(figure, transfers.pair_keys(pairs))
+
+
+def _in_groups(names: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Neighbours, few enough for one panel, each group with the end of its file's name."""
+    groups = np.array_split(np.array(names, object), math.ceil(len(names) / _MOST_LINES)) if names else []
+    for number, group in enumerate(groups, 1):
+        yield f"-{number}" * (number > 1), group.tolist()
+
+
+def _figure(width: float, height: float, *grid: int) -> Figure:
+    figure = Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
+    if grid:
+        figure.subplots(*grid)
+    return figure
+
+
+def _with_legend(figure: Figure, keys: Sequence[Line2D], title: str | None = None) -> Figure:
+    """The figure grows by the legend's height."""
+    labels = [str(key.get_label()) for key in keys]
+    longest = max(len(line) for text in labels for line in text.splitlines())
+    columns = max(1, int(figure.get_figwidth() / (0.65 + 0.075 * longest)))
+    columns = math.ceil(len(keys) / math.ceil(len(keys) / columns))
+    legend = figure.legend(
+        keys, labels, loc="outside lower center", ncols=columns, frameon=False, title=title
+    )
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+    return figure
+
+
+def _saved(figure: Figure) -> dict[str, bytes]:
+    files = {}
+    for suffix in FORMATS:
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, dpi=150)
+        figure.set_layout_engine(None)  # laying out is most of the work, and once is enough
+        files[suffix] = buffer.getvalue()
+    return files

@@ -1,9 +1,12 @@
-"""Finding a table's header and columns, for tables of runs and for corpora alike."""
+"""What tables of runs and corpora in tables share: finding the header, and reading cells and JSON rows."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
+
+from scaling.errors import InputError
 
 DELIMITERS = ",\t;|"
 HEADER_WITHIN = 50  # rows
@@ -36,11 +39,25 @@ def shown(value: Any, most: int = 80) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def flatten(record: Any, prefix: str = "") -> dict[str, Any]:
-    """A JSON object as a row: nested keys are joined with dots."""
+def json_rows(lines: Iterable[str], is_list: bool, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Numbered rows, from one object a line or from one list of them. Nested keys are joined with dots."""
+    number = 1
+    try:
+        for number, value in enumerate(json.loads("".join(lines)) if is_list else lines, 1):
+            if is_list or value.strip():
+                yield number, _flatten(value if is_list else json.loads(value))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name}, row {number}: not valid JSON ({error}). Give one object a line."
+        ) from error
+
+
+def _flatten(record: Any, prefix: str = "") -> dict[str, Any]:
     if not isinstance(record, dict):
         raise ValueError("it is not an object")
     row: dict[str, Any] = {}
     for key, value in record.items():
-        row |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        row |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return row

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import webencodings
 
 from scaling.errors import InputError, suggest
-from scaling.header import DELIMITERS, flatten
+from scaling.header import DELIMITERS, json_rows
 from scaling.text_encoding import encoding_named
 
 MAX_BYTES = 100_000_000  # also once unpacked
@@ -85,18 +84,8 @@ def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _records(path: Path, text: str) -> Iterator[Row]:
-    """JSON Lines, or one list. Nested keys are joined with dots."""
-    number = 1
-    try:
-        records = dict(enumerate(json.loads(text), 1)) if text.lstrip().startswith("[") else {}
-        for number, line in enumerate([] if records else text.split("\n"), 1):
-            if line.strip():
-                records[number] = json.loads(line)
-        flat = {number: flatten(record) for number, record in records.items()}
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path}, row {number}: not valid JSON ({error}). Give one object a line."
-        ) from error
+    is_list = text.lstrip().startswith("[")
+    flat = dict(json_rows([text] if is_list else text.split("\n"), is_list, str(path)))
     names = list(dict.fromkeys(name for record in flat.values() for name in record))
     yield 0, names
     for number, record in flat.items():

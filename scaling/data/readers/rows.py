@@ -2,8 +2,7 @@
 
 import csv
 import io
-import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from statistics import median_low
@@ -13,7 +12,7 @@ from scaling.data import text
 from scaling.data.files import File
 from scaling.data.readers.records import Job
 from scaling.errors import InputError
-from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, flatten, header_rank, name_key
+from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, header_rank, json_rows, name_key
 
 _MAX_CELL = 100_000_000  # characters
 
@@ -113,27 +112,10 @@ def _is_quoted(head: str) -> bool:
 
 
 def json_lines(file: File, job: Job, _: Collection[str]) -> Sheet:
-    """One object a line, or one list of them. Nested keys are joined with dots."""
     encoding = job.options.encoding
-
-    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
-        number = 1
-        try:
-            is_list = text.head(file, encoding).lstrip().startswith("[")
-            values: Iterable[Any] = (
-                json.loads(text.whole(file, encoding)) if is_list else text.lines(file, encoding)
-            )
-            for number, value in enumerate(values, 1):
-                if is_list or not value.isspace():
-                    yield number, flatten(value if is_list else json.loads(value))
-        except InputError:
-            raise
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{file}, row {number}: not valid JSON ({error}). Give one object a line."
-            ) from error
-
-    rows = objects()
+    is_list = text.head(file, encoding).lstrip().startswith("[")
+    lines = [text.whole(file, encoding)] if is_list else text.lines(file, encoding)
+    rows = json_rows(lines, is_list, str(file))
     first = list(islice(rows, 200))
     header = list(dict.fromkeys(name for _, row in first for name in row))
     return Sheet(

@@ -1,4 +1,4 @@
-"""The files that a path names, in a fixed order, with compression and archives undone."""
+"""The files that a path names, and their bytes with any compression undone."""
 
 import bz2
 import glob
@@ -7,17 +7,13 @@ import io
 import lzma
 import os
 import re
-import shutil
 import tarfile
-import unicodedata
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import count, islice
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -27,10 +23,8 @@ from scaling.storage import STUDY_MARKER, SYSTEM_FILES
 CHUNK = 1 << 20
 MAX_FILES = 1_000_000
 MAX_FOLDER_DEPTH = 100
-MAX_ARCHIVE_DEPTH = 3
 MAX_EXPANSION = 200  # real text, tables and genomes expand less than thirtyfold
 _FREE_EXPANSION = 100_000_000  # bytes
-_ABOUT = re.compile(r"(readme|licen[sc]e|copying|citation)(\.(txt|md|rst|cff))?", re.I)
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -84,7 +78,7 @@ class File:
         ):
             given = 0
             while chunk := stream.read(size):
-                _check_expansion(self, given := given + len(chunk), raw.tell())
+                check_expansion(self, given := given + len(chunk), raw.tell())
                 yield chunk
 
     def unpacked(self, scratch: Path) -> Path:
@@ -122,6 +116,15 @@ class Stream(io.RawIOBase):
         return size
 
 
+@contextmanager
+def searching(path: Path) -> Iterator[None]:
+    """Put into words what goes wrong while the files of `path` are looked for."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+
+
 def find_files(path: Path) -> list[Path]:
     """What a file, folder or glob names, without hidden files, system files or studies."""
     if path.is_file():
@@ -135,96 +138,24 @@ def find_files(path: Path) -> list[Path]:
         names = _at_most(glob.iglob(pattern, root_dir=root, recursive=True), path)  # noqa: PTH207
         if not names:
             raise InputError(f"There is no file or folder at {path}. Check the path.")
-        matches = [root / name for name in names if _is_content(name)]
+        matches = [root / name for name in names if is_content(name)]
         found = (file for match in matches for file in (_walk(match) if match.is_dir() else [match]))
         files = _at_most(dict.fromkeys(file for file in found if file.is_file()), path)
-    folders = {folder for file in files for folder in file.parents} - {
-        *path.parents,
-        *path.absolute().parents,
-    }
+    above = {*path.parents, *path.absolute().parents}
+    folders = {folder for file in files for folder in file.parents} - above
     studies = {folder for folder in folders if (folder / STUDY_MARKER).exists()}
     if not (files := [file for file in files if studies.isdisjoint(file.parents)]):
         raise InputError(f"There are no files in {path}. Point to a file or a folder of them.")
     return files
 
 
-def unpack(files: Iterable[File], scratch: Path, notes: Counter[str]) -> list[File]:
-    """`files` in order of name, with each archive's members in its place, and without READMEs."""
-    unpacker = _Unpacker(scratch)
-    found = [member for file in files for member in unpacker.members(file, _Allowance(file), 0)]
-    content = [file for file in found if not _ABOUT.fullmatch(file.plain_name.name)] or found
-    notes["README and licence files"] += len(found) - len(content)
-    return sorted(content, key=lambda file: unicodedata.normalize("NFC", str(file.plain_name)))
-
-
-@dataclass
-class _Allowance:
-    """How much a file may still expand to."""
-
-    file: File
-    spent: int = 0
-
-    def spend(self, size: int) -> None:
-        self.spent += size
-        _check_expansion(self.file, self.spent, self.file.path.stat().st_size)
-
-
-def _check_expansion(file: File, unpacked: int, packed: int) -> None:
+def check_expansion(file: File, unpacked: int, packed: int) -> None:
     if unpacked > max(_FREE_EXPANSION, MAX_EXPANSION * packed):
         raise InputError(f"{file} expands to over {MAX_EXPANSION} times its size. If so, unpack it yourself.")
 
 
-@dataclass(frozen=True)
-class _Unpacker:
-    """Members are written under numbers, never their own names, so no archive can choose where it writes."""
-
-    scratch: Path
-    _numbers: Iterator[int] = field(default_factory=count)
-
-    def members(self, file: File, allowance: _Allowance, depth: int) -> Iterator[File]:
-        if file.suffix not in (".zip", ".tar", ".sigmf") or not file.path.stat().st_size:
-            yield file
-            return
-        if depth == MAX_ARCHIVE_DEPTH:
-            raise InputError(
-                f"{file} lies within {depth} other archives, which is too deep. Unpack it yourself."
-            )
-        with file.reading():
-            members = list(self._copy(file, allowance))
-        for member in members:
-            yield from self.members(member, allowance, depth + 1)
-
-    def _copy(self, file: File, allowance: _Allowance) -> Iterator[File]:
-        for name, size, open_member in self._zip(file) if file.suffix == ".zip" else self._tar(file):
-            allowance.spend(size)
-            if (number := next(self._numbers)) > MAX_FILES:
-                raise InputError(f"{file} holds over {MAX_FILES:,} files. Join the small ones.")
-            if _is_content(name):
-                with open_member() as member, (target := self.scratch / str(number)).open("wb") as copy:
-                    shutil.copyfileobj(member, copy)
-                yield File.named(f"{file.name}/{name.removeprefix('./')}", target)
-
-    def _zip(self, file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
-        with zipfile.ZipFile(file.unpacked(self.scratch)) as archive:
-            _Allowance(file).spend(sum(member.file_size for member in archive.infolist()))
-            for member in archive.infolist():
-                if member.flag_bits & 1:
-                    raise InputError(f"{file} needs a password. Unpack it yourself.")
-                is_link = member.external_attr >> 28 == 0xA
-                if not member.is_dir() and not is_link:
-                    yield member.filename, member.file_size, partial(archive.open, member)
-
-    def _tar(self, file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
-        chunks = file.chunks()
-        with tarfile.open(fileobj=io.BufferedReader(Stream(chunks)), mode="r|") as archive:
-            for member in archive:
-                if member.isfile():
-                    yield member.name, member.size, partial(archive.extractfile, member)
-        for _ in chunks:  # a compressed file's checksum comes last
-            pass
-
-
-def _is_content(name: str) -> bool:
+def is_content(name: str) -> bool:
+    """Whether no part of the path is hidden, a backup or a system file."""
     parts = [part for part in re.split(r"[/\\]", name) if part not in (".", "..")]
     return not any(
         part.startswith((".", "~$")) or part.endswith("~") or part.lower() in SYSTEM_FILES for part in parts
@@ -238,7 +169,7 @@ def _walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
     if len(above) > MAX_FOLDER_DEPTH:
         raise InputError(f"{folder} lies over {MAX_FOLDER_DEPTH} folders deep. Move the files up.")
     for child in folder.iterdir():
-        if _is_content(child.name):
+        if is_content(child.name):
             if child.is_dir():
                 yield from _walk(child, above | {real})
             elif child.is_file() or child.is_symlink():

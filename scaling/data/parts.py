@@ -6,7 +6,7 @@ from typing import Any
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus
-from scaling.data.files import find_files
+from scaling.data.files import find_files, searching
 from scaling.data.sources import Source, load_corpus
 from scaling.errors import InputError
 
@@ -29,10 +29,8 @@ def named_corpora(given: list[str], most: int, **options: Any) -> dict[str, Corp
 
 def _files_of(source: Source, options: dict[str, Any]) -> list[tuple[Path, Source]]:
     if source.path:
-        try:
+        with searching(source.path):
             return [(path, Source.parse(path, **options)) for path in find_files(source.path)]
-        except OSError as error:
-            raise InputError(f"Cannot read {error.filename or source.path}: {error.strerror}.") from error
     entry = CATALOGUE[str(source.name)]
     hosted = entry.downloads if isinstance(entry.downloads, list) else []
     return [(Path(file.place), Source.parse(file.fetch(), **entry.options | options)) for file in hosted]

@@ -11,11 +11,12 @@ from pydantic import BaseModel, ValidationError, field_validator, model_validato
 
 from scaling.corpus_options import CorpusOptions, ReaderOptions
 from scaling.data import readers, surrogates
+from scaling.data.archives import unpack
 from scaling.data.cache import prepared
 from scaling.data.catalogue import ABOUT, CATALOGUE, Entry
 from scaling.data.civilizations import Civilization
 from scaling.data.corpus import Corpus
-from scaling.data.files import File, find_files, unpack
+from scaling.data.files import File, find_files, searching
 from scaling.data.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
 from scaling.data.readers.records import Job
 from scaling.data.writing import EmptyCorpusError, write_corpus
@@ -159,12 +160,10 @@ def _original(source: Source) -> Corpus:
         entry = CATALOGUE[source.name]
         return prepared([asdict(replace(entry, size={})), given], partial(_from_catalogue, entry, source))
     assert source.path is not None
-    try:
+    with searching(source.path):
         paths = _with_companions(find_files(source.path))
         # Any write changes a file's ctime, even one that restores its size and its time of modification.
         stats = {str(path.resolve()): (path.name, path.stat()) for path in paths}
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or source.path}: {error.strerror}.") from error
     state = sorted(
         (real, name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for real, (name, s) in stats.items()
     )

@@ -30,27 +30,29 @@ def six_per_parameter(params: np.ndarray) -> np.ndarray:
     return 6 * params
 
 
+def check_budget(flops: float) -> None:
+    if not 1 <= flops < np.inf:
+        raise InputError(f"A budget must be at least one FLOP and finite, and it is {flops:g}.")
+
+
 def best_sizes(
     law: Forecast, flops: float, *, unique_tokens: float | None = None, cost: Cost = six_per_parameter
 ) -> Advice:
     """The `params` and `tokens` of least `loss` for `flops`, with no more than `unique_tokens` of data."""
     if "x" in law.form.sizes:
         raise InputError("Sharing out a budget needs a law of both params and tokens, such as chinchilla.")
-    if not 1 <= flops < np.inf:
-        raise InputError(f"A budget must be at least one FLOP and finite, and it is {flops:g}.")
+    check_budget(flops)
     return _advice(law, _allocate(law, np.log([[float(flops)]]), unique_tokens, cost))
 
 
-def size_for(
-    law: Forecast, loss: float, *, unique_tokens: float | None = None, cost: Cost = six_per_parameter
-) -> Advice:
+def size_for(law: Forecast, loss: float, *, unique_tokens: float | None = None) -> Advice:
     """The smallest `x` that reaches `loss`; or the fewest `flops`, with their `params` and `tokens`."""
     if not 0 < loss < np.inf:
         raise InputError(f"A target loss must be finite and above zero, and it is {loss:g}.")
     alone = "x" in law.form.sizes
 
     def sizes(log: np.ndarray) -> dict[str, np.ndarray]:
-        return {"x": np.exp(log)} if alone else _allocate(law, log, unique_tokens, cost)
+        return {"x": np.exp(log)} if alone else _allocate(law, log, unique_tokens, six_per_parameter)
 
     # Drift can turn a loss upward again, so steps stay short until the target is first reached.
     largest = law.runs.scale.max()

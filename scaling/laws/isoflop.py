@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from scaling.errors import InputError
-from scaling.laws.advice import Advice
+from scaling.laws.advice import Advice, check_budget
 from scaling.laws.curve import REPLICATES, Interval
 from scaling.laws.runs import Runs
 
@@ -54,8 +54,7 @@ class IsoFlop:
         return found
 
     def best_sizes(self, flops: float) -> Advice:
-        if not 1 <= flops < np.inf:
-            raise InputError(f"A budget must be at least one FLOP and finite, and it is {flops:g}.")
+        check_budget(flops)
         sizes = {size: np.exp(line[0] + line[1] * np.log(float(flops))) for size, line in self._lines.items()}
         beyond = max(1, flops / self.valleys[-1].flops, self.valleys[0].flops / flops)
         return Advice({size: Interval.around(rows[0], rows[1:]) for size, rows in sizes.items()}, beyond)

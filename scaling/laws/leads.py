@@ -17,7 +17,7 @@ def worth(
     sizes: Float[np.ndarray, "candidates"],
     accuracies: Float[np.ndarray, "draws candidates"],
     noise: Float[np.ndarray, "draws"],
-    *answers: Float[np.ndarray, "draws"],
+    answers: Float[np.ndarray, "draws"],
 ) -> dict[float, float]:
     """For each size, the share of the answers' variance that one more point there would explain.
 
@@ -25,8 +25,8 @@ def worth(
     """
     spread = accuracies.clip(0, 1) - accuracies.clip(0, 1).mean(0)
     variance = np.mean(spread**2, 0) + np.mean(noise**2) + 1e-12
-    shares = [(answer @ spread / len(answer)) ** 2 / variance / (np.var(answer) + 1e-6) for answer in answers]
-    return dict(zip(sizes.tolist(), np.mean(shares, 0).tolist(), strict=True))
+    shares = (answers @ spread / len(answers)) ** 2 / variance / (np.var(answers) + 1e-6)
+    return dict(zip(sizes.tolist(), shares.tolist(), strict=True))
 
 
 def extend(x: Float[np.ndarray, "points"], *, down: bool = False) -> dict[float, float]:

@@ -16,13 +16,13 @@ _CPU_OPTIONS = {
 }
 
 
-def jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit` with the settings for the device in use. The first argument is static."""
 
     @functools.cache
     def compiled() -> Callable[..., Any]:
         settings = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-        return jax.jit(function, static_argnums=0, compiler_options=settings, **options)
+        return jax.jit(function, static_argnums=0, compiler_options=settings)
 
     return lambda *arguments: compiled()(*arguments)
 

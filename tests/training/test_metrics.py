@@ -2,7 +2,7 @@ import numpy as np
 
 from scaling.data import Sample
 from scaling.models import Scores
-from scaling.training import tally
+from scaling.training.metrics import tally
 
 
 def scored(corpus, text, wrong, starts):

@@ -25,25 +25,20 @@ def bucket_spec(url: str) -> dict[str, Any]:
     if scheme == "gs":
         return {"driver": "gcs", "bucket": name, "context": {"gcs_request_retries": _RETRIES}}
     spec = {"driver": "s3", "bucket": name, "context": {"s3_request_retries": _RETRIES}}
-    region, endpoint = (
-        _setting("AWS_REGION", "AWS_DEFAULT_REGION"),
-        _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-    )
+    region = _setting("AWS_REGION", "AWS_DEFAULT_REGION")
+    endpoint = _setting("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
     if not endpoint:
         return spec | ({"aws_region": region} if region else {})
     # A server of one's own has no use for an instance's role, so the cloud's metadata service is not asked.
     profiles = Path(_setting("AWS_SHARED_CREDENTIALS_FILE") or Path.home() / ".aws/credentials")
-    credentials = {
-        "type": "environment"
-        if _setting("AWS_ACCESS_KEY_ID")
-        else "profile"
-        if profiles.exists()
-        else "anonymous"
-    }
+    if _setting("AWS_ACCESS_KEY_ID"):
+        credentials = "environment"
+    else:
+        credentials = "profile" if profiles.exists() else "anonymous"
     return spec | {
         "endpoint": endpoint.rstrip("/"),
         "aws_region": region or "us-east-1",
-        "aws_credentials": credentials,
+        "aws_credentials": {"type": credentials},
     }
 
 

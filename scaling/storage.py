@@ -146,7 +146,7 @@ class Folder:
         self.write(name, _sealed(json.dumps(value, allow_nan=False).encode()))
 
     def copy_to(self, other: "Folder", names: list[str]) -> None:
-        """Write, in order, those of the values that `other` does not have."""
+        """Write, in order, those of the values that `other` lacks or has wrong."""
         for name, mine, theirs in zip(names, self.read_many(names), other.read_many(names), strict=True):
             if mine != theirs:
                 other.write(name, mine)

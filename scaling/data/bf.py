@@ -37,15 +37,14 @@ class Machine(NamedTuple):
 
 
 def new_machine() -> Machine:
-    sizes = (
-        (LONGEST + 1, np.int16),
-        (LONGEST + 1, np.int16),
-        (TAPE, np.int8),
-        (HISTORY, np.int8),
-        (2, np.int64),
-        (1, uint64),
+    return Machine(
+        code=np.zeros(LONGEST + 1, np.int16),
+        partners=np.zeros(LONGEST + 1, np.int16),
+        tape=np.zeros(TAPE, np.int8),
+        actions=np.zeros(HISTORY, np.int8),
+        registers=np.zeros(2, np.int64),
+        luck=np.zeros(1, uint64),
     )
-    return Machine(*(np.zeros(size, kind) for size, kind in sizes))
 
 
 def assemble(program: str) -> np.ndarray:
@@ -110,10 +109,8 @@ def cycle(machine: Machine, action: int) -> tuple[float, int, bool]:
         elif instruction == READ:
             cell, read = np.int64(machine.actions[(now - read) & (HISTORY - 1)]), read + 1
         elif instruction == WRITE:
-            reward, observation = (
-                int(cell) if written == 0 else reward,
-                int(cell) if written == 1 else observation,
-            )
+            reward = int(cell) if written == 0 else reward
+            observation = int(cell) if written == 1 else observation
             written += 1
         elif instruction == RANDOM:
             cell = np.int64(draw(machine.luck, SYMBOLS) - MIDDLE)

@@ -94,10 +94,8 @@ def _stratum(code: np.ndarray, machine: Machine, luck: np.ndarray) -> int:
             if cut_off:
                 return _ENDLESS
             symbol = int(reward / bf.REWARD) + bf.MIDDLE
-            pairs, rewards = (
-                pairs | 1 << (SYMBOLS * action + symbol),
-                rewards * np.uint64(SYMBOLS) + np.uint64(symbol),
-            )
+            pairs = pairs | 1 << (SYMBOLS * action + symbol)
+            rewards = rewards * np.uint64(SYMBOLS) + np.uint64(symbol)
         difference ^= rewards
     if not difference:
         return _PASSIVE

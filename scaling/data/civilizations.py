@@ -52,7 +52,7 @@ class Civilization(BaseModel):
                 letters[place] = likely[letters[place - 1], choices[place]]
             return ["".join(_LETTERS[letter] for letter in word) for word in letters.T]
 
-        vocabulary, written = list(dict.fromkeys(spell(world, 20 * _WORDS)))[:_WORDS], 0
+        vocabulary = list(dict.fromkeys(spell(world, 20 * _WORDS)))[:_WORDS]
 
         def sentence() -> str:
             words, turns = rng.integers(_WORDS, size=_SENTENCE_LENGTH), rng.random(_SENTENCE_LENGTH) < 0.2
@@ -66,6 +66,7 @@ class Civilization(BaseModel):
                 text.append("".join(_FIGURES[figure] for figure in figures))
             return " ".join(text) + "\n"
 
+        written = 0
         while written < self.symbols:
             text = "".join(sentence() for _ in range(_SENTENCES))[: self.symbols - written]
             written += len(text)

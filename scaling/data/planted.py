@@ -119,7 +119,8 @@ class StepsSource(_TableSource):
         rng, count = np.random.default_rng([self.seed, 1]), _CHUNK // self._length
         labels = np.array([*map(str, range(self.alphabet)), "."])
         for start in range(0, self.symbols, count * self._length):
-            columns, state = list(rng.integers(self.alphabet, size=(self.order, count))), np.zeros(count, int)
+            columns = list(rng.integers(self.alphabet, size=(self.order, count)))
+            state = np.zeros(count, int)
             for place in range(self.order + self.k):
                 if place >= self.order:
                     columns.append(self.answers[state])

@@ -61,9 +61,8 @@ def _even_cuts(shares: np.ndarray, levels: int) -> list[int]:
     for _ in range(levels):
         masses = np.minimum(masses, masses.sum() / levels)
     totals = masses.cumsum()[:-1] / masses.sum()
-    return (
-        np.interp(np.arange(1, levels) / levels, totals, np.arange(len(totals))).round().astype(int).tolist()
-    )
+    places = np.interp(np.arange(1, levels) / levels, totals, np.arange(len(totals)))
+    return places.round().astype(int).tolist()
 
 
 @dataclass(frozen=True)
@@ -101,9 +100,8 @@ def quantise(
         for samples in _blocks(recording, frame):
             content.update(samples.tobytes())
             length += len(samples) // frame
-            kinds[f"{'IQ' if np.iscomplexobj(samples) else 'real'} samples at {recording.rate} Hz"] = (
-                recording.name
-            )
+            kind = "IQ" if np.iscomplexobj(samples) else "real"
+            kinds[f"{kind} samples at {recording.rate} Hz"] = recording.name
         keys.append(int.from_bytes(content.digest()[:8]))
         lengths.append(length)
     if len(kinds) > 1:
@@ -123,9 +121,8 @@ def quantise(
             fitted.append(features[in_training & (rng.random(len(places)) < share)])
             first += len(features)
     code = (Levels if frame == 1 else Codebook).fit(np.concatenate(fitted), levels)
-    facts["quantiser"] = {"signal": next(iter(kinds)), "frame": frame} | {
-        k: v.tolist() for k, v in vars(code).items()
-    }
+    tables = {name: table.tolist() for name, table in vars(code).items()}
+    facts["quantiser"] = {"signal": next(iter(kinds)), "frame": frame, **tables}
     labels = list(map(str, range(levels)))
     for recording, key in zip(recordings, keys, strict=True):
         yield Document((Coded(labels, code(features)) for features in _features(recording, frame)), key=key)

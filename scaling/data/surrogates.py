@@ -65,12 +65,8 @@ class StandIn:
             blanks = (
                 np.zeros(min(_DOCUMENT, self.symbols - n), int) for n in range(0, self.symbols, _DOCUMENT)
             )
-            return write_corpus(
-                folder,
-                (Document(chunks(iter([(0, blank)])), str(n)) for n, blank in enumerate(blanks)),
-                unit,
-                aligned=False,
-            )
+            named = (Document(chunks(iter([(0, blank)])), str(n)) for n, blank in enumerate(blanks))
+            return write_corpus(folder, named, unit, aligned=False)
         by_document = groupby(_pieces(corpus), itemgetter(0))
         documents = (Document(chunks(pieces), key=int(corpus.keys[n])) for n, pieces in by_document)
         return write_corpus(folder, documents, unit, aligned=corpus.aligned)
@@ -84,10 +80,8 @@ def _pieces(corpus: Corpus) -> Iterator[tuple[int, Symbols]]:
         symbols = corpus.read(np.array([first]), np.array([stop]))
         inside = [cuts[slice(*np.searchsorted(cuts, [first, stop]))] for cuts in (corpus.offsets, *passages)]
         for start, end in pairwise(np.unique(np.concatenate([[first, stop], *inside])).tolist()):
-            yield (
-                int(np.searchsorted(corpus.offsets, start, "right")) - 1,
-                symbols[start - first : end - first],
-            )
+            document = int(np.searchsorted(corpus.offsets, start, "right")) - 1
+            yield document, symbols[start - first : end - first]
 
 
 @dataclass
@@ -120,7 +114,9 @@ class _Twin:
         self._tables = [table.data for table in (counts.cumsum() - counts, counts, after)]
 
     def __call__(self, symbols: Symbols, begins: bool) -> Symbols:
-        (firsts, counts, after), context, taken = self._tables, 0 if begins else self._context, []
+        firsts, counts, after = self._tables
+        context = 0 if begins else self._context
+        taken = []
         for draw in self._rng.random(len(symbols)).tolist():
             taken.append(occurrence := firsts[context] + int(draw * counts[context]))
             context = after[occurrence]

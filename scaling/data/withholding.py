@@ -30,7 +30,7 @@ def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sampl
 
     def write(folder: Folder) -> Corpus:
         sample = split(alien).training_sample(2 * symbols, 0, _PIECE)
-        locals_, shared = {corpus.digest: corpus for corpus, _ in held_out}, []
+        locals_ = {corpus.digest: corpus for corpus, _ in held_out}
         lengths = {digest: _telling_length(local) for digest, local in locals_.items()}
         forbidden = defaultdict(list)
         for local, part in held_out:
@@ -40,10 +40,12 @@ def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sampl
             hashes, firsts, _ = _runs(local, part, length // 2)
             short = np.diff(part.starts, append=len(part)) < length
             forbidden[length // 2].append(hashes[short[part.stretch()[firsts]]])
+        shared = []
         for length, runs in forbidden.items():
             hashes, *ends = _runs(alien, sample, length)
             shared.append(np.array(ends)[:, np.isin(hashes, np.concatenate(runs))])
-        (firsts, lasts), stretch = np.hstack(shared), sample.stretch()
+        firsts, lasts = np.hstack(shared)
+        stretch = sample.stretch()
         starts, stops = sample.starts, np.append(sample.starts[1:], len(sample))
         firsts = np.maximum(firsts - _MARGIN, starts[stretch[firsts]])
         lasts = np.minimum(lasts + _MARGIN, stops[stretch[lasts]] - 1)
@@ -96,9 +98,8 @@ def _runs(
     lengths, table = np.array(list(map(len, spellings))), np.concatenate(spellings).astype(np.uint64) + 1
     owner = np.repeat(np.arange(len(sample)), lengths[sample.symbols])
     first_of = np.searchsorted(owner, np.arange(len(sample)))
-    codes = table[
-        (lengths.cumsum() - lengths)[sample.symbols[owner]] + np.arange(len(owner)) - first_of[owner]
-    ]
+    within = np.arange(len(owner)) - first_of[owner]
+    codes = table[(lengths.cumsum() - lengths)[sample.symbols[owner]] + within]
     history = np.arange(len(owner)) - first_of[sample.starts[sample.stretch()[owner]]]
     hashes = np.zeros(len(codes), np.uint64)
     for back in range(length):

@@ -55,9 +55,8 @@ def write_corpus(
                 empty += 1
                 continue
             end, hashed = len(symbols), content.digest()
-            if coder.unit == "byte" and not last.endswith(
-                b"\n"
-            ):  # a copy often differs by its last line break
+            # A copy often differs by its last line break.
+            if coder.unit == "byte" and not last.endswith(b"\n"):
                 content.update(b"\n")
             same = content.digest()
             key = same if document.passage is None else hashlib.sha256(document.passage.encode()).digest()
@@ -109,9 +108,8 @@ class _Coder:
             return self._numbers(self._kept(chunk.split() if isinstance(chunk, str) else chunk)).tobytes()
         if isinstance(chunk, str):
             return self._text(chunk)
-        return self._text(
-            " ".join([*self._kept(_spelt(chunk) if isinstance(chunk, Coded) else chunk), ""]), False
-        )
+        labels = self._kept(_spelt(chunk) if isinstance(chunk, Coded) else chunk)
+        return self._text(" ".join([*labels, ""]), drop=False)
 
     def _text(self, text: str, drop: bool = True) -> bytes:
         for label in self.dropped if drop else ():
@@ -164,6 +162,8 @@ class _Coder:
 
 
 class _Characters:
+    """Every character, as labels whose places are their code points."""
+
     __getitem__ = staticmethod(chr)
 
 

@@ -21,7 +21,8 @@ def read_raven(file: File, job: Job) -> Iterator[Document]:
     """A selection counts once, though it has a row for each view. Each sound file is a document."""
     sheet = rows.delimited(file, job, columns.USUAL)
     selection = columns.place_of(sheet.header, "Selection")
-    view, seen = columns.place_of(sheet.header, "View"), dict[Any, Any]()
+    view = columns.place_of(sheet.header, "View")
+    seen: dict[Any, Any] = {}
 
     def once(places: Sequence[int]) -> rows.Rows:
         if selection is None or view is None:
@@ -72,11 +73,11 @@ def _read_tier(values: Iterator[str]) -> dict[str, Any]:
     kind, name, _, _, count = islice(values, 5)
     entries = []
     for _ in range(int(count)):
-        start, end, label = (
-            islice(values, 3)
-            if kind == "IntervalTier"
-            else (time := next(values, ""), time, *islice(values, 1))
-        )
+        if kind == "IntervalTier":
+            start, end, label = islice(values, 3)
+        else:
+            start, label = islice(values, 2)
+            end = start
         entries.append((float(start), float(end), label.strip()))
     return {"name": name, "entries": entries}
 

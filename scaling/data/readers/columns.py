@@ -88,7 +88,8 @@ def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
                 yield Document([])
                 continue
             column = content_column(file, sheet.header, whole_job)
-            name, job = sheet.header[column], settled(whole_job, sheet.header, column)
+            name = sheet.header[column]
+            job = settled(whole_job, sheet.header, column)
             found = annotated(file, job, sheet, column)
             first = list(islice(found, 200))
             cells = [row.content for row in first]
@@ -97,7 +98,7 @@ def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
                 and job.options.separator is None
                 and any(" " in c for c in cells if isinstance(c, str))
             ):
-                job = replace(job, options=job.options.model_copy(update={"separator": " "}))
+                job = job.with_options(separator=" ")
             if is_text is None and first:
                 is_text = _holds_text(name, cells, job)
             records = (
@@ -122,19 +123,18 @@ def settled(job: Job, header: list[str], column: int) -> Job:
         group = (header[recording],)
     by_column = bool(group) and (not job.grouping or place_of(header, group[0]) is not None)
     job.facts["columns"] = {"content": header[column]} | ({"group": ", ".join(group)} if by_column else {})
-    return replace(job, options=job.options.model_copy(update={"group": group}), by_column=by_column)
+    return replace(job.with_options(group=group), by_column=by_column)
 
 
 def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Record]:
     """Each row's cell in `column` as it stands, with the row's document and times."""
     options, header = job.options, sheet.header
     groups = [required(file, header, name, "group") for name in options.group if job.by_column]
-    timed = options.time or options.gap
-    start = (
-        required(file, header, options.time, "time", _STARTS) if timed else place_of(header, None, _STARTS)
-    )
-    if not timed and name_key(header[column]) in TEXTS:
-        start = None
+    start: int | None = None
+    if options.time or options.gap:
+        start = required(file, header, options.time, "time", _STARTS)
+    elif name_key(header[column]) not in TEXTS:
+        start = place_of(header, None, _STARTS)
     end = place_of(header, None, _ENDS)
     times = [] if start is None else [start, start if end is None else end]
     scale = 1e-3 if times and name_key(header[times[0]]).rstrip(")").endswith("ms") else 1
@@ -151,7 +151,7 @@ def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Recor
                 content, key, *(scale * seconds(cell, where + repr(header[place])) for cell, place in given)
             )
         else:
-            labelled("", job)
+            labelled("", job)  # to count the row among those without a label
 
 
 def _holds_text(column: str, cells: list[Any], job: Job) -> bool:

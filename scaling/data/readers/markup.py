@@ -53,7 +53,7 @@ def read_xml(file: File, job: Job) -> Iterator[Document]:
         and not job.options.group
         and re.search("<cesDoc.*id=.b\\.", text.head(file, None), re.S)
     ):
-        job = replace(job, options=job.options.model_copy(update={"work": "bible"}))
+        job = job.with_options(work="bible")
     return in_sequence(_records(file, job), file, job)
 
 
@@ -106,9 +106,9 @@ def _events(file: File, job: Job) -> Iterator[tuple[str, Any]]:
     from lxml import etree
 
     with closing(file.chunks(2)) as start:
-        encoding = job.options.encoding or (
-            "utf-16" if next(start, b"") in (b"\xff\xfe", b"\xfe\xff") else None
-        )
+        encoding = job.options.encoding
+        if not encoding and next(start, b"") in (b"\xff\xfe", b"\xfe\xff"):
+            encoding = "utf-16"
     source = (chunk.encode() for chunk in text.chunks(file, encoding)) if encoding else file.chunks()
     safely = {"resolve_entities": "internal", "load_dtd": False, "no_network": True, "huge_tree": False}
     try:
@@ -146,9 +146,8 @@ def _texts(element: Any, skip: Collection[str]) -> Iterator[str]:
     """Of TEI's alternatives, the edited reading counts."""
     children = list(element)
     if _tag(element) in ("choice", "subst") and children:
-        yield from _texts(
-            next((c for c in children if _tag(c) in ("corr", "reg", "expan", "add")), children[0]), skip
-        )
+        edited = (child for child in children if _tag(child) in ("corr", "reg", "expan", "add"))
+        yield from _texts(next(edited, children[0]), skip)
         return
     yield element.text or ""
     for child in children:

@@ -34,10 +34,8 @@ def read_text(file: File, job: Job) -> Iterator[Document]:
 def _book(file: File, job: Job) -> str | None:
     """A Project Gutenberg book without its licence, header and credits. None for any other text."""
     head = text.head(file, job.options.encoding)
-    start = "gutenberg" in head.lower() and next(
-        (marker for marker in _BOOK_STARTS if marker.search(head)), None
-    )
-    if not start:
+    markers = _BOOK_STARTS if "gutenberg" in head.lower() else []
+    if not (start := next((marker for marker in markers if marker.search(head)), None)):
         return None
     job.notes["Project Gutenberg headers and licences"] += 1
     books = start.split(text.whole(file, job.options.encoding))[1:]
@@ -45,10 +43,9 @@ def _book(file: File, job: Job) -> str | None:
 
 
 def _marked_lines(lines: Iterable[str], job: Job) -> Iterator[Record]:
-    """Lines without their markup, and without those that leaves blank. A heading's first group names it."""
-    heading, remove = (
-        pattern and re.compile(pattern) for pattern in (job.options.heading, job.options.remove)
-    )
+    """Lines without their markup; any that this leaves blank go. A heading's first group names it."""
+    heading = job.options.heading and re.compile(job.options.heading)
+    remove = job.options.remove and re.compile(job.options.remove)
     key: str | int | None = None
     for number, whole_line in enumerate(lines):
         line = whole_line.removesuffix("\n")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -37,6 +37,9 @@ class Job:
         """`file` or `record`, if the group option is one of those."""
         word = self.options.group[0] if len(self.options.group) == 1 and not self.by_column else None
         return "record" if word in _RECORD else word if word == "file" else None
+
+    def with_options(self, **options: Any) -> "Job":
+        return replace(self, options=self.options.model_copy(update=options))
 
     def passage(self, name: str | None, file: File) -> str | None:
         if self.options.work is None:
@@ -76,10 +79,8 @@ def in_sequence(records: Iterable[Record], file: File, job: Job, by: str = "key"
             )
     else:
         for key, members in groupby(records, lambda record: record.key if by == "key" else None):
-            empty, name = (
-                False,
-                key if isinstance(key, str) else file.plain_name.stem if key is None else None,
-            )
+            empty = False
+            name = key if isinstance(key, str) else file.plain_name.stem if key is None else None
             yield Document((record.content for record in members), job.passage(name, file))
     if empty:
         yield Document([])
@@ -96,19 +97,15 @@ def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = 
     ordered: list[Record] = []
     for key, members in groups.items():
         if not (recordings and _are_recordings(members, file)):
-            members.sort(
-                key=lambda record: (record.start, record.end) if record.start == record.start else ()
-            )
+            members.sort(key=lambda record: () if math.isnan(record.start) else (record.start, record.end))
         part, last_start, last_end = 0, -math.inf, math.inf
         for record in members:
             reset = record.start < last_start
             job.notes["resets of time, each taken as a new document"] += reset
             if reset or record.start - last_end > (job.options.gap or math.inf):
                 part, last_end = part + 1, math.inf
-            last_start, last_end = (
-                record.start,
-                max(record.end, last_end if last_end < math.inf else -math.inf),
-            )
+            last_start = record.start
+            last_end = max(record.end, last_end) if last_end < math.inf else record.end
             ordered.append(record._replace(key=(key, part) if part else key))
     return in_sequence(ordered, file, job)
 

@@ -28,21 +28,20 @@ class Sheet(NamedTuple):
 
 def delimited(file: File, job: Job, usual: Collection[str]) -> Sheet:
     """The header has the columns that were asked for, or else is the first row as wide as most."""
-    head, options = text.head(file, job.options.encoding), []
+    head = text.head(file, job.options.encoding)
     asked = {*map(name_key, filter(None, [job.options.column, job.options.time])), "begintime(s)"}
+    candidates = []
     for delimiter in DELIMITERS:
         top = _top(head, delimiter)
         ranks = [header_rank(cells, asked) for cells in top] or [(0, 0)]
         named, filled = zip(*ranks, strict=True)
-        place = (
-            named.index(max(named))
-            if any(named)
-            else next(n for n, f in enumerate(filled) if f >= median_low(filled) - (f > 1))
-        )
-        options.append(
-            ((named[place], header_rank(top[place], usual) if top else (0, 0)), delimiter, place, top)
-        )
-    _, delimiter, place, top = max(options, key=lambda option: option[0])
+        if any(named):
+            place = named.index(max(named))
+        else:
+            place = next(n for n, f in enumerate(filled) if f >= median_low(filled) - (f > 1))
+        rank = named[place], header_rank(top[place], usual) if top else (0, 0)
+        candidates.append((rank, delimiter, place, top))
+    _, delimiter, place, top = max(candidates, key=lambda candidate: candidate[0])
     rows = islice(numbered(file, job, delimiter), place, None)
     header = [cell_text(cell) for cell in next(rows, (0, []))[1]]
     below = list(enumerate(top[place + 1 : -1] or top[place + 1 :], 1))
@@ -106,9 +105,8 @@ def _is_quoted(head: str) -> bool:
         rows = list(csv.reader(io.StringIO(head), delimiter="\t", strict=True))
     except csv.Error as error:
         return "end of data" in str(error)  # the head may stop inside a cell
-    return not any(
-        "\t" in cell.partition("\n")[2] for cells in rows for cell in cells
-    )  # a cell swallowed rows
+    swallowed_rows = any("\t" in cell.partition("\n")[2] for cells in rows for cell in cells)
+    return not swallowed_rows
 
 
 def json_lines(file: File, job: Job, _: Collection[str]) -> Sheet:

@@ -65,9 +65,8 @@ class Choice(Forecast):
         streak = 1 - np.sum(np.diff(residuals) ** 2) / (2 * len(residuals) * np.var(residuals) + 1e-30)
         last = np.clip(residuals[-1], *(np.array([-_OUTLIER, _OUTLIER]) * np.median(np.abs(residuals))))
         before, end = np.unique(runs.scale)[-2:]
-        return np.exp(
-            max(streak, 0) * last * np.interp(scale, [before, *(end + np.log([1, 4, 100]))], [0, 1, 1, 0])
-        )
+        lasting = np.interp(scale, [before, *(end + np.log([1, 4, 100]))], [0, 1, 1, 0])
+        return np.exp(max(streak, 0) * last * lasting)
 
 
 def choose_law(
@@ -82,10 +81,12 @@ def choose_law(
     A curve often changes its slope along the way, so the power law with a floor enters a second time,
     with each run weighed by its size.
     """
-    fixed, laws, refusals, refits = fixed or {}, [], [], min(refits, FEWER_REFITS)
+    fixed = fixed or {}
+    refits = min(refits, FEWER_REFITS)
     forms = [f for f in FORMS.values() if set(f.sizes) <= set(runs.sizes) and set(fixed) <= set(f.parameters)]
     if fixed and not forms:
         raise InputError(f"No law of these sizes has the parameters {', '.join(fixed)}.")
+    laws, refusals = [], []
     for form, emphasis in [(form, 0) for form in forms] + [(f, 1) for f in forms if f.name == "power-floor"]:
         try:
             laws.append(

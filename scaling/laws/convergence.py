@@ -109,15 +109,15 @@ def find_convergence(
         reason = f"No size is clearly better than {guessing:.1%}, which may be chance. Give the chance level."
         return finding("undetermined", reason)
 
-    reach, confirming = approach.reach(tolerance), min(x[-2], x[-1] / _CONFIRMING_SPAN)
+    reach = approach.reach(tolerance)
+    confirming = min(x[-2], x[-1] / _CONFIRMING_SPAN)
     probability = float(np.mean(reach <= confirming))
     # A size that is found lies within the ladder, so the curves that say otherwise are set aside.
     within = reach[reach <= x[-1]] if probability >= _SURE else reach
     size = Interval.around(np.median(within), within)
     if (leap := np.flatnonzero((y[:-1] < y[-1] - _LEAP * tolerance) & (y[1:] > y[-1] - tolerance / 2))).size:
-        size = size._replace(
-            high=max(size.high, float(x[leap[-1] + 1]))
-        )  # it could land anywhere up to there
+        # It could land anywhere up to the size after the leap.
+        size = size._replace(high=max(size.high, float(x[leap[-1] + 1])))
     details |= {
         "tolerance": tolerance,
         "probability": probability,

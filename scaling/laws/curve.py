@@ -105,9 +105,9 @@ class Curve:
         """Why the curve cannot show a `finding` that needs so many sizes, if it cannot."""
         if len(self.x) < sizes:
             return f"{finding} needs at least {sizes} distinct sizes, and the curve has {len(self.x)}."
-        return (
-            f"{finding} needs sizes that span a factor of 2 or more." if self.x[-1] < 2 * self.x[0] else None
-        )
+        if self.x[-1] < 2 * self.x[0]:
+            return f"{finding} needs sizes that span a factor of 2 or more."
+        return None
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Curve":
         return replace(self, y=function(self.y), replicates=function(self.replicates))

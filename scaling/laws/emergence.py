@@ -67,9 +67,8 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
         middles, middle = _middle(surge, possible)
         onsets = evidence.size(step.onset()[possible, 0])
         onset = Interval.around(np.median(onsets), onsets)
-        if not (
-            ended := bool(np.mean(step.end()[possible] <= 1) > 0.5)
-        ):  # it could end at the very next size
+        ended = bool(np.mean(step.end()[possible] <= 1) > 0.5)
+        if not ended:  # it could end at the very next size
             line = surge.line()
             half = np.interp((line["y"][0] + line["y"][-1]) / 2, line["y"], line["x"])
             middle = middle._replace(low=min(middle.low, float(half)))
@@ -120,9 +119,8 @@ def _middle(surge: Posterior, possible: np.ndarray) -> tuple[np.ndarray, Interva
     blurred = (middles + blur).clip(np.minimum(middles, before), np.maximum(middles, after))
     if jumps.max() > _UNSEEN:
         blurred = np.r_[blurred, np.resize([before, after], len(blurred) // 8)]
-    return evidence.size(middles), Interval.around(
-        evidence.size(np.median(middles)).item(), evidence.size(blurred)
-    )
+    estimate = evidence.size(np.median(middles)).item()
+    return evidence.size(middles), Interval.around(estimate, evidence.size(blurred))
 
 
 def _deciding(smooth: Posterior, surge: Posterior, probability: float) -> dict[float, float]:

@@ -29,10 +29,8 @@ def find_fall(rising: Posterior, least: float) -> Fall | None:
     top = int(y[:bottom].argmax())
     falling = Evidence(curve, np.outer(_MISFIT, np.full(len(x), np.ptp(y)))).weigh(FALL)
     fitted = np.median(falling(x), 0)
-    fall, rise = (
-        np.max(np.maximum.accumulate(fitted) - fitted),
-        np.max(fitted - np.minimum.accumulate(fitted)),
-    )
+    fall = np.max(np.maximum.accumulate(fitted) - fitted)
+    rise = np.max(fitted - np.minimum.accumulate(fitted))
     doubt = np.ptp(np.quantile(curve.replicates[:, top] - curve.replicates[:, bottom], [0.025, 0.975]))
     confirmed = curve.repeated and drops.max() > _WIDTHS * doubt
     if not confirmed and (falling.weight - rising.weight < np.log(_ODDS) or fall < least):

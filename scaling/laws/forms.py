@@ -80,10 +80,8 @@ def _data_constrained(p: Values, logs: Logs) -> dict[str, np.ndarray]:
         excess = np.expm1(np.minimum(size - useful, 50))
         return useful + np.log1p(-decay * np.expm1(-excess / decay))
 
-    params, tokens = (
-        effective(logs["params"], balanced, p["R_N"]),
-        effective(logs["tokens"], unique, p["R_D"]),
-    )
+    params = effective(logs["params"], balanced, p["R_N"])
+    tokens = effective(logs["tokens"], unique, p["R_D"])
     return _additive(alpha, beta, params, tokens)
 
 

@@ -47,7 +47,7 @@ def fit_law(
         raise InputError(
             "The values do not fall with size, as a loss does. For accuracy, find a threshold instead."
         )
-    _ = law.values
+    _ = law.values  # the fit itself is not put off
     return law
 
 
@@ -91,7 +91,7 @@ class Law(Forecast):
 
     @cached_property
     def held_out_error(self) -> float | None:
-        """The same at the largest sizes, of a fit without them. None if too few are left for that fit."""
+        """`error` at the largest sizes, of a fit without them. None if too few are left for that fit."""
         largest = self.runs.largest()
         try:
             smaller = replace(self, runs=self.runs[~largest])

@@ -37,9 +37,8 @@ class Evidence:
 
     def size(self, place: np.ndarray) -> np.ndarray:
         x = self.curve.x
-        return np.round(
-            x[0] * (x[-1] / x[0]) ** place, 9 - int(np.log10(x[0]))
-        )  # a measured size comes back whole
+        digits = 9 - int(np.log10(x[0]))  # so that a measured size comes back whole
+        return np.round(x[0] * (x[-1] / x[0]) ** place, digits)
 
     def weigh(self, family: Family) -> "Posterior":
         rng = np.random.default_rng(0)
@@ -75,12 +74,8 @@ class Evidence:
         factors = np.linalg.cholesky(covariances)
         steps = np.diff(np.eye(len(known)), axis=0)
         sizes = np.sqrt(np.diagonal(steps @ kinds @ steps.T, 0, 1, 2) / 2)
-        return (
-            np.linalg.inv(factors),
-            2 * np.log(np.diagonal(factors, 0, 2, 3)).sum(-1),
-            sizes,
-            prior.cumsum(),
-        )
+        log_determinants = 2 * np.log(np.diagonal(factors, 0, 2, 3)).sum(-1)
+        return np.linalg.inv(factors), log_determinants, sizes, prior.cumsum()
 
     def _fit(self, family: Family, cube: Cube) -> tuple[np.ndarray, np.ndarray, tuple, tuple]:
         """The log likelihood of each draw, with level and height integrated out; its noise; and those two."""

@@ -30,9 +30,8 @@ class Refits:
             np.bincount(point, v) / np.bincount(point)
             for v in (np.log(self.runs.loss / self.fitted), self.weights)
         )
-        if (
-            self.search.objective == "huber"
-        ):  # it passes almost exactly through as many points as it has parameters
+        if self.search.objective == "huber":
+            # It passes almost exactly through as many points as it has parameters.
             kept = np.argsort(np.abs(residuals))[used:]
             residuals, weights = residuals[kept], weights[kept]
         else:
@@ -41,9 +40,9 @@ class Refits:
         drawn = rng.choice(residuals, 10_000, p=weights / weights.sum()) * rng.choice([-1, 1], 10_000)
         # A few residuals are too coarse a sample, so half of the variance is made normal.
         smooth = max(np.sqrt(np.mean(drawn**2)), 2 * _LEAST_SCATTER) * rng.standard_normal(10_000)
-        return (
-            drawn + _LEAST_SCATTER * rng.standard_normal(10_000) if self._many else (drawn + smooth) / 2**0.5
-        )
+        if self._many:
+            return drawn + _LEAST_SCATTER * rng.standard_normal(10_000)
+        return (drawn + smooth) / 2**0.5
 
     @property
     def _many(self) -> bool:
@@ -60,9 +59,8 @@ class Refits:
         """For each refit: how far a new run misses, and which way the loss drifts. The fit has neither."""
         rng = np.random.default_rng(2)
         scatter = rng.choice(self.scatter, self._doubt.shape) * self._doubt
-        return np.pad(
-            [scatter, rng.standard_t(2 + self.runs.points // 5, self._doubt.shape)], [(0, 0), (1, 0), (0, 0)]
-        )
+        lean = rng.standard_t(2 + self.runs.points // 5, self._doubt.shape)
+        return np.pad([scatter, lean], [(0, 0), (1, 0), (0, 0)])
 
     @cached_property
     def values(self) -> dict[str, Float[np.ndarray, "1+refits 1"]]:
@@ -72,12 +70,11 @@ class Refits:
         their residuals are resampled instead.
         """
         runs, rng = self.runs, np.random.default_rng(3)
-        shape = (len(self._doubt), runs.points)
-        weights = np.broadcast_to(self.weights, (shape[0], len(runs.loss)))
+        shape = (self.count, runs.points)
+        weights = np.broadcast_to(self.weights, (self.count, len(runs.loss)))
         if self._many:
-            weights = (
-                weights * rng.multinomial(shape[1], np.full(shape[1], 1 / shape[1]), shape[0])[:, runs.point]
-            )
+            taken = rng.multinomial(runs.points, np.full(runs.points, 1 / runs.points), self.count)
+            weights = weights * taken[:, runs.point]
             losses = runs.loss * np.exp(_LEAST_SCATTER * rng.standard_normal(weights.shape))
         else:
             misfit = (rng.choice(self.scatter, shape) * self._doubt).clip(-1, 1)

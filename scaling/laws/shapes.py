@@ -94,9 +94,8 @@ def approaches(length: float) -> Family:
             late_power = np.exp(-2 * exponent * width * _softplus((t - knee) / width))
             exponential = np.exp(-np.exp((exponent * (t - knee)).clip(max=5)))
             corner = _softplus((knee - t) / (width / 3)) ** (1 + cube[1])
-            filling = -np.expm1(
-                -exponent * width / 10 * _softplus(10 * (knee - t) / width)
-            )  # as a memory does
+            # This one fills up as a memory does.
+            filling = -np.expm1(-exponent * width / 10 * _softplus(10 * (knee - t) / width))
             kinds = [kind < 0.28, kind < 0.5, kind < 0.72, kind < 0.87]
             return np.select(kinds, [power, late_power, exponential, corner], filling) + 1e-200
 

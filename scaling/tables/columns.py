@@ -72,11 +72,10 @@ def is_study(table: Table) -> bool:
 
 def study_rows(table: Table, along: str | None) -> Table:
     """The rows of runs.csv that the study itself would use, for a law or for a curve `along` a size."""
-    if (
-        table.find("role")
-        and not (table := table.keep(role == "sweep" for role in table.labels("role"))).rows
-    ):
-        raise InputError("These runs belong to transfers, not to a sweep.")
+    if table.find("role"):
+        table = table.keep(role == "sweep" for role in table.labels("role"))
+        if not table.rows:
+            raise InputError("These runs belong to transfers, not to a sweep.")
     for column in ("corpus", "regime"):
         if len(set(table.labels(column))) > 1:
             raise InputError(f"The runs differ in {column}, and no fit mixes those. Add --by {column}.")
@@ -107,15 +106,11 @@ def positive(table: Table, sizes: Iterable[str], loss: str | None = None) -> Tab
     for column in [*sizes, *filter(None, [loss])]:
         values = table.numbers(column, sizes=column != loss)
         table = table.valid(column, (values > 1e-30) & (values < 1e40), "a finite number above zero")
-        values, marked = (
-            table.numbers(column, sizes=column != loss),
-            np.array(list(map(has_unit, table.labels(column)))),
-        )
-        if (
-            column != loss
-            and 0 < marked.sum() < len(marked)
-            and values[marked].min() > 1e4 * values[~marked].max()
-        ):
+        if column == loss:
+            continue
+        values = table.numbers(column, sizes=True)
+        marked = np.array(list(map(has_unit, table.labels(column))))
+        if 0 < marked.sum() < len(marked) and values[marked].min() > 1e4 * values[~marked].max():
             row = int(marked.argmin())
             raise InputError(
                 f"Row {table.rows[row][0]}, column {column!r} holds {values[row]:g}, among sizes like "

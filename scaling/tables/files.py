@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -114,8 +115,6 @@ def _parquet(path: Path, content: bytes) -> list[Row]:
 
 
 def _workbook(path: Path, content: bytes, sheet: str | None) -> list[Reading]:
-    import warnings
-
     import openpyxl
 
     try:

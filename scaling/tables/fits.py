@@ -127,15 +127,13 @@ def fit(
             model = laws.choose_law(runs, objective=objective, fixed=fixed)
         else:
             model = laws.fit_law(law, runs, objective=objective, fixed=fixed)
-        law_alone = model.law if isinstance(model, Choice) else model
-        for run, ratio in islice(law_alone.outliers.items(), 5) if isinstance(law_alone, Law) else ():
-            group.note(
-                f"Row {group.rows[run][0]}, column {loss!r} is {ratio:.2g} times the law's loss. Check it."
-            )
-        derived = {size: size for size in runs.sizes}
-        return Fit(
-            group.group, derived | {s: names[s] for s in names if s in derived} | {"loss": loss}, model, runs
-        )
+        origins = {size: names.get(size, size) for size in runs.sizes}
+        found = Fit(group.group, origins | {"loss": loss}, model, runs)
+        if isinstance(found.law, Law):
+            for run, ratio in islice(found.law.outliers.items(), 5):
+                row = group.rows[run][0]
+                group.note(f"Row {row}, column {loss!r} is {ratio:.2g} times the law's loss. Check it.")
+        return found
 
     groups = columns.groups_of(table, by, [*given.values(), y, *LOSSES], options)
     fits = columns.for_each(groups, one)
@@ -163,7 +161,7 @@ def _size_columns(table: Table, law: str, given: Mapping[str, str | None]) -> di
     three: list[str] = [size for size in ("params", "tokens", "flops") if size in names]
     if len(three) < 2:
         missing = "tokens" if "params" in names else "params"
-        table.column(None, SIZES[missing], f"--{missing}")
+        table.column(None, SIZES[missing], f"--{missing}")  # which refuses, and says how to name it
     wanted: list[str] = three if law == "isoflop" else three[:2]
     if law == "data-constrained" or (law == "auto" and "unique_tokens" in names):
         names["unique_tokens"] = table.column(

@@ -14,9 +14,8 @@ POWERS |= {"thousand": 3, "million": 6, "bn": 9, "billion": 9, "trillion": 12}
 _NUMBER = re.compile(
     rf"([+-]?)([\d.,][\d.,'_ ]{{0,60}}?)(?:(?:e| ?[x*] ?10\^)([+-]?\d{{1,3}}))? ?({'|'.join(POWERS)})", re.A
 )
-_SPELLINGS = str.maketrans("\u2212\u2013\u2019\u00d7", "--'x") | {
-    0xFEE0 + n: n for n in range(33, 127)
-}  # full width
+_FULL_WIDTH = {0xFEE0 + n: n for n in range(33, 127)}
+_SPELLINGS = str.maketrans("\u2212\u2013\u2019\u00d7", "--'x") | _FULL_WIDTH
 
 
 def read_number(cell: Any, mark: str | None) -> float | None:
@@ -59,8 +58,9 @@ def _match(cell: Any) -> re.Match[str] | None:
 
 
 def _values(digits: str, grouped: bool = True) -> dict[str, Decimal]:
-    """The value under each decimal mark for which the digits are well formed. Only if `grouped` may they
-    have thousands marks, which nobody writes before an exponent.
+    """The value under each decimal mark for which the digits are well formed.
+
+    Only if `grouped` may they have thousands marks, which nobody writes before an exponent.
     """
     values = {}
     for mark, other in (".,", ",."):

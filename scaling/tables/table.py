@@ -85,7 +85,8 @@ class Table:
     def groups(self, by: Sequence[str]) -> list["Table"]:
         """In the order in which they first appear."""
         names = chain.from_iterable([name] if self.find(name) else name.split(",") for name in by)
-        columns, members = [self.column(name) for name in names], dict[tuple, list[Row]]()
+        columns = [self.column(name) for name in names]
+        members: dict[tuple, list[Row]] = {}
         for row, *labels in zip(self.rows, *map(self.labels, columns), strict=True):
             if "" in labels:
                 raise InputError(
@@ -147,5 +148,5 @@ def _label(cell: Any) -> Any:
 
 
 def bare_key(name: str) -> str:
-    """Likewise, without a unit."""
+    """The `name_key` of a column's name without its unit."""
     return name_key(_UNIT.sub("", name))

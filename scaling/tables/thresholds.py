@@ -71,9 +71,8 @@ def threshold(
     @cache
     def power_of(column: str) -> int:
         """The same for every group."""
-        return _power(
-            replace(groups[0], rows=[row for g in groups for row in g.rows], group={}), column, percent
-        )
+        whole = replace(groups[0], rows=[row for group in groups for row in group.rows], group={})
+        return _power(whole, column, percent)
 
     def one(group: Table) -> Threshold:
         size, score = group.column(x, SIZES["params"], "--x"), group.column(y, _ACCURACIES, "--y")
@@ -101,7 +100,8 @@ def threshold(
             return Curve.from_runs(group.numbers(size, sizes=True), values, errors)
 
         accuracy = curve(score, group.numbers(spread, power=powers[spread]) if spread else None)
-        in_bits, level = curve(loss) if loss else None, baseline.accuracy if baseline else None
+        in_bits = curve(loss) if loss else None
+        level = baseline.accuracy if baseline else None
         emergence = find_emergence(accuracy, level)
         convergence = find_convergence(accuracy, baseline, bits=in_bits, tolerance=tolerance)
         product = explain_surge(curve(step), {count: accuracy}, in_bits) if step and count else None

@@ -11,29 +11,8 @@ MAX_PARAMS = 10**10
 MAX_CONTEXT = 8192
 TAPS = 4  # how many recent symbols are mixed into each position before the first block
 
-_WIDTHS = (
-    2,
-    4,
-    6,
-    8,
-    10,
-    12,
-    16,
-    20,
-    24,
-    28,
-    32,
-    40,
-    48,
-    56,
-    64,
-    80,
-    96,
-    128,
-    160,
-    192,
-    *range(256, 8192, 64),
-)
+_NARROW_WIDTHS = (2, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192)
+_WIDTHS = (*_NARROW_WIDTHS, *range(256, 8192, 64))
 
 
 def padded(alphabet: int) -> int:
@@ -71,9 +50,8 @@ class Shape:
         layers = (params / 12_288) ** (1 / 3)
         depth = max(1, round(min(layers, 8 * (layers / 8) ** (2 / 3))))
         width = min(_WIDTHS, key=lambda width: abs(math.log(width * (12 * depth * width + TAPS) / params)))
-        unit = (
-            64 if width >= 256 else 16 if width >= 64 else 8 if width >= 32 else 1
-        )  # whole vector registers
+        # The feed-forward layer fills whole vector registers.
+        unit = 64 if width >= 256 else 16 if width >= 64 else 8 if width >= 32 else 1
         hidden = ((params - TAPS * width) / depth - 4 * width**2) / (2 * width)
         heads = max(1, width // (64 if width >= 256 else 32))
         return cls(width, depth, heads, unit * round(hidden / unit), context)

@@ -111,11 +111,13 @@ class Training:
         fresh, corpus = self._fresh, self.job.corpus
         if how is None:
             return fresh.weights
-        other_seed = _OTHER_SEED + self.run.seed
-        alien, its_corpus = self.job.parent or (
-            Network.fresh(fresh.shape, fresh.alphabet, other_seed),
-            corpus,
-        )
+        if self.job.parent:
+            alien, its_corpus = self.job.parent
+        else:
+            alien, its_corpus = (
+                Network.fresh(fresh.shape, fresh.alphabet, _OTHER_SEED + self.run.seed),
+                corpus,
+            )
         return inherit(fresh, alien, shared_symbols(its_corpus, corpus), how).weights
 
     def _begin(self, how: Candidate | None) -> _Learner:
@@ -145,9 +147,8 @@ class Training:
             slowed = peaks if how.embeddings else ("matrix", "decay")
             peaks |= {role: peaks[role] * how.rate for role in slowed}
         rate, averaging = schedule.rates(self.run, learner.progress, count)
-        return Leg(
-            *self._batches.take(learner.progress.step, count), rate, averaging, peaks, self._fresh.alphabet
-        )
+        inputs, targets = self._batches.take(learner.progress.step, count)
+        return Leg(inputs, targets, rate, averaging, peaks, self._fresh.alphabet)
 
     def _read_losses(self, learner: _Learner, *, wait: bool) -> None:
         """Norms keep a runaway model's loss finite, so one far worse than guessing counts as well as NaN."""
@@ -156,29 +157,29 @@ class Training:
         while len(learner.unread) > (0 if wait else 1):
             step, loss = learner.unread.pop(0)
             if not loss() < 1.5 * math.log(self._fresh.alphabet) + 1:
-                learner.progress, learner.diverged, learner.unread = (
-                    replace(learner.progress, step=step),
-                    True,
-                    [],
-                )
+                learner.progress = replace(learner.progress, step=step)
+                learner.diverged = True
+                learner.unread.clear()
 
     def _race(self, candidates: tuple[Candidate, ...]) -> Course[tuple[_Learner, list[Trial]]]:
         """Successive halving: all take the same batches, and each round drops those that validate worst."""
-        field, dropped = [], list[_Learner]()
+        racing, dropped = [], list[_Learner]()
         for how in candidates:
-            field.append((learner := self._begin(how), self.lanes.get(self)))
+            learner = self._begin(how)
+            racing.append((learner, self.lanes.get(self)))
             if how.keep == 1 and how.embeddings:  # the whole alien model may already be the best there is
                 yield from self._towards(learner, 0)
         for step, left in schedule.rounds(self.run):
-            for place, (learner, state) in enumerate(field):
+            for place, (learner, state) in enumerate(racing):
                 self.lanes.put(self, state)
                 while learner.progress.step < step and not learner.diverged:
                     yield from self._towards(learner, step)
                 learner.progress = replace(learner.progress, cooldown=None)
-                field[place] = learner, self.lanes.get(self)
-            field.sort(key=lambda entry: entry[0].best_bits)
-            field, dropped = field[:left], [learner for learner, _ in field[left:]] + dropped
-        [(winner, state)] = field
+                racing[place] = learner, self.lanes.get(self)
+            racing.sort(key=lambda entry: entry[0].best_bits)
+            dropped = [learner for learner, _ in racing[left:]] + dropped
+            racing = racing[:left]
+        [(winner, state)] = racing
         self.lanes.put(self, state)
         ranked = [(one.candidate, list(one.progress.checks)) for one in (winner, *dropped)]
         return winner, [Trial(candidate, checks) for candidate, checks in ranked if candidate and checks]
@@ -244,12 +245,9 @@ class Training:
         run, corpus, progress = self.run, self.job.corpus, learner.progress
         scores: dict[str, Any] = {"tallies": {}}
         if not learner.diverged:
-            validated = tally(
-                self._score(learner.best, self._validation, overlap=False), self._validation, corpus
-            )
-            scores["validated"] = {
-                name: value for name, value in summarise(validated).items() if value is not None
-            }
+            on_validation = self._score(learner.best, self._validation, overlap=False)
+            metrics = summarise(tally(on_validation, self._validation, corpus))
+            scores["validated"] = {name: value for name, value in metrics.items() if value is not None}
             scores["tallies"] = tally(self._score(learner.best, self._test), self._test, corpus)
         if run.start and run.start.score_first:
             whole = self.devices.put_weights(self._starting_weights(Candidate(1, True, 0)))

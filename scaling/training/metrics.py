@@ -48,9 +48,8 @@ def tally(scores: Scores, sample: Sample, corpus: Corpus) -> Tallies:
         tallies[f"accuracy_{k}"] = total(places[: 1 - k], places[k - 1 :])
     if corpus.unit != "label":
         in_bytes = corpus.unit == "byte"
-        text = np.array([symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet])[
-            sample.symbols
-        ]
+        codes = np.array([symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet])
+        text = codes[sample.symbols]
         firsts, lasts = _characters(text) if in_bytes else (places, places)
         tallies["bits_per_character"] = total(firsts, lasts, bits=True)
         tallies["character_accuracy"] = total(firsts, lasts)

@@ -48,10 +48,8 @@ def train_pack(jobs: list[Job], devices: Devices, width: int = 1) -> Iterator[Tr
             for job, trained in _together(jobs, lanes):
                 jobs.remove(job)
                 yield trained
-        except (
-            jax.errors.JaxRuntimeError,
-            ValueError,
-        ) as error:  # the second, from a function that has run before
+        # A function that has run before reports a lack of memory as a ValueError.
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
             if "RESOURCE_EXHAUSTED" not in str(error):
                 raise
             if fit.width > 1:

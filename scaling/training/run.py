@@ -145,9 +145,7 @@ class Record:
     seconds: float
     train_seconds: float  # without compiling and evaluating
     environment: dict[str, str]
-    validated: dict[str, float] = field(
-        default_factory=dict
-    )  # each metric of the scored weights, on validation
+    validated: dict[str, float] = field(default_factory=dict)  # the scored weights' metrics, on validation
     trials: list[Trial] = field(default_factory=list)  # of a run with a start; the winner comes first
     untrained: Tallies = field(default_factory=dict)  # with `score_first`
     evaluation_seconds: float = 0.0

@@ -66,12 +66,9 @@ class Classical:
             raise InputError(
                 f"A predictor takes 1 to 65,536 kinds of symbol, and a depth from 0 to {MAX_DEPTH}."
             )
-        before = (
-            np.full(depth, self.alphabet) if past is None else np.array([*past[::-1], *[0] * depth][:depth])
-        )
-        return state.new_state(
-            kind, self.alphabet, depth, float(prior), float(limit), before.astype(np.int64), symbols
-        )
+        latest_first = [self.alphabet] * depth if past is None else [*past[::-1], *[0] * depth][:depth]
+        before = np.array(latest_first, np.int64)
+        return state.new_state(kind, self.alphabet, depth, float(prior), float(limit), before, symbols)
 
     def _run(self, current: State, sample: Sample, learning: bool, guessing: bool) -> Scores:
         starts, odds = np.zeros(len(sample), bool), np.zeros(2 << current.bits)

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 import numba
 
-from scaling.storage import cache_folder
+from scaling.paths import cache_folder
 
 Function = TypeVar("Function", bound=Callable)
 

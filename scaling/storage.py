@@ -16,14 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pooch
 import tensorstore as ts
 
 from scaling.buckets import open_bucket
 from scaling.errors import DamagedError, InputError, StoreError
+from scaling.paths import user_path
 
-STUDY_MARKER = "civ-scaling.json"  # a folder that holds this is a study's
-SYSTEM_FILES = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "icon\r"}  # in lower case
 _ARRAY: dict[str, Any] = {
     "driver": "zarr3",
     "store_data_equal_to_fill_value": True,
@@ -32,16 +30,6 @@ _ARRAY: dict[str, Any] = {
 _AT_ONCE = 64  # requests
 _SEAL = b'{"sha256": "%s", "value": %s}'
 _DAMAGE = ("DATA_LOSS", "FAILED_PRECONDITION", "INVALID_ARGUMENT", "NOT_FOUND", "OUT_OF_RANGE")
-
-
-def user_path(path: str | Path) -> Path:
-    """With `~` expanded. Path.expanduser would raise on a name like `~$draft.txt`."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
-
-
-def cache_folder() -> Path:
-    """Where downloads, prepared corpora and compiled steps are kept. All of it can be made again."""
-    return user_path(os.environ.get("SCALING_CACHE") or pooch.os_cache("civ-scaling")).absolute()
 
 
 def fingerprint(value: Any) -> str:

@@ -108,7 +108,7 @@ def _writing(out: str, file: str, force: bool) -> Iterator[IO[bytes]]:
 
 
 def _path(name: str) -> Path:
-    from scaling.storage import user_path
+    from scaling.paths import user_path
 
     return user_path(name)
 

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from scaling.data.corpus import Corpus
 from scaling.errors import InputError
-from scaling.storage import Folder, cache_folder, fingerprint
+from scaling.paths import cache_folder
+from scaling.storage import Folder, fingerprint
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
 _READERS = 4

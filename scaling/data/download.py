@@ -13,7 +13,7 @@ from urllib.parse import quote
 import pooch
 
 from scaling.errors import InputError
-from scaling.storage import cache_folder, user_path
+from scaling.paths import cache_folder, user_path
 
 HOST = "https://raw.githubusercontent.com"
 # One platform and one Python, so that every machine gets the same bytes.

@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from scaling.errors import InputError
-from scaling.storage import STUDY_MARKER, SYSTEM_FILES
+from scaling.paths import STUDY_MARKER, SYSTEM_FILES
 
 CHUNK = 1 << 20
 MAX_FILES = 1_000_000

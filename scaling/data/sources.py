@@ -21,7 +21,8 @@ from scaling.data.planted import InteractionSource, MarkovSource, ProgramSource,
 from scaling.data.readers.records import Job
 from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
-from scaling.storage import Folder, user_path
+from scaling.paths import user_path
+from scaling.storage import Folder
 
 PLANTED: dict[str, type[BaseModel]] = {
     "markov": MarkovSource,

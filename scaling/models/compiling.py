@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from scaling.storage import cache_folder
+from scaling.paths import cache_folder
 
 # On a CPU, compiling can cost more than a small run. These settings shorten it and leave the step as fast.
 _CPU_OPTIONS = {

@@ -17,7 +17,8 @@ from scaling.measures.achievement import Actor
 from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.predicting import Predicting, symbol_names
 from scaling.models.classical import CTW, LZ78, Markov
-from scaling.storage import fingerprint, user_path
+from scaling.paths import user_path
+from scaling.storage import fingerprint
 from scaling.study.trained import Checkpoint
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from scaling import __version__
 from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.errors import InputError
 from scaling.models import Shape
-from scaling.storage import Folder, cache_folder, fingerprint, unseal
+from scaling.paths import cache_folder
+from scaling.storage import Folder, fingerprint, unseal
 from scaling.study.executor import Executor
 from scaling.study.pace import expected_tokens
 from scaling.study.placement import Placement

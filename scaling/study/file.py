@@ -18,8 +18,8 @@ from pydantic import (
 from scaling.data import CATALOGUE, MarkovSource, Source
 from scaling.data.sources import PLANTED
 from scaling.errors import InputError, suggest
+from scaling.paths import user_path
 from scaling.sizes import parse_size
-from scaling.storage import user_path
 from scaling.study.compute import Compute
 from scaling.toml_files import Name, explain, parse_toml, read_toml
 from scaling.training import Scoring, Tuning

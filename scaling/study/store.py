@@ -17,7 +17,8 @@ from pydantic import TypeAdapter
 
 from scaling.data import Corpus
 from scaling.errors import DamagedError, InputError, StoreError
-from scaling.storage import STUDY_MARKER, SYSTEM_FILES, Folder, fingerprint, unseal
+from scaling.paths import STUDY_MARKER, SYSTEM_FILES
+from scaling.storage import Folder, fingerprint, unseal
 from scaling.study.plan import Plan
 from scaling.training import Record, Run, checkpoints
 from scaling.training.run import Precision

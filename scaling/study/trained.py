@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from scaling.data import Corpus
 from scaling.errors import InputError
-from scaling.storage import user_path
+from scaling.paths import user_path
 from scaling.study.store import Store
 
 if TYPE_CHECKING:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from os import PathLike
-from os.path import expanduser
-from pathlib import Path
 from typing import Any, Literal
 
 from scaling.errors import InputError
 from scaling.header import HEADER_WITHIN, cell_text, header_rank, name_key
+from scaling.paths import user_path
 from scaling.tables.files import Reading, Row, limited, readings
 from scaling.tables.numbers import decimal_marks
 from scaling.tables.table import Table, bare_key
@@ -33,7 +32,7 @@ def read_table(
     if decimal not in (None, "point", "comma"):
         raise InputError(f"The decimal mark is point or comma, not {decimal!r}.")
     if isinstance(source, str | PathLike):
-        name, found = str(source), readings(Path(expanduser(source)), encoding, sheet)  # noqa: PTH111
+        name, found = str(source), readings(user_path(source), encoding, sheet)
     elif hasattr(source, "itertuples"):
         name, found = "The table", [_frame(source)]
     else:

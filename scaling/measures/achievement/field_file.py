@@ -15,7 +15,7 @@ from scaling.measures.achievement import built_in
 from scaling.measures.achievement.actor import World
 from scaling.measures.achievement.fields import Field, union
 from scaling.measures.achievement.tasks import Task
-from scaling.storage import user_path
+from scaling.paths import user_path
 from scaling.toml_files import Name, explain, read_toml
 
 _KINDS = {

@@ -1,7 +1,6 @@
 """Intelligence as achievement: task fields and universal intelligence, over one interface for actors."""
 
-from scaling.measures.achievement.actor import Actor, World
-from scaling.measures.achievement.fields import Field, omega
-from scaling.measures.achievement.tasks import Task
+from scaling.measures.achievement.actor import Actor
+from scaling.measures.achievement.fields import Field
 
-__all__ = ["Actor", "Field", "Task", "World", "omega"]
+__all__ = ["Actor", "Field"]

@@ -11,7 +11,7 @@ from scaling.measures.achievement.actor import World
 from scaling.measures.achievement.predicting import symbol_names
 from scaling.measures.achievement.tasks import Task
 
-PROMPT = 48  # the most symbols of a passage that are shown
+_MOST_PROMPT = 48  # the most symbols of a passage that are shown
 _LEAST_PROMPT = 4
 _EXAMPLES = 2
 _DIGITS, _LETTERS = "0123456789+-=\n", "abcdefghijklmnopqrstuvwxyz \n"
@@ -30,15 +30,9 @@ def passages(corpus: Corpus, count: int, steps: int, rng: np.random.Generator) -
         passage = np.searchsorted(room.cumsum(), place, "right")
         cut = test.starts[passage] + _LEAST_PROMPT + place - room[:passage].sum()
         symbols = corpus.read(
-            np.array([max(test.starts[passage], cut - PROMPT)]), np.array([cut + steps])
+            np.array([max(test.starts[passage], cut - _MOST_PROMPT)]), np.array([cut + steps])
         ).tolist()
         yield Task.spoken(f"passage {number + 1}", names, symbols[:-steps], symbols[-steps:])
-
-
-def written(name: str, letters: str, prompt: str, answer: str, seconds: float | None = None) -> Task:
-    return Task.spoken(
-        name, tuple(letters), list(map(letters.index, prompt)), list(map(letters.index, answer)), seconds
-    )
 
 
 def arithmetic(count: int, steps: int, rng: np.random.Generator) -> Iterator[Task]:
@@ -68,9 +62,9 @@ def _after_examples(
 ) -> Iterator[Task]:
     for number in range(count):
         *examples, (question, answer) = (line() for _ in range(_EXAMPLES + 1))
-        yield written(
-            f"{name} {number + 1}", letters, "".join(f"{q}{a}\n" for q, a in examples) + question, answer
-        )
+        prompt = "".join(f"{asked}{said}\n" for asked, said in examples) + question
+        shown, wanted = (list(map(letters.index, text)) for text in (prompt, answer))
+        yield Task.spoken(f"{name} {number + 1}", tuple(letters), shown, wanted)
 
 
 def mazes(count: int, steps: int, rng: np.random.Generator) -> Iterator[Task]:

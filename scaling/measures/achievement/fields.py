@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -45,14 +45,6 @@ class Field:
             raise InputError(
                 f"The field {self.name!r} has fewer than two tasks whose weight is not zero. Raise one."
             )
-
-    @classmethod
-    def of(cls, name: str, tasks: Iterable[Task]) -> "Field":
-        """With equal weights. A task that is drawn twice counts twice."""
-        return cls(name, tasks := tuple(tasks), (1.0,) * len(tasks))
-
-    def __or__(self, other: "Field") -> "Field":
-        return union(f"{self.name} | {other.name}", [self, other])
 
 
 def union(name: str, fields: list[Field], date: datetime.date | None = None) -> Field:

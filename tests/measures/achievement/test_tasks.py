@@ -8,9 +8,16 @@ import pytest
 
 from scaling import InputError
 from scaling.data import load_corpus, split
-from scaling.measures.achievement import omega
 from scaling.measures.achievement.field_file import BUILT_IN, read_fields
-from scaling.measures.achievement.fields import Attempt, ShortestPath, attempt, attempts, intelligence
+from scaling.measures.achievement.fields import (
+    Attempt,
+    ShortestPath,
+    attempt,
+    attempts,
+    intelligence,
+    omega,
+    union,
+)
 from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.learning import learns
 from scaling.study.actors import named_actor
@@ -97,9 +104,10 @@ def test_the_first_wrong_symbol_ends_an_answer(fields):
 def test_weights_unions_and_the_omega_field(fields):
     town, later, both = fields
     tried = attempts(fields, lambda task: Script(list("moan") if task.strict else ["on", "off", "on"]))
-    scores = [intelligence(field, tried).estimate for field in (town, later, both, later | town, town | town)]
-    union = (3 * 0.75 + 0.5 + 4 * 0.5) / 8
-    assert scores == pytest.approx([(3 * 0.75 + 0.5) / 4, (0.75 + 4 * 0.5) / 5, union, union, scores[0]])
+    unions = both, union("reversed", [later, town]), union("twice", [town, town])
+    scores = [intelligence(field, tried).estimate for field in (town, later, *unions)]
+    united = (3 * 0.75 + 0.5 + 4 * 0.5) / 8
+    assert scores == pytest.approx([(3 * 0.75 + 0.5) / 4, (0.75 + 4 * 0.5) / 5, united, united, scores[0]])
     assert [len(omega(fields, datetime.date(year, 1, 1)).tasks) for year in (2029, 2030)] == [2, 3]
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from scaling.laws import Curve
-from scaling.laws.curve import Interval
+from scaling.laws import Curve, Interval
 
 
 def two_part(
@@ -58,10 +57,8 @@ def prequential(bits: Curve, alphabet: int) -> dict[str, Any]:
     sizes, blocks = bits.x, np.diff(bits.x)
 
     def parts(loss: np.ndarray) -> np.ndarray:
-        whole, randomness = (
-            sizes[0] * math.log2(alphabet) + loss[..., :-1] @ blocks,
-            sizes[-1] * loss[..., -1],
-        )
+        whole = sizes[0] * math.log2(alphabet) + loss[..., :-1] @ blocks
+        randomness = sizes[-1] * loss[..., -1]
         return np.stack([whole, whole - randomness, randomness], -1)
 
     names = ("bits", "structure", "randomness")

@@ -54,10 +54,8 @@ class Codec:
             raise InputError(f"There is no predictor {name!r}. {suggest(kind, _BUILT_IN)}")
         default, binary, make = _BUILT_IN[kind]
         if colon and (default is None or not re.fullmatch("[0-9]{1,3}", number)):
-            raise InputError(
-                "Write "
-                f"{kind}{'' if default is None else f', or a whole number after it, like {kind}:{default}'}."
-            )
+            numbered = "" if default is None else f", or a whole number after it, like {kind}:{default}"
+            raise InputError(f"Write {kind}{numbered}.")
         size = int(number) if colon else default
         return cls(kind if size is None else f"{kind}:{size}", make(size), binary)
 

@@ -142,10 +142,8 @@ def _joined(found: np.ndarray, names: list[str]) -> Tree:
         DistanceMatrix(names, [row[: n + 1] for n, row in enumerate(found.tolist())])
     )
     for clade in tree.find_clades():
-        clade.name, clade.branch_length = (
-            None if clade.clades else clade.name,
-            max(clade.branch_length or 0, 0),
-        )
+        clade.name = None if clade.clades else clade.name
+        clade.branch_length = max(clade.branch_length or 0, 0)
     return tree
 
 

@@ -60,20 +60,12 @@ def _share(corpus: Corpus, length: int) -> float:
             stop = min(first + _BLOCK, places) + length - 1
             yield first, _hashes(corpus.read(np.array([first]), np.array([stop])), length)
 
-    wanted, which = np.unique(
-        np.concatenate(
-            [
-                hashes[anchors[(first <= anchors) & (anchors < first + _BLOCK)] - first]
-                for first, hashes in blocks()
-            ]
-        ),
-        return_inverse=True,
-    )
-    earliest, sieve, shift = (
-        np.full(len(wanted), places),
-        np.zeros(1 << _FILTER_BITS, bool),
-        np.uint64(64 - _FILTER_BITS),
-    )
+    at_anchors = [
+        hashes[anchors[(first <= anchors) & (anchors < first + _BLOCK)] - first] for first, hashes in blocks()
+    ]
+    wanted, which = np.unique(np.concatenate(at_anchors), return_inverse=True)
+    earliest = np.full(len(wanted), places)
+    sieve, shift = np.zeros(1 << _FILTER_BITS, bool), np.uint64(64 - _FILTER_BITS)
     sieve[wanted >> shift] = True
     for first, hashes in blocks():
         likely = np.flatnonzero(sieve[hashes >> shift])

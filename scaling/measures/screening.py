@@ -34,9 +34,8 @@ class Screen:
     verdict: Literal["noise", "repetitive", "structured", "undetermined"]
     reason: str
     repeated: float  # the share of the corpus that repeats something earlier
-    growth: list[
-        dict[str, Any]
-    ]  # at rising lengths of what is new: CTW's bits per symbol, and the surrogates'
+    # At rising lengths of what is new: CTW's bits per symbol, and the surrogates'.
+    growth: list[dict[str, Any]]
 
 
 def screen(corpus: Corpus) -> Screen:
@@ -56,41 +55,23 @@ def screen(corpus: Corpus) -> Screen:
     growth, gain, structured = _against_surrogates(new)
     measured = f"{format_size(len(new))} {seen_as}"
     if copied >= _ALL_REPEATS:
-        inside = (
-            f" What is repeated has structure: it compresses {gain:.0%} better than when shuffled."
-            * structured
-        )
-        return Screen(
-            "repetitive", f"{copied:.0%} of it copies long runs that came before.{inside}", share, growth
-        )
+        reason = f"{copied:.0%} of it copies long runs that came before."
+        if structured:
+            reason += f" What is repeated has structure: it compresses {gain:.0%} better than when shuffled."
+        return Screen("repetitive", reason, share, growth)
     if structured:
-        early = growth[0]["gain"]
-        trend = f", up from {early:.1%} at {format_size(growth[0]['symbols'])}" * (
-            len(growth) > 1 and 0 < early < gain
-        )
-        return Screen(
-            "structured",
-            f"Long repeats apart, {measured} compress {gain:.1%} better than when shuffled{trend}.",
-            share,
-            growth,
-        )
+        reason = f"Long repeats apart, {measured} compress {gain:.1%} better than when shuffled"
+        if len(growth) > 1 and 0 < growth[0]["gain"] < gain:
+            reason += f", up from {growth[0]['gain']:.1%} at {format_size(growth[0]['symbols'])}"
+        return Screen("structured", f"{reason}.", share, growth)
     if share >= _SOME_REPEATS or echoed >= _MANY_ECHOES:
-        return Screen(
-            "repetitive",
-            f"{echoed:.0%} of it repeats what came before, and the rest shows no structure.",
-            share,
-            growth,
-        )
+        reason = f"{echoed:.0%} of it repeats what came before, and the rest shows no structure."
+        return Screen("repetitive", reason, share, growth)
     if len(new) < FEWEST_SYMBOLS:
-        return Screen(
-            "undetermined",
-            f"No structure shows in {measured}. Telling it from noise takes {FEWEST_SYMBOLS:,}.",
-            share,
-            growth,
-        )
-    return Screen(
-        "noise", f"Long repeats apart, {measured} compress no better than when shuffled.", share, growth
-    )
+        reason = f"No structure shows in {measured}. Telling it from noise takes {FEWEST_SYMBOLS:,}."
+        return Screen("undetermined", reason, share, growth)
+    reason = f"Long repeats apart, {measured} compress no better than when shuffled."
+    return Screen("noise", reason, share, growth)
 
 
 def _sample(corpus: Corpus) -> Sample:

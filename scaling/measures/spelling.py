@@ -52,26 +52,20 @@ def _recognise(sample: str) -> tuple[str, Decoder] | None:
         numbers = [float(word) for word in words if len(word) < 30 and _NUMBER.fullmatch(word)]
         if len(numbers) >= _NEARLY_ALL * len(words) - 1:  # one may be a heading
             edges = np.unique(numbers)
-            edges = (
-                edges
-                if len(edges) <= _MOST_LABELS
-                else np.quantile(numbers, np.arange(1, _LEVELS) / _LEVELS, method="lower")
-            )
+            if len(edges) > _MOST_LABELS:
+                edges = np.quantile(numbers, np.arange(1, _LEVELS) / _LEVELS, method="lower")
             return "numbers", partial(_numbers, edges)
         common = Counter(words).most_common(_MOST_LABELS)
         for labels in (common[:3], [(word, count) for word, count in common if len(word) == 1]):
             if sum(count for _, count in labels) >= _NEARLY_ALL * len(words):
                 return "values", partial(_labels, {word for word, _ in labels})
     for name, (layout, alphabets, kinds) in _CODES.items():
-        bare, values = (
-            layout.sub("", sample),
-            {digit: n for digits in alphabets for n, digit in enumerate(digits)},
-        )
+        bare = layout.sub("", sample)
+        values = {digit: n for digits in alphabets for n, digit in enumerate(digits)}
         spelt = len(bare) >= _FEWEST_VALUES and sum(map(bare.count, values)) >= _NEARLY_ALL * len(bare)
         if spelt and all(len(re.findall(kind, bare)) > len(bare) / 100 for kind in kinds):
-            return f"bytes, written in {name},", partial(
-                _bytes, layout, values, len(alphabets[0]).bit_length() - 1
-            )
+            width = len(alphabets[0]).bit_length() - 1
+            return f"bytes, written in {name},", partial(_bytes, layout, values, width)
     return None
 
 

@@ -29,9 +29,8 @@ def passages(corpus: Corpus, count: int, steps: int, rng: np.random.Generator) -
     for number, place in enumerate(np.sort(rng.choice(room.sum(), min(count, room.sum()), replace=False))):
         passage = np.searchsorted(room.cumsum(), place, "right")
         cut = test.starts[passage] + _LEAST_PROMPT + place - room[:passage].sum()
-        symbols = corpus.read(
-            np.array([max(test.starts[passage], cut - _MOST_PROMPT)]), np.array([cut + steps])
-        ).tolist()
+        first = max(test.starts[passage], cut - _MOST_PROMPT)
+        symbols = corpus.read(np.array([first]), np.array([cut + steps])).tolist()
         yield Task.spoken(f"passage {number + 1}", names, symbols[:-steps], symbols[-steps:])
 
 
@@ -40,9 +39,8 @@ def arithmetic(count: int, steps: int, rng: np.random.Generator) -> Iterator[Tas
 
     def line() -> tuple[str, str]:
         first, terms = rng.integers(10), rng.integers(1, 10, steps) * rng.choice([-1, 1], steps)
-        return f"{first}{''.join(f'{term:+}' for term in terms)}=", "".join(
-            map(str, (first + terms.cumsum()) % 10)
-        )
+        question = f"{first}{''.join(f'{term:+}' for term in terms)}="
+        return question, "".join(map(str, (first + terms.cumsum()) % 10))
 
     return _after_examples("sum", _DIGITS, line, count)
 

@@ -32,13 +32,8 @@ class TaskEnvironment(gymnasium.Env):
         self._node, self._steps = task.moves.get(move, self._node), self._steps + 1
         self.reached.add(self._node)
         ended = self._node == task.goal or (task.strict and move not in task.moves)
-        return (
-            self._shown(),
-            float(self._node == task.goal),
-            ended,
-            not ended and self._steps >= task.deadline,
-            {},
-        )
+        late = not ended and self._steps >= task.deadline
+        return self._shown(), float(self._node == task.goal), ended, late, {}
 
     def _shown(self) -> np.ndarray:
         return np.array(self.task.shows[self._node], np.int64)
@@ -51,31 +46,20 @@ class ProgramEnvironment(gymnasium.Env):
     """
 
     def __init__(self, program: str, sign: int = 1, cycles: int = 1000) -> None:
-        self._code, self._sign, self._cycles, self._machine = (
-            bf.assemble(program),
-            sign,
-            cycles,
-            bf.new_machine(),
-        )
+        self._code, self._machine = bf.assemble(program), bf.new_machine()
+        self._sign, self._cycles = sign, cycles
         self.observation_space, self.action_space = Discrete(bf.SYMBOLS), Discrete(bf.SYMBOLS)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=seed)
-        bf.load(
-            self._machine,
-            self._code,
-            int(self.np_random.integers(1 << 62)) if seed is None else seed % (1 << 63),
-        )
+        luck = int(self.np_random.integers(1 << 62)) if seed is None else seed % (1 << 63)
+        bf.load(self._machine, self._code, luck)
         return bf.MIDDLE, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict]:
         if not 0 <= action < bf.SYMBOLS:
             raise ValueError(f"Actions are from 0 to {bf.SYMBOLS - 1}.")
         reward, observation, cut_off = bf.cycle(self._machine, int(action))
-        return (
-            observation,
-            self._sign * reward + 0.0,
-            False,
-            bool(self._machine.registers[1] >= self._cycles),
-            {"cut_off": cut_off},
-        )
+        _, played = self._machine.registers
+        over = bool(played >= self._cycles)
+        return observation, self._sign * reward + 0.0, False, over, {"cut_off": cut_off}

@@ -46,7 +46,7 @@ class _TaskEntry(BaseModel):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        given = {key for key in self.model_fields_set if key not in ("name", "weight", "seconds")}
+        given = self.model_fields_set - {"name", "weight", "seconds"}
         if given not in ({"start", "goal", "deadline", "edges"}, {"prompt", "answer"}):
             raise InputError(
                 f"The task {self.name!r} needs start, goal, deadline and edges; or else prompt and answer."
@@ -56,17 +56,19 @@ class _TaskEntry(BaseModel):
         return self
 
     def task(self) -> Task:
+        return self._graph() if self.prompt is None else self._spoken()
+
+    def _spoken(self) -> Task:
+        prompt, answer = (_spelt(text or "") for text in (self.prompt, self.answer))
+        names = (*_PLAIN, "\t", *(f"\\x{byte:02x}" for byte in range(128, 256)))
+        if unknown := [name for name in prompt + answer if name not in names]:
+            raise InputError(f"The task {self.name!r} holds the control code {unknown[0]!r}. Take it out.")
+        return Task.spoken(
+            self.name, names, list(map(names.index, prompt)), list(map(names.index, answer)), self.seconds
+        )
+
+    def _graph(self) -> Task:
         """Nodes and actions are numbered by their sorted names, so the file's order gives nothing away."""
-        if self.prompt is not None:
-            prompt, answer = (_spelt(text or "") for text in (self.prompt, self.answer))
-            names = (*_PLAIN, "\t", *(f"\\x{byte:02x}" for byte in range(128, 256)))
-            if unknown := [name for name in prompt + answer if name not in names]:
-                raise InputError(
-                    f"The task {self.name!r} holds the control code {unknown[0]!r}. Take it out."
-                )
-            return Task.spoken(
-                self.name, names, list(map(names.index, prompt)), list(map(names.index, answer)), self.seconds
-            )
         edges, ends = [list(map(str, edge)) for edge in self.edges], [str(self.start), str(self.goal)]
         nodes = {name: n for n, name in enumerate(sorted({name for edge in edges for name in edge[::2]}))}
         actions = {name: n for n, name in enumerate(sorted({edge[1] for edge in edges}))}
@@ -119,10 +121,12 @@ class _FieldEntry(BaseModel):
     def _one_origin(self) -> Self:
         if [self.tasks, self.union, self.kind].count(None) != 2:
             raise InputError("Give exactly one of tasks, kind and union.")
-        takes = {"date", "tasks", "union", "kind"} | (
-            {"count", "steps", "seed", "weight"} if self.kind else set()
-        )
-        if unused := self.model_fields_set - takes - ({"corpus"} if self.kind == "passages" else set()):
+        takes = {"date", "tasks", "union", "kind"}
+        if self.kind:
+            takes |= {"count", "steps", "seed", "weight"}
+        if self.kind == "passages":
+            takes.add("corpus")
+        if unused := self.model_fields_set - takes:
             raise InputError(f"`{min(unused)}` does not apply to this field.")
         return self
 

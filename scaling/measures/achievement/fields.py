@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from scaling.errors import InputError
-from scaling.laws import Curve
-from scaling.laws.curve import Interval
+from scaling.laws import Curve, Interval
 from scaling.measures.achievement.actor import Actor, ActorError, Interface, World
 from scaling.measures.achievement.deadlines import OutOfTime, time_limit
 from scaling.measures.achievement.tasks import Task
@@ -91,12 +90,14 @@ def attempt(task: Task, actor: Actor, seed: int = 0, practice: int = 0) -> Attem
     """The actor begins afresh, tries `practice` times, and is scored on one more try."""
     from scaling.measures.achievement.environments import TaskEnvironment
 
-    interface, environment, reward, in_time = Interface(actor, task.world), TaskEnvironment(task), 0.0, True
+    interface, environment = Interface(actor, task.world), TaskEnvironment(task)
+    reward, in_time = 0.0, True
     try:
         with time_limit(task.seconds and task.seconds + _SECONDS_TO_BEGIN):
             interface.begin(seed)
         for _ in range(practice + 1):
-            (observation, _), ended, late, in_time = environment.reset(), False, False, False
+            observation, _ = environment.reset()
+            ended = late = in_time = False
             with suppress(OutOfTime), time_limit(task.seconds) as check_time:
                 while not (ended or late):
                     action = interface.act(observation, reward)

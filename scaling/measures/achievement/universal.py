@@ -13,16 +13,16 @@ from scipy.special import stdtrit
 from scaling.data import bf
 from scaling.data.bf_programs import STRATA, pool
 from scaling.errors import InputError
-from scaling.laws.curve import Interval
+from scaling.laws import Interval
 from scaling.measures.achievement import learners
 from scaling.measures.achievement.actor import Actor, ActorError, Interface
 from scaling.measures.achievement.environments import MACHINE_WORLD, ProgramEnvironment
 
-REVISION = (
-    1  # raise it with any change to the machine, the sampler or an agent, so that old results are not resumed
-)
+# Raise it with any change to the machine, the sampler or an agent, so that old results are not resumed.
+REVISION = 1
 MAX_CYCLES, MAX_PROGRAMS = 10**7, 1_000_000
 _SPREAD = 45  # about the standard deviation of scores between programs
+_LEAST_SPREAD = 5  # added to each stratum's: a few equal scores do not show that it is even
 _FIRST_ROUND = 0.05  # of the programs that a plain sample would need
 _FEWEST_EACH = 3  # in a stratum
 
@@ -139,10 +139,9 @@ def measure(
         }
         taken, widest = wanted, max(_half_width(_stratified(scores[name], sizes)) for name in names)
         if widest > within:
-            # Neyman's allocation, with a floor: a few equal scores do not show that a stratum is even.
-            spreads = shares * (
-                np.max([[stratum.std() for stratum in scores[name]] for name in names], 0) + 5
-            )
+            # Neyman's allocation.
+            deviations = np.max([[stratum.std() for stratum in scores[name]] for name in names], 0)
+            spreads = shares * (deviations + _LEAST_SPREAD)
             more = min(taken.sum() * np.clip((widest / within) ** 2 - 1, 0.1, 1), most - taken.sum())
             lacking = np.maximum((taken.sum() + more) * spreads / spreads.sum() - taken, 0) * (taken < sizes)
             wanted = taken + np.ceil(max(more, 0) * lacking / max(lacking.sum(), 1e-9)).astype(int)
@@ -173,11 +172,8 @@ def _stratified(scores: list[np.ndarray], sizes: np.ndarray) -> Interval:
     """The variance is that within the strata, and that of their shares in a finite pool."""
     shares, counts = sizes / sizes.sum(), np.array(list(map(len, scores)))
     means = np.array([stratum.mean() for stratum in scores])
-    parts = (
-        shares**2
-        * np.array([stratum.var(ddof=1) if len(stratum) > 1 else _SPREAD**2 for stratum in scores])
-        / counts
-    )
+    variances = np.array([stratum.var(ddof=1) if len(stratum) > 1 else _SPREAD**2 for stratum in scores])
+    parts = shares**2 * variances / counts
     mean = float(shares @ means)
     variance = parts.sum() + shares @ (means - mean) ** 2 / sizes.sum()
     freedom = variance**2 / max(np.sum(parts**2 / np.maximum(counts - 1, 1)), 1e-300)  # Satterthwaite's

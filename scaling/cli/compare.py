@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from scaling.cli import study
-from scaling.cli.corpus import with_corpus_options
+from scaling.cli.corpus_flags import with_corpus_options
 from scaling.cli.terminal import JsonOption
 from scaling.header import shown
 

@@ -1,50 +1,17 @@
-"""corpus list and corpus show, and the options of any command that reads a corpus."""
+"""corpus list and corpus show."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any
 
 import typer
 
+from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table
-from scaling.corpus_options import CorpusOptions, Format, Surrogate, Unit
 from scaling.header import shown
 from scaling.sizes import format_size
 
-CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a file, folder or glob.")]
-_CHOICES = {"format": Format, "unit": Unit, "surrogate": Surrogate}
 _PREVIEW = 120  # symbols
 
 app = typer.Typer(no_args_is_help=True, help="See the catalogue, and what is read from a corpus.")
-
-
-def with_corpus_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give the command a flag for each corpus option. Those that are set arrive as its `**options`."""
-    parameters = list(inspect.signature(command).parameters.values())[:-1]
-    for name, field in CorpusOptions.model_fields.items():
-        choices = f" One of: {', '.join(get_args(_CHOICES[name]))}." if name in _CHOICES else ""
-        many = get_origin(field.annotation) is tuple
-        words = f"{field.description}{choices}{' May be repeated.' * many}"
-        flag = typer.Option(f"--{name.replace('_', '-')}", help=words, rich_help_panel="Reading the corpus")
-        kind: Any = Annotated[list[str] | None, flag] if many else Annotated[str | None, flag]
-        parameters.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        )
-
-    @wraps(command)
-    def with_options(**values: Any) -> None:
-        command(
-            **{
-                name: v
-                for name, v in values.items()
-                if v is not None or name not in CorpusOptions.model_fields
-            }
-        )
-
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_options
 
 
 @app.command("list")

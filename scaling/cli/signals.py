@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from scaling.cli.corpus import CorpusArgument, with_corpus_options
+from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.plots import PlotOption, check_plot, save_plot
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.sizes import format_size, parse_size

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from scaling.cli.corpus import CorpusArgument, with_corpus_options
+from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
 from scaling.sizes import parse_size

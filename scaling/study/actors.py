@@ -42,7 +42,7 @@ def named_actor(name: str) -> Named:
     if name in LEARNERS:
         return Named(partial(Learner, LEARNERS[name]), name, compiled=True)
     if kind in _PREDICTORS and (not colon or (kind != "lz78" and re.fullmatch("[0-9]{1,3}", rest))):
-        make = partial(_classical, kind, *map(int, filter(None, [rest])))
+        make = partial(_classical, kind, [int(rest)] if colon else [])
         make(2).new_state(1)  # a depth past the limit is refused now
         return Named(partial(Predicting, make), name)
     if own := re.fullmatch(r"(.+\.py|[\w.]+):(?![0-9a-f]{20}$)([^\W\d]\w*)", name):
@@ -59,8 +59,7 @@ def network_actor(network: "Network", corpus: Corpus) -> Actor:
     return Predicting(lambda _: network, symbol_names(corpus))
 
 
-def _classical(kind: str, *arguments: int) -> Any:
-    *depth, alphabet = arguments
+def _classical(kind: str, depth: list[int], alphabet: int) -> Any:
     return _PREDICTORS[kind](alphabet, *depth)
 
 

@@ -57,11 +57,9 @@ class Arena:
 
     def _play(self, lots: list[Lot]) -> Iterator[tuple[Lot, list[Result]]]:
         remote = bool(self.executor.cluster.address)
-        timed = (
-            []
-            if remote
-            else list({lot[0]: lot for lot in lots[::-1] if lot[0] not in self._seconds}.values())
-        )
+        # Each agent's first lot is played here and timed, which tells whether the rest are worth Ray.
+        firsts = {lot[0]: lot for lot in reversed(lots) if lot[0] not in self._seconds}
+        timed = [] if remote else list(firsts.values())
         yield from map(self._here, timed)
         lots = [lot for lot in lots if lot not in timed]
         tasks = [

@@ -67,8 +67,9 @@ class Cluster(ExitStack):
             self._nodes = [machine.this_node()]
         if self.address and (self._nodes is None or time.monotonic() - self._surveyed > _BETWEEN_SURVEYS):
             before, self._nodes, self._surveyed = self._nodes, self._survey(), time.monotonic()
-            for node in set(before or []) ^ set(self._nodes) if before is not None else ():
-                self._say(f"The node {node.address} has {'joined' if node in self._nodes else 'left'}.")
+            if before is not None:
+                for node in set(before) ^ set(self._nodes):
+                    self._say(f"The node {node.address} has {'joined' if node in self._nodes else 'left'}.")
         return self._nodes or []
 
     def node(self, node_id: str) -> Node | None:
@@ -96,12 +97,9 @@ class Cluster(ExitStack):
             self._asked[node_id] = ray.remote(num_cpus=0, scheduling_strategy=there)(inspect).remote(
                 self._probe
             )
-        asked = list(self._asked.values())
-        ready, _ = (
-            ray.wait(asked, num_returns=len(asked), timeout=_INSPECTION_SECONDS * first)
-            if asked
-            else ([], [])
-        )
+        ready = []
+        if asked := list(self._asked.values()):
+            ready, _ = ray.wait(asked, num_returns=len(asked), timeout=_INSPECTION_SECONDS if first else 0)
         for node_id in [node_id for node_id, answer in self._asked.items() if answer in ready]:
             try:
                 found = ray.get(self._asked.pop(node_id))

@@ -33,7 +33,7 @@ def estimate(
     """The lengths of converged runs are guesses, scaled to agree with the `records` that there are."""
     kept = sum(4 * run.shape.total_params(plan.alphabet(run)) for run in plan.kept())
     stored = corpus_bytes + kept + _RECORD_BYTES * len(plan.runs())
-    count = sum(node.count(executor.device) for node in executor.cluster.nodes())
+    count = executor.device_count()
     if not to_do:
         return Cost(0, 0, stored, "", count)
     tasks = tasks_for(plan, to_do)

@@ -22,6 +22,7 @@ class Crew:
         self.hosts: list[str] = []  # node ids, once it has been placed
         self.started = False
         self._streams: list[Any] = []
+        self._first: Any = None  # the stream of rank 0, whose results count
         self._reservation, self._workers = self._hire()
         where = self._ray.get_runtime_context
         self._placing = [
@@ -60,7 +61,11 @@ class Crew:
 
     @property
     def idle(self) -> bool:
-        return self.started and not self._streams
+        return self.started and not self.busy
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._streams)
 
     def start(self, taken: Collection[tuple[str, int]]) -> None:
         """Give the workers their posts, if they have been placed on nodes that have been inspected."""
@@ -77,11 +82,10 @@ class Crew:
             coordinator = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
         for rank, (worker, node) in enumerate(zip(self._workers, nodes, strict=True)):
             pinned = claim.device == "cpu" and self._cluster.owns_cores(node)
-            free = [place for place in range(node.cpus * pinned) if (node.id, place) not in taken][
-                : int(claim.each)
-            ]
-            self.cores |= {(node.id, place) for place in free}
-            worker.start.remote(Post(claim, rank, coordinator, tuple(free)))
+            free = [place for place in range(node.cpus) if (node.id, place) not in taken] if pinned else []
+            cores = tuple(free[: int(claim.each)])
+            self.cores |= {(node.id, place) for place in cores}
+            worker.start.remote(Post(claim, rank, coordinator, cores))
         self.started, self.idle_since = True, time.monotonic()
 
     def give(

@@ -9,7 +9,7 @@ from scaling.data import Corpus
 from scaling.errors import InputError
 from scaling.study.executor import Executor
 from scaling.study.file import Study
-from scaling.study.placement import Placement
+from scaling.study.placement import Placement, device_name
 from scaling.study.plan import Plan
 from scaling.study.refine import refine
 from scaling.study.screens import screens
@@ -64,9 +64,8 @@ def conduct(
             added = [run for run in grown.runs() if run not in plan.runs()]
             executor.say(f"Refining with {len(added)} more runs")
             store.keep_plan(plan := grown)
-            errors = sum(
-                _train(plan, store.remaining(plan, added, say=executor.say), store, executor, progress)
-            )
+            to_do = store.remaining(plan, added, say=executor.say)
+            errors = sum(_train(plan, to_do, store, executor, progress))
         errors += score_checkpoints(store, plan, executor)
         store.tidy(plan)
     return plan, errors
@@ -80,13 +79,11 @@ def _train(
     if not tasks:
         executor.say(f"All {total} runs are done")
         return
-    device = executor.device
-    count = sum(node.count(device) for node in executor.cluster.nodes())
-    units = f"{'CPU core' if device == 'cpu' else device.upper()}{'s' * (count != 1)}"
+    count = executor.device_count()
+    units = device_name(executor.device, plural=count != 1)
     executor.say(f"Training {len(tasks)} of {total} runs in {plan.precision}, with {count} {units}")
-    seconds = sum(task.seconds for task in tasks.values()) / max(
-        1, executor.crews_for(next(iter(tasks.values())))
-    )
+    at_once = max(1, executor.crews_for(next(iter(tasks.values()))))
+    seconds = sum(task.seconds for task in tasks.values()) / at_once
     do = partial(carry_out, store, checkpoint_seconds=executor.compute.checkpoint_seconds)
     with progress(total - len(tasks), total, seconds) as advance:
         for done, outcome in enumerate(executor.run(list(tasks.values()), do), total - len(tasks) + 1):

@@ -16,7 +16,7 @@ from scaling.study.compute import Compute
 from scaling.study.crew import Crew
 from scaling.study.faults import Faults, is_lost_peer
 from scaling.study.placement import Claim, Device, Need, Node, Placement, allot, place
-from scaling.study.queue import Queue, Task
+from scaling.study.queue import Group, Queue, Task
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
 _PACKS_AT_ONCE = 4  # a crew gets more runs than lanes, to fill those that fall free
@@ -75,6 +75,11 @@ class Executor(ExitStack):
             self.say(reason)
         return max(nodes, key=lambda node: node.accelerators).device
 
+    def device_count(self) -> int:
+        """On the nodes that there are now."""
+        device = self.device  # first, since it may wait for nodes
+        return sum(node.count(device) for node in self.cluster.nodes())
+
     def placement(self, need: Need) -> Placement | InputError:
         """On the nodes that there are now."""
         device = self.device
@@ -118,7 +123,7 @@ class Executor(ExitStack):
         queue, total, done = Queue(tasks), sum(task.seconds for task in tasks), 0.0
         at_once = max(1, self.crews_for(next(iter(tasks))))
         began = self._waiting_since = time.monotonic()
-        while queue.groups or any(crew.started and not crew.idle for crew in self._crews):
+        while queue.groups or any(crew.busy for crew in self._crews):
             self._dispatch(queue, do, with_jax)
             for task, result, error in self._collect(queue):
                 stranded = queue.after(task) if error else []
@@ -134,13 +139,30 @@ class Executor(ExitStack):
     def _dispatch(self, queue: Queue, do: Do, with_jax: bool) -> None:
         placements = {group: self.placement(group[1]) for group in queue.groups}
         placed = {group: found for group, found in placements.items() if isinstance(found, Placement)}
+        wishes = self._wishes(queue, placed)
+        if placements and not any(node.count(self.device) for node in self._placed_on):
+            wishes[_any(self.device)] = 1
+        self._staff(wishes)
+        for crew in [crew for crew in self._crews if crew.idle]:
+            if tasks := self._next_for(crew, queue, placed):
+                crew.give(tasks, do, placed[tasks[0].group], with_jax=with_jax)
+        if not queue.groups or any(crew.busy for crew in self._crews):
+            self._waiting_since = time.monotonic()
+        elif placed:
+            self._wait(f"{next(iter(placed.values())).claim} are not free", hopeless=False)
+        else:
+            group, reason = next(iter(placements.items()))
+            self._wait(f"{queue.groups[group][-1].name} cannot be placed: {reason}", hopeless=True)
+
+    def _wishes(self, queue: Queue, placed: dict[Group, Placement]) -> dict[Claim, int]:
+        """How many crews of each claim there is work for, the most urgent first."""
         urgency: dict[Claim, float] = {}
         wishes = Counter[Claim]()
-        for crew in (crew for crew in self._crews if crew.started and not crew.idle):
+        for crew in (crew for crew in self._crews if crew.busy):
             wishes[claim := _kind(crew.claim)] += 1
             urgency[claim] = max([urgency.get(claim, 0), *(task.seconds for task in crew.tasks)])
         for group, found in placed.items():
-            wishes[found.claim] += -(-len(queue.groups[group]) // found.pack)
+            wishes[found.claim] += queue.packs(group, found.pack)
             urgency[found.claim] = max(urgency.get(found.claim, 0), queue.longest(group))
         # Among claims of short runs the larger goes first, so that crews are not swapped to and fro.
         order = sorted(
@@ -148,29 +170,17 @@ class Executor(ExitStack):
             key=lambda claim: (max(urgency[claim], _WORTH_A_SWAP), claim.hosts * claim.each, claim.memory),
             reverse=True,
         )
-        if placements and not any(node.count(self.device) for node in self._placed_on):
-            wishes[_any(self.device)], order = 1, [*order, _any(self.device)]
-        self._staff({claim: wishes[claim] for claim in order})
-        for crew in [crew for crew in self._crews if crew.idle]:
-            if mine := [
-                group
-                for group in queue.groups
-                if group in placed and placed[group].claim == _kind(crew.claim)
-            ]:
-                group = queue.choose(mine, crew.group, {other.group for other in self._crews})
-                found, peers = placed[group], sum(other.claim == crew.claim for other in self._crews)
-                packs = sum(-(-len(queue.groups[one]) // placed[one].pack) for one in mine) // peers
-                tasks = queue.take(
-                    group, found.pack * max(1, min(packs, _PACKS_AT_ONCE)) if found.pack > 1 else 1
-                )
-                crew.give(tasks, do, found, with_jax=with_jax)
-        if not queue.groups or any(crew.started and not crew.idle for crew in self._crews):
-            self._waiting_since = time.monotonic()
-        elif placed:
-            self._wait(f"{next(iter(placed.values())).claim} are not free", hopeless=False)
-        else:
-            group, reason = next(iter(placements.items()))
-            self._wait(f"{queue.groups[group][-1].name} cannot be placed: {reason}", hopeless=True)
+        return {claim: wishes[claim] for claim in order}
+
+    def _next_for(self, crew: Crew, queue: Queue, placed: dict[Group, Placement]) -> list[Task]:
+        """Tasks of one group, taken from the queue; none if it has nothing for this crew's claim."""
+        mine = [one for one in queue.groups if one in placed and placed[one].claim == _kind(crew.claim)]
+        if not mine:
+            return []
+        group = queue.choose(mine, crew.group, {other.group for other in self._crews})
+        lanes, peers = placed[group].pack, sum(other.claim == crew.claim for other in self._crews)
+        packs = sum(queue.packs(one, placed[one].pack) for one in mine) // peers
+        return queue.take(group, lanes * max(1, min(packs, _PACKS_AT_ONCE)) if lanes > 1 else 1)
 
     def _staff(self, wishes: dict[Claim, int]) -> None:
         """Hire and dismiss until the crews are those that the nodes hold.

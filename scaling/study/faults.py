@@ -34,10 +34,8 @@ class Faults:
             elif isinstance(error, StoreError):
                 raise error
             else:
-                yield (
-                    task,
-                    str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}",
-                )
+                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                yield task, f"{kind}{error}"
 
     def lost(self, tasks: list[Task]) -> Iterator[tuple[Task, str]]:
         self.say(f"A worker was lost under {tasks[0].name}.")

@@ -8,29 +8,23 @@ from pathlib import Path
 
 import psutil
 
-from scaling.study.placement import Node
+from scaling.study.placement import Device, Node
 
 
 def this_node() -> Node:
     """As a private Ray will have it. GPUs that JAX cannot use are left out."""
     gpus = gpu_memories() if has_plugin("gpu") else []
     memory = 0.95 * psutil.virtual_memory().total
-    return Node(
-        "",
-        "this machine",
-        len(usable_cores()),
-        memory,
-        "gpu" if gpus else "cpu",
-        len(gpus),
-        min(gpus, default=0),
-    )
+    device: Device = "gpu" if gpus else "cpu"
+    return Node("", "this machine", _usable_cores(), memory, device, len(gpus), min(gpus, default=0))
 
 
-def usable_cores() -> list[int]:
-    """The cores that this process may use, and no more of them than a container's quota pays for."""
+def _usable_cores() -> int:
+    """How many cores this process may use: no more than a container's quota pays for."""
     quota = Path("/sys/fs/cgroup/cpu.max")
     allowed, period = quota.read_text().split() if quota.exists() else ("max", "")
-    return allowed_cores()[: None if allowed == "max" else max(1, int(allowed) // int(period))]
+    cores = len(allowed_cores())
+    return cores if allowed == "max" else min(cores, max(1, int(allowed) // int(period)))
 
 
 def allowed_cores() -> list[int]:

@@ -24,6 +24,10 @@ _FEWEST_SYMBOLS_EACH = 4096  # of a step, for spreading to pay
 _MEMORY_STEP = 0.75e9
 
 
+def device_name(device: Device, *, plural: bool = False) -> str:
+    return ("CPU core" if device == "cpu" else device.upper()) + "s" * plural
+
+
 @dataclass(frozen=True)
 class Node:
     id: str
@@ -68,9 +72,9 @@ class Claim:
         return {"CPU": 1, self.device.upper(): self.each, "memory": self.memory}
 
     def __str__(self) -> str:
-        name = "CPU core" if self.device == "cpu" else self.device.upper()
+        name = device_name(self.device, plural=self.each > 1)
         hosts = f" on each of {self.hosts} nodes" * (self.hosts > 1)
-        return f"{self.each:g} {name}{'s' * (self.each > 1)} and {self.memory / 1e9:.3g} GB of memory{hosts}"
+        return f"{self.each:g} {name} and {self.memory / 1e9:.3g} GB of memory{hosts}"
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def place(
         if node.count(device) and node.cpus:
             models["" if device == "cpu" else node.model].append(node)
     if not models:
-        raise InputError(f"there is no {'CPU core' if device == 'cpu' else device.upper()} to train on")
+        raise InputError(f"there is no {device_name(device)} to train on")
     options = {
         model: found for model, same in models.items() if (found := _on(need, same, device, devices, pack))
     }
@@ -141,17 +145,16 @@ def _on(
         shards = next((n for n in _powers(count) if size.state / n + size.window <= room), None)
         if shards and size.batch % count == 0:
             fitting.append(Placement(Claim(hosts, each, memory(), device), shards=shards))
-    enough = [one for one in fitting if one.claim.devices >= wanted]
-    return enough[0] if enough else None if devices or not fitting else fitting[-1]
+    if enough := [one for one in fitting if one.claim.devices >= wanted]:
+        return enough[0]
+    return fitting[-1] if fitting and not devices else None
 
 
 def _devices_wanted(need: Need, device: Device) -> int:
+    if device == "cpu":
+        return 1
     symbols = need.footprint.batch * need.footprint.context
-    return (
-        1
-        if device == "cpu"
-        else power_of_two(min(need.flops / _FLOPS_FOR_A_DEVICE, symbols / _FEWEST_SYMBOLS_EACH))
-    )
+    return power_of_two(min(need.flops / _FLOPS_FOR_A_DEVICE, symbols / _FEWEST_SYMBOLS_EACH))
 
 
 def _meshes(nodes: list[Node], device: Device) -> Iterator[tuple[int, int]]:
@@ -172,7 +175,7 @@ def _powers(most: int) -> list[int]:
 
 
 def _shortfall(need: Need, nodes: list[Node], device: Device, devices: int | None) -> str:
-    size, name = need.footprint, "CPU cores" if device == "cpu" else f"{device.upper()}s"
+    size, name = need.footprint, device_name(device, plural=True)
     host, most = size.on_host(device), max(node.memory for node in nodes)
     if host > most:
         return f"it needs about {host / 1e9:.0f} GB of memory, and no machine has over {most / 1e9:.0f} GB"
@@ -207,11 +210,10 @@ def allot(wishes: Mapping[Claim, int], nodes: Sequence[Node], most: int | None =
                 pools[node.slice if whole_slice else ""].append(free[node])
         for name, pool in pools.items():
             rooms = {id(room): (room, int(min(room[key] // takes[key] for key in takes))) for room in pool}
-            while (
-                left
-                and len(hosts := [entry for entry in rooms.values() if entry[1]][: claim.hosts])
-                == claim.hosts
-            ):
+            while left:
+                hosts = [(room, count) for room, count in rooms.values() if count][: claim.hosts]
+                if len(hosts) < claim.hosts:
+                    break
                 crews = int(min(left, *(count for _, count in hosts)))
                 for room, count in hosts:
                     room |= {key: room[key] - crews * amount for key, amount in takes.items()}

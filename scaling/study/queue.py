@@ -55,6 +55,10 @@ class Queue:
     def longest(self, group: Group) -> float:
         return self._length(self.groups[group][-1])
 
+    def packs(self, group: Group, lanes: int) -> int:
+        """How many packs of so many lanes the group's tasks need."""
+        return math.ceil(len(self.groups[group]) / lanes)
+
     def choose(self, open_to_it: Collection[Group], own: Group | None, others: Collection[Group]) -> Group:
         """For a crew that has compiled `own`, beside crews that have compiled `others`."""
         longest = {group: self.longest(group) for group in open_to_it}
@@ -66,7 +70,7 @@ class Queue:
         tasks, left = [self.groups[group].pop()], self.groups[group]
         while left and len(tasks) < min(most, tasks[0].company) and left[-1].company == tasks[0].company:
             tasks.append(left.pop())
-        if not self.groups[group]:
+        if not left:
             del self.groups[group]
         return tasks
 

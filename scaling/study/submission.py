@@ -76,8 +76,7 @@ def _send_ahead(plan: Plan, corpora: list[Corpus], out: str) -> None:
         raise InputError(
             f"The corpora are over {_MOST_CARRIED / 1e6:.0f} MB, too large to travel with a job, and this "
             f"machine does not have {out} to put them in. Use a bucket, or `scaling run --address auto` "
-            "inside the "
-            "cluster."
+            "inside the cluster."
         )
     store.create(plan.name)
     store.keep_corpora(corpora)

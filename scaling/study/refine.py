@@ -64,11 +64,8 @@ def refine(
 
 def _round(study: Study, store: Store, plan: Plan, fits: Callable[[Run], bool]) -> Iterator[_Step]:
     assert study.refine
-    records, most_runs, most_flops = (
-        store.records(plan),
-        study.refine.runs or math.inf,
-        study.refine.flops or math.inf,
-    )
+    records = store.records(plan)
+    most_runs, most_flops = study.refine.runs or math.inf, study.refine.flops or math.inf
     spent = {cell.run for corpus in plan.corpora.values() for cell in corpus.cells if cell.refined}
     runs, flops = len(spent), float(sum(records[run].flops for run in spent))
 
@@ -133,13 +130,14 @@ class _Options:
         narrow = settled and (finding.high or 0) <= self.settings.within * (finding.low or 0)
         sizes = [getattr(point, along) for point in ladder]
         swept = [size for size, point in zip(sizes, ladder, strict=True) if point.swept]
-        for lead, gain in () if narrow or len(swept) < _FEWEST_SWEPT else finding.leads.items():
-            limited = min(
-                max(lead, least, swept[0] / self.settings.growth), most, swept[-1] * self.settings.growth
-            )
-            size = int(min(float(f"{limited:.2g}"), most))
+        if narrow or len(swept) < _FEWEST_SWEPT:
+            return
+        growth = self.settings.growth
+        for lead, gain in finding.leads.items():
             if gain < _WORTHWHILE:
                 continue
+            limited = min(max(lead, least, swept[0] / growth), most, swept[-1] * growth)
+            size = int(min(float(f"{limited:.2g}"), most))
             if lead in sizes:
                 yield int(lead), gain
             elif all(abs(size / known - 1) > _SAME for known in sizes):

@@ -6,6 +6,7 @@ from typing import Any
 
 from scaling.study.plan import Plan
 from scaling.study.store import Store
+from scaling.study.transfer_plan import parent_of
 
 
 def screens(store: Store, plan: Plan) -> dict[str, dict[str, Any]]:
@@ -19,8 +20,8 @@ def screens(store: Store, plan: Plan) -> dict[str, dict[str, Any]]:
     for local in plan.transfers:
         for alien in (alien for alien in local.aliens if alien.arms):
             red = alien.arms[0].runs[0]
-            assert red.start and red.start.parent
-            digests = digests | {local.name: red.corpus, alien.name: red.start.parent.corpus} | digests
+            for name, digest in {local.name: red.corpus, alien.name: parent_of(red).corpus}.items():
+                digests.setdefault(name, digest)
     return {
         name: store.remember(["screen", REVISION, digest], partial(measure, digest))
         for name, digest in digests.items()

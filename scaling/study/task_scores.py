@@ -87,18 +87,7 @@ def field_findings(
     by_chance, results = attempts(corpus.fields, Learner(LEARNERS["random"]), seeds=5), {}
     for field in corpus.fields:
         scored = {
-            run: replace(
-                record,
-                tallies=record.tallies
-                | {
-                    METRIC: (
-                        np.multiply(scores[run][field.name], field.weights).tolist(),
-                        list(field.weights),
-                    )
-                },
-            )
-            for run, record in records.items()
-            if run in scores
+            run: _with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
         }
         ladders, chance = Ladders(gather(corpus, scored)), intelligence(field, by_chance).estimate
         findings = replace(
@@ -120,6 +109,12 @@ def field_findings(
                 for point in points
             ]
     return results
+
+
+def _with_scores(record: Record, field: Field, scores: Scores) -> Record:
+    """With one more metric, in which a task takes the place of a passage and its weight that of a count."""
+    tally = np.multiply(scores[field.name], field.weights).tolist(), list(field.weights)
+    return replace(record, tallies=record.tallies | {METRIC: tally})
 
 
 def _agreement(ladders: Ladders) -> float | None:

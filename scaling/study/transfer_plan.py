@@ -55,10 +55,15 @@ class LocalPlan:
         """Each run with its corpus, role and alien. Many come up more than once."""
         for alien in self.aliens:
             for kind, run in [(arm.kind, run) for arm in alien.arms for run in arm.runs]:
-                assert run.start and run.start.parent
-                yield run.start.parent, alien.name + " (twin)" * (kind == "twin"), "pretraining", ""
+                yield parent_of(run), alien.name + " (twin)" * (kind == "twin"), "pretraining", ""
                 yield from ((blue, self.name, "blue", "") for blue in (plain(run), searched(run)))
                 yield run, self.name, "enciphered" if kind == "sweep" else kind, alien.name
+
+
+def parent_of(red: Run) -> Run:
+    """Its pretraining."""
+    assert red.start and red.start.parent
+    return red.start.parent
 
 
 def plain(red: Run) -> Run:
@@ -128,9 +133,9 @@ class TransferPlanner:
         self.corpora[local.digest] = local
         aliens = [self._alien(transfer, local, alien) for alien in transfer.aliens]
         first = next((one for one in self.study.transfer if one.controls and name in one.local), None)
-        return LocalPlan(
-            name, about, None, aliens + (list(self._controls(transfer, local)) if transfer is first else [])
-        )
+        if transfer is first:  # a local corpus gets its controls once
+            aliens += self._controls(transfer, local)
+        return LocalPlan(name, about, None, aliens)
 
     def _pretraining_corpus(self, name: str, alien: Corpus) -> Corpus:
         """The same for every table of the study, so that each alien is pretrained once."""
@@ -148,18 +153,15 @@ class TransferPlanner:
     def _alien(self, transfer: Transfer, local: Corpus, name: str) -> AlienPlan:
         alien, most = self._pretraining_corpus(name, self._load(name)), max(transfer.alien_data)
         shared, available = len(shared_symbols(alien, local)[0]), self._split(alien).train.symbols
-        arms = [
-            Arm("red", most, self._reds(transfer, local, alien, transfer.params, most, bool(shared), True))
-        ]
+        reds = self._reds(transfer, local, alien, transfer.params, most, bool(shared), score_first=True)
+        arms = [Arm("red", most, reds)]
         if transfer.twin:
             twin = stand_in_for(alien, StandIn("markov", ORDER, PERIOD, 0))
             arms.append(
                 Arm("twin", most, self._reds(transfer, local, twin, transfer.params, most, bool(shared)))
             )
         if transfer.enciphered or transfer.sweeps:
-            runs = (
-                self._reds(transfer, local, alien, transfer.params, most, False) if shared else arms[0].runs
-            )
+            runs = self._reds(transfer, local, alien, transfer.params, most, False) if shared else reds
             arms.append(Arm("enciphered", most, runs))
         others = [
             (transfer.params, size)
@@ -181,10 +183,8 @@ class TransferPlanner:
         for kind in ("noise", "repeated-noise"):
             stand_in = StandIn(kind, ORDER, PERIOD, 0, round(_SPARE * most))
             noise = stand_in_for(model, stand_in)
-            shared, about = (
-                len(shared_symbols(noise, local)[0]),
-                {"title": "Synthetic control", "synthetic": True},
-            )
+            shared = len(shared_symbols(noise, local)[0])
+            about = {"title": "Synthetic control", "synthetic": True}
             arm = Arm("red", most, self._reds(transfer, local, noise, transfer.params, most, bool(shared)))
             yield AlienPlan(kind.replace("-", " "), about, True, most, 0.0, shared, [arm])
 
@@ -196,22 +196,18 @@ class TransferPlanner:
         params: int,
         data: int,
         as_written: bool,
-        first: bool = False,
+        score_first: bool = False,
     ) -> list[Run]:
         """Every alien sees as many symbols, so a small one is repeated more often."""
         self.corpora[alien.digest] = alien
-        study, shape, splits, theirs = (
-            self.study,
-            Shape.of_size(params),
-            self._split(local),
-            self._split(alien),
-        )
+        study, shape = self.study, Shape.of_size(params)
+        splits, theirs = self._split(local), self._split(alien)
         sizes = sorted(set(transfer.data or [size for size in _DEFAULT_DATA if size <= splits.train.symbols]))
         runs = []
         for size, seed in product(sizes, range(transfer.seeds or study.seeds)):
             settings: dict[str, Any] = {"seed": seed, "tuning": study.training, "scoring": study.scoring}
             unique = min(data, theirs.train.symbols)
             parent = Run.plan(theirs, shape, unique_tokens=unique, tokens=transfer.passes * data, **settings)
-            start = Start(parent, AS_WRITTEN if as_written else ENCIPHERED, first and size == sizes[0])
+            start = Start(parent, AS_WRITTEN if as_written else ENCIPHERED, score_first and size == sizes[0])
             runs.append(replace(Run.plan(splits, shape, unique_tokens=size, **settings), start=start))
         return runs

@@ -10,7 +10,7 @@ import numpy as np
 from scaling.laws import Baseline, Curve
 from scaling.measures.classes import Blue, classify
 from scaling.measures.gaps import TOLERANCE, Colour, Gap, data_saved
-from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, plain, searched
+from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, parent_of, plain, searched
 from scaling.training import Record, Run
 from scaling.training.metrics import COMPOSITE, METRICS
 
@@ -40,7 +40,7 @@ class Comparison:
     def _pair(self, alien: AlienPlan, red: Colour, blue: Colour) -> dict[str, Any]:
         arm, gap = alien.arms[0], Gap.between(red, blue)
         others = {other.kind: colours for other in alien.arms[1:] if (colours := self._colours(other))}
-        parent = _parent(arm.runs[0])
+        parent = parent_of(arm.runs[0])
         found = {
             **classify(red, landmarks := self._landmarks(arm, blue)),
             "gap": gap.to_json(),
@@ -105,10 +105,8 @@ class Comparison:
             for place, pair in pairs.items():
                 for metric in counts:
                     chosen = _best(pair[side], metric)
-                    sums[metric][place], validated[metric][place] = (
-                        chosen.tallies[metric][0],
-                        chosen.validated[metric],
-                    )
+                    sums[metric][place] = chosen.tallies[metric][0]
+                    validated[metric][place] = chosen.validated[metric]
             return Colour(np.array(sizes, float), sums, counts, validated)
 
         return colour(0), colour(1)
@@ -147,7 +145,7 @@ class Comparison:
         arms = [arm for arm in alien.arms if arm.kind in ("enciphered", "sweep")]
         for arm in arms if len(arms) > 1 else []:
             if colours := self._colours(arm):
-                parent = _parent(arm.runs[0])
+                parent = parent_of(arm.runs[0])
                 sizes = {"params": parent.shape.params, "alien_data": parent.unique_tokens}
                 yield sizes | {"gap": Gap.between(*colours).to_json()}
 
@@ -170,21 +168,14 @@ def _best(records: list[Record], metric: str) -> Record:
     return (min if "bits" in metric else max)(records, key=lambda record: record.validated[metric])
 
 
-def _parent(run: Run) -> Run:
-    assert run.start and run.start.parent
-    return run.start.parent
-
-
 def _hinders(record: Record) -> bool:
     """Whether the whole model lost clearly, to one that kept less, while both were tried."""
     whole = next((trial for trial in record.trials if trial.candidate.keep == 1), None)
     if whole is None or whole is record.trials[0]:
         return False
-    rival = min(
-        bits
-        for step, bits in record.trials[0].validation
-        if step <= max(whole.validation[-1][0], record.trials[0].validation[0][0])
-    )
+    winners = record.trials[0].validation
+    until = max(whole.validation[-1][0], winners[0][0])
+    rival = min(bits for step, bits in winners if step <= until)
     return min(bits for _, bits in whole.validation) > (1 + _HINDERS) * rival
 
 

@@ -41,10 +41,8 @@ def carry_out(folder, text, truth=converged):
     with store.begin(plan, corpora):
         while plan:
             for run in plan.runs().keys() - store.records(plan).keys():
-                rng, steps = (
-                    np.random.default_rng(int(run.id, 16)),
-                    run.recipe.steps if run.regime == "budget" else 100,
-                )
+                rng = np.random.default_rng(int(run.id, 16))
+                steps = run.recipe.steps if run.regime == "budget" else 100
                 tallies = {
                     m: ((1e3 * rng.normal(v, 0.003, 20)).tolist(), [1000] * 20) for m, v in truth(run).items()
                 }
@@ -88,10 +86,8 @@ def test_a_corpus_that_is_too_small_is_undetermined_and_gets_no_more_runs(tmp_pa
 @pytest.mark.parametrize("budget", ["{ runs = 7 }", "{ flops = 3e10 }", "{ runs = 99, growth = 1 }"])
 def test_limits_hold(tmp_path, budget):
     store, plans = carry_out(tmp_path, STUDY.format(budget=budget, data=CROSS))
-    added, limits = (
-        plans[-1].runs().keys() - plans[0].runs().keys(),
-        read_study(tmp_path / "study.toml").refine,
-    )
+    added = plans[-1].runs().keys() - plans[0].runs().keys()
+    limits = read_study(tmp_path / "study.toml").refine
     assert 0 < len(added) <= (limits.runs or np.inf)
     assert sum(store.record(run.id).row()["flops"] for run in added) <= (limits.flops or np.inf)
     assert max(run.shape.params for run in added) <= 3100 * limits.growth

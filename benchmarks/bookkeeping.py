@@ -37,15 +37,15 @@ def made_up(run: Run) -> Record:
     }
     return Record(
         run,
-        4,
-        "converged",
-        99,
-        99,
-        [(step, 1 + error) for step in range(20)],
-        tallies,
-        1,
-        1,
-        {"device": "none"},
+        alphabet=4,
+        ending="converged",
+        steps=99,
+        best_step=99,
+        validation=[(step, 1 + error) for step in range(20)],
+        tallies=tallies,
+        seconds=1,
+        train_seconds=1,
+        environment={"device": "none"},
     )
 
 

@@ -57,10 +57,8 @@ def main() -> None:
             time.sleep(1)
         wall, runs = time.perf_counter() - began, pd.read_csv(out / "runs.csv")
         stored = sum(file.stat().st_size for file in out.glob("store/**/*") if file.is_file())
-    useful, others = (
-        (runs.train_seconds + runs.evaluation_seconds).sum(),
-        sum(last.values()) - sum(first.values()),
-    )
+    useful = (runs.train_seconds + runs.evaluation_seconds).sum()
+    others = sum(last.values()) - sum(first.values())
     print(f"{len(runs)} runs in {wall:.0f} s on {cores} cores of {processor()}")
     print(f"training and evaluating: {useful / (cores * wall):.1%} by the clock")
     print(f"and {(useful - others) / (cores * wall):.1%} without the {others:.0f} s of other processes")

@@ -7,6 +7,7 @@ the worst of three seeds is as good as the peer.
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -45,7 +46,7 @@ def ours(text: Path, params: str, tokens: str, seed: int) -> dict:
     options = ["--params", params, "--tokens", tokens, "--seed", str(seed), "--json"]
     with tempfile.TemporaryDirectory() as empty:
         run = timed([sys.executable, "-m", "scaling", "train", str(text), *options], SCALING_CACHE=empty)
-    return run | {"nats": run["bits_per_symbol"] * 0.6931471805599453}
+    return run | {"nats": run["bits_per_symbol"] * math.log(2)}
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 """tasks and agents."""
 
 import datetime
+import math
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from itertools import combinations
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +15,9 @@ from scaling.cli.study import AddressOption, WorkersOption
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
 from scaling.header import shown
+
+if TYPE_CHECKING:
+    from scaling.measures.achievement import Actor, Field
 
 _ACTORS = "random, frequency, q0, q-lambda, ctw, markov, lz78; a checkpoint, DIR:RUN_ID; or agent.py:Agent."
 _CEILING = "shortest-path"
@@ -46,8 +50,7 @@ def tasks(
     """Measure actors' intelligence in fields of tasks, and whether they learn."""
     from scaling.data import load_corpus
     from scaling.measures.achievement.field_file import BUILT_IN, read_fields
-    from scaling.measures.achievement.fields import ShortestPath, attempts, intelligence, omega
-    from scaling.measures.achievement.learning import learns
+    from scaling.measures.achievement.fields import omega
     from scaling.study.actors import named_actor
 
     check_plot(plot)
@@ -56,30 +59,10 @@ def tasks(
         load_corpus(corpus) if corpus else None,
     )
     fields.append(omega(fields, date.date() if date else datetime.date.today()))
-    found: dict[str, Any] = {}
     with redirect_stdout(sys.stderr):  # an actor may print
         names = actors or ["random", "q-lambda", "ctw", _CEILING]
-        for name, actor in {
-            name: None if name == _CEILING else named_actor(name).make() for name in names
-        }.items():
-            tried = attempts(fields, ShortestPath if actor is None else actor, seeds, practice)
-            failed = {
-                task: failure
-                for task in tried
-                if (failure := next((one.failure for one in tried[task] if one.failure), None))
-            }
-            found[name] = {
-                "fields": {one.name: intelligence(one, tried)._asdict() for one in fields},
-                "learning": None if actor is None else asdict(learns(actor)),
-                "failures": [{"task": task.name, "reason": reason} for task, reason in failed.items()],
-            }
-            if (learning := found[name]["learning"]) and learning["p"] is None:
-                say(f"{shown(name)}: {learning['reason']}")
-            for first in found[name]["failures"][:1]:
-                say(
-                    f"{shown(name)} failed {len(failed)} of {len(tried)} tasks. In {first['task']!r}, "
-                    f"{first['reason']}."
-                )
+        made = {name: None if name == _CEILING else named_actor(name).make() for name in names}
+        found = {name: _assess(name, actor, fields, seeds, practice) for name, actor in made.items()}
     if plot:
         from scaling.figures.achievement import plot_fields
 
@@ -99,6 +82,32 @@ def tasks(
     ]
     rows.append(["learning", "", *((of["learning"] or {"verdict": ""})["verdict"] for of in found.values())])
     print_table(["field", "tasks", *map(shown, found)], rows)
+
+
+def _assess(
+    name: str, actor: "Actor | None", fields: list["Field"], seeds: int, practice: int
+) -> dict[str, Any]:
+    """None stands for the ceiling. Whatever went wrong is said at once."""
+    from scaling.measures.achievement.fields import ShortestPath, attempts, intelligence
+    from scaling.measures.achievement.learning import learns
+
+    tried = attempts(fields, ShortestPath if actor is None else actor, seeds, practice)
+    failures = [
+        {"task": task.name, "reason": reason}
+        for task in tried
+        if (reason := next((one.failure for one in tried[task] if one.failure), None))
+    ]
+    learning = None if actor is None else learns(actor)
+    if learning and learning.verdict == "undetermined":
+        say(f"{shown(name)}: {learning.reason}")
+    if failures:
+        first = f"In {failures[0]['task']!r}, {failures[0]['reason']}."
+        say(f"{shown(name)} failed {len(failures)} of {len(tried)} tasks. {first}")
+    return {
+        "fields": {one.name: intelligence(one, tried)._asdict() for one in fields},
+        "learning": asdict(learning) if learning else None,
+        "failures": failures,
+    }
 
 
 def agents(
@@ -138,7 +147,7 @@ def agents(
     from scaling.study.executor import Executor
 
     check_plot(plot)
-    if within != within:
+    if within is not None and math.isnan(within):
         raise InputError("--within is a number of points, like 0.5.")
     horizon, kept = Horizon(episode, discount), Folder.at(out) / "played" if out else None
     with (

@@ -53,9 +53,8 @@ def decompress(
     packed = _read(file, 4 * compression.MAX_BYTES)
     name, codec = compression.predictor_of(packed), None
     if predictor and predictor.lower() != name.partition(":")[0]:
-        codec = _codec(
-            predictor, name.split(":")[1] if name.startswith(f"{compression.CHECKPOINT}:") else None
-        )
+        run_id = name.split(":")[1] if name.startswith(f"{compression.CHECKPOINT}:") else None
+        codec = _codec(predictor, run_id)
     with _writing(out, file, force) as stream:
         stream.write(data := compression.decompress(packed, codec))
     _show(name, data, packed, as_json)
@@ -118,7 +117,5 @@ def _show(name: str, data: bytes, packed: bytes, as_json: bool) -> None:
     if as_json:
         print_json({"predictor": name, "bytes": len(data), "compressed": len(packed), "bits_per_byte": rate})
     else:
-        print(
-            f"{len(data):,} bytes, {len(packed):,} compressed with "
-            f"{name}{f': {rate:.3f} bits a byte' if rate else ''}"
-        )
+        each = f": {rate:.3f} bits a byte" if rate else ""
+        print(f"{len(data):,} bytes, {len(packed):,} compressed with {name}{each}")

@@ -135,10 +135,8 @@ def _follow(client: Any, job: str, address: str, as_json: bool) -> None:
         print_json(_facts(info))
     if info.status != "SUCCEEDED":
         if info.driver_exit_code not in (1, 2):
-            say(
-                f"The job {'was stopped' if info.status == 'STOPPED' else 'has died'}. Submit it again to "
-                "go on."
-            )
+            fate = "was stopped" if info.status == "STOPPED" else "has died"
+            say(f"The job {fate}. Submit it again to go on.")
         raise typer.Exit(2 if info.driver_exit_code == 2 else 1)
 
 

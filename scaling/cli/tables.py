@@ -87,15 +87,7 @@ def fit(
         if (value := read_number(text, ".")) is None:
             raise InputError(f"{name} cannot be fixed at {text!r}, which is not a number.")
         fixed[name] = value
-    places = [
-        {
-            name: float(parse_size(size))
-            for name, size in _pairs(text.split(","), "--predict", "params=7B,tokens=2T").items()
-        }
-        if "=" in text
-        else {"x": float(parse_size(text))}
-        for text in predict or []
-    ]
+    places = [_sizes(text) for text in predict or []]
     budgets = [float(parse_size(text)) for text in budget or []]
     found = tables.fit(
         path, law, x=x, y=y, params=params, tokens=tokens, unique_tokens=unique_tokens, flops=flops,
@@ -116,8 +108,9 @@ def fit(
     ]
     if as_json:
         print_json(results if by else results[0])
-    for result in [] if as_json else results:
-        _print_fit(result)
+    else:
+        for result in results:
+            _print_fit(result)
     _plot(fits, plot)
 
 
@@ -154,8 +147,9 @@ def threshold(
     )  # fmt: skip
     if as_json:
         print_json([each.to_json() for each in found])
-    for each in [] if as_json else found:
-        _print_threshold(each)
+    else:
+        for each in found:
+            _print_threshold(each)
     _plot(found, plot)
 
 
@@ -174,6 +168,12 @@ def _pairs(texts: list[str] | None, option: str, example: str) -> dict[str, str]
     if not all(name and value for name, _, value in pairs) or len(found) < len(pairs):
         raise InputError(f"Write {option} like {example}, with each name once.")
     return found
+
+
+def _sizes(text: str) -> dict[str, float]:
+    """Of one --predict."""
+    named = _pairs(text.split(","), "--predict", "params=7B,tokens=2T") if "=" in text else {"x": text}
+    return {name: float(parse_size(size)) for name, size in named.items()}
 
 
 def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:
@@ -208,14 +208,16 @@ def _print_fit(result: dict[str, Any]) -> None:
     for answer in result["predictions"]:
         sizes = ", ".join(f"{name} = {format_size(size)}" for name, size in answer["sizes"].items())
         print(f"At {sizes}: loss {_interval(answer, 'loss')}.{_far(answer)}")
-    for question, answer in [(f"For {a['flops']:g} FLOPs", a) for a in result["budgets"]] + [
-        (f"For a loss of {a['loss']:g}", a) for a in result["targets"]
-    ]:
+    questions = [(f"For {one['flops']:g} FLOPs", one) for one in result["budgets"]]
+    questions += [(f"For a loss of {one['loss']:g}", one) for one in result["targets"]]
+    for question, answer in questions:
+        if answer["beyond"] is None:
+            print(f"{question}: the law never gets there.")
+            continue
         parts = [
             f"{name} {_interval(value, name)}" for name, value in answer.items() if isinstance(value, dict)
         ]
-        never = "the law never gets there" if answer["beyond"] is None else ""
-        print(f"{question}: {never or ', '.join(parts)}.{'' if never else _far(answer)}")
+        print(f"{question}: {', '.join(parts)}.{_far(answer)}")
 
 
 def _law_name(law: dict[str, Any]) -> str:

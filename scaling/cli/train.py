@@ -10,6 +10,7 @@ from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
 from scaling.sizes import parse_size
 
+_NAME = "scaling train"  # of the study that --out holds
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -41,8 +42,9 @@ def train(
     from scaling.training import Run
     from scaling.training.schedule import Progress
 
-    shape, budget = Shape.of_size(parse_size(params), context), None if tokens is None else parse_size(tokens)
-    unique_tokens, store = parse_data_size(data), Store.at(out, "scaling train") if out else None
+    shape = Shape.of_size(parse_size(params), context)
+    budget, unique_tokens = None if tokens is None else parse_size(tokens), parse_data_size(data)
+    store = Store.at(out, _NAME) if out else None
     source = Source.parse(corpus, **options)
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
@@ -76,12 +78,8 @@ def train(
     if store:
         cells = [Cell(budget or run.unique_tokens, run)]
         axis: Axis = "tokens" if budget else "unique_tokens"
-        with store.begin(
-            Plan(
-                "scaling train", axis, {corpus: CorpusPlan.of(source, read, cells)}, precision=run.precision
-            ),
-            [read],
-        ):
+        plan = Plan(_NAME, axis, {corpus: CorpusPlan.of(source, read, cells)}, precision=run.precision)
+        with store.begin(plan, [read]):
             [(_, (record, _))] = carry_out(store, [Order(run, keep=True)], on_progress=show)
     else:
         record, _ = packs.train(run, read, on_progress=show)

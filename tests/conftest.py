@@ -1,12 +1,16 @@
+import copy
+import json
 import os
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
+from scaling import run_study
 from scaling.data import MarkovSource, Source, load_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -17,7 +21,7 @@ settings.load_profile("seeded")
 def cache(tmp_path_factory):
     """An empty cache for the whole test run, shared with the commands that it starts."""
     folder = tmp_path_factory.mktemp("cache")
-    os.environ |= {"SCALING_CACHE": str(folder), "JAX_PLATFORMS": "cpu"}
+    os.environ |= {"SCALING_CACHE": str(folder), "JAX_PLATFORMS": "cpu", "MPLBACKEND": "agg"}
     # No test may reach a real bucket, or look for credentials at a cloud's metadata address.
     os.environ |= dict.fromkeys(["AWS_ENDPOINT_URL_S3", "TENSORSTORE_GCS_HTTP_URL"], "http://127.0.0.1:1")
     os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none"}
@@ -79,6 +83,45 @@ def make_text(tmp_path_factory):
         return load_corpus(str(folder))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of the notebooks' study, really trained, where they look for it."""
+    folder = tmp_path_factory.mktemp("project") / "results/tiny"
+    run_study("tiny", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def crowded(tiny):
+    """Those results, copied out to 20 corpora with every verdict, and to 20 aliens of three local corpora."""
+    results = json.loads((tiny / "results.json").read_text())
+    names = [f"{'Early Modern Walloon, spoken' if n % 4 == 0 else 'Corpus'} {n}" for n in range(20)]
+    corpora, pairs = cycle(results["corpora"].items()), cycle(results["transfers"][:1])
+    verdicts = cycle(["found", "found", "beyond_range", "undetermined", "below_range"])
+    grown = {"corpora": {}, "screens": {}, "transfers": []}
+    for n, name in enumerate(names):
+        source, corpus = copy.deepcopy(next(corpora))
+        verdict, size = next(verdicts), 300 + 150 * n
+        corpus["convergence"] |= {
+            "verdict": verdict,
+            "estimate": size if verdict == "found" else None,
+            "low": None if verdict == "below_range" else size / 2,
+            "high": None if verdict == "beyond_range" else size * 2,
+            "limits": ["data-limited"] * (n % 2),
+            **dict.fromkeys(["total_params", "at_half_tolerance", "at_double_tolerance"], size),
+        }
+        if n % 3 == 0:
+            corpus["emergence"] |= {"verdict": "found", "estimate": size, "low": size / 2, "high": size * 2}
+        grown["corpora"][name], grown["screens"][name] = corpus, results["screens"][source]
+        for local in names[:3] if n < 6 else names[:1]:
+            pair = copy.deepcopy(next(pairs)) | {"alien": name, "local": local, "allowed": ["weak"]}
+            pair["about"]["alien"]["year"] = 1990 - 7 * n**2
+            grown["transfers"].append(pair | {"sweep": pair["sweep"] * (n < 6)})
+    shared = [sizes | {"corpora": names} for sizes in results["shared_sizes"]]
+    controls = {"passed": ["noise"] * 6, "failed": [], "unsure": []}
+    return results | grown | {"shared_sizes": shared, "controls": controls}
 
 
 @pytest.fixture(scope="session")

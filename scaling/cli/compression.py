@@ -12,6 +12,7 @@ import typer
 
 from scaling.cli.terminal import JsonOption, print_json
 from scaling.errors import InputError
+from scaling.paths import user_path
 
 if TYPE_CHECKING:
     from scaling.measures.compression import Codec
@@ -72,7 +73,7 @@ def _codec(predictor: str, run_id: str | None = None) -> "Codec":
 
 
 def _read(file: str, most: int) -> bytes:
-    source = _path(file)
+    source = user_path(file)
     try:
         if source.exists() and not source.is_file():
             raise InputError(f"{file} is not a file. Pack a folder with tar first.")
@@ -90,26 +91,20 @@ def _writing(out: str, file: str, force: bool) -> Iterator[IO[bytes]]:
     Trouble shows before the work.
     """
     try:
-        target = _path(out).resolve()
+        target = user_path(out).resolve()
         if out.endswith(os.sep) or (
-            target.exists() and (not target.is_file() or target.samefile(_path(file)))
+            target.exists() and (not target.is_file() or target.samefile(user_path(file)))
         ):
             raise InputError(f"{out} is not a file that can be written. Name a new one.")
-        if os.path.lexists(_path(out)) and not force:
+        if os.path.lexists(user_path(out)) and not force:
             raise InputError(f"{out} exists already. Choose another, or give --force.")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".scaling-") as folder:
             with (draft := Path(folder, target.name)).open("wb") as stream:
                 yield stream
-            shutil.copymode(_path(file), draft)
+            shutil.copymode(user_path(file), draft)
             draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-
-
-def _path(name: str) -> Path:
-    from scaling.paths import user_path
-
-    return user_path(name)
 
 
 def _show(name: str, data: bytes, packed: bytes, as_json: bool) -> None:

@@ -96,6 +96,7 @@ def plan(
     from scaling.study.cost import estimate
     from scaling.study.driver import settled
     from scaling.study.executor import Executor
+    from scaling.study.placement import device_name
 
     parsed = read_study(study).on(device=device, workers=workers)
     store = store_for(parsed, out)
@@ -107,7 +108,8 @@ def plan(
         cost = estimate(
             planned, to_do, records, sum(corpus.stored_bytes for corpus in set(prepared)), executor
         )
-        units = "CPU cores" if executor.device == "cpu" else f"{executor.device.upper()}s ({cost.device})"
+        units = device_name(executor.device, plural=cost.devices != 1)
+        units += f" ({cost.device})" * (executor.device != "cpu")
     corpora: dict[str, Any] = {
         name: {
             "runs": len(corpus.cells),

@@ -59,9 +59,8 @@ class Corpus:
     documents: int
     empty_documents: int
     aligned: bool  # documents are named passages of a work that has translations
-    reading: dict[str, Any] = field(
-        default_factory=dict, compare=False
-    )  # how it was read; not stored with it
+    # How it was read. This is not stored with it.
+    reading: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def open(cls, folder: Folder) -> "Corpus | None":
@@ -101,9 +100,8 @@ class Corpus:
     @property
     def stored_bytes(self) -> int:
         """Roughly, as stored: in whole chunks."""
-        return -(-self.symbols // CHUNK) * CHUNK * (1 if self.unit == "byte" else 2) + 24 * max(
-            self.documents, CHUNK // 64
-        )
+        symbols = -(-self.symbols // CHUNK) * CHUNK * (1 if self.unit == "byte" else 2)
+        return symbols + 24 * max(self.documents, CHUNK // 64)
 
     @property
     def meanings(self) -> list[Any]:

@@ -15,10 +15,10 @@ from scaling.figures.style import PALETTE, drawing, short
 _MOST_SHOWN = 2000
 _VISIBLE = {" ": "␣", "\n": "↵", "\t": "⇥"}
 _SIDES = (
-    (3, 0, "left", "center"),
-    (-3, 0, "right", "center"),
-    (0, 3, "center", "bottom"),
-    (0, -3, "center", "top"),
+    (4, 0, "left", "center"),
+    (-4, 0, "right", "center"),
+    (0, 4, "center", "bottom"),
+    (0, -4, "center", "top"),
 )
 _LETTER = 0.115  # inches of room for a character
 
@@ -70,7 +70,9 @@ def plot_attention(
         side = 72 * min(ax.get_window_extent().size) / ax.figure.dpi
         step = math.ceil(len(names) * 7.5 / side)  # in points; where labels would touch, some are left out
         places, names = np.arange(len(names))[::step] + 0.5, names[::step]
-        ax.set_xticks(places, names, rotation=90 * (max(map(cell_len, names)) > 1), fontsize=7)
+        ax.set_xticks(places, names, fontsize=7)
+        for name, text in zip(names, ax.get_xticklabels(), strict=True):
+            text.set_rotation(90 * (len(name) > 1))
         ax.set_yticks(places, names, rotation=0, fontsize=7)
         which = "mean of its heads" if head is None and len(heads) > 1 else f"head {head or 0}"
         ax.set(xlabel="Looks back at", ylabel="Having read", title=f"Layer {layers[layer]}, {which}")

@@ -91,9 +91,8 @@ def _listed(plan: Plan) -> Iterator[_Listed]:
 
 def _place(one: _Listed) -> tuple[tuple[int, ...], Shape, bool]:
     """All but the seed. The first part is least for the most context and data."""
-    start = one.run.start
-    alien_data = start.parent.unique_tokens if start and start.parent else 0
-    return (-one.run.shape.context, -one.data, -alien_data), one.run.shape, bool(start)
+    alien_data = one.run.parent.unique_tokens if one.run.parent else 0
+    return (-one.run.shape.context, -one.data, -alien_data), one.run.shape, bool(one.run.start)
 
 
 def _validated(record: Record) -> float:

@@ -65,13 +65,12 @@ def curves(results: Results) -> pd.DataFrame:
 
 def laws(results: Results) -> pd.DataFrame:
     rows = (
-        [name, parameter, *_interval(value), law["law"], law["form"]]
+        [name, parameter, *_interval(value), parameter not in law["unidentified"], law["law"], law["form"]]
         for name, corpus in results["corpora"].items()
         for law in [corpus["law"]]
         for parameter, value in law.get("parameters", {}).items()
-        if parameter not in law["unidentified"]
     )
-    return _frame(rows, ["corpus", "parameter", *_ENDS, "law", "form"], 2)
+    return _frame(rows, ["corpus", "parameter", *_ENDS, "pinned_down", "law", "form"], 2)
 
 
 def transfers(results: Results) -> pd.DataFrame:

@@ -56,7 +56,7 @@ class OpenStudy(Mapping[str, Any]):
 
     @property
     def laws(self) -> pd.DataFrame:
-        """The parameters of each corpus's law of the loss that its runs pin down."""
+        """The parameters of each corpus's law of the loss, and whether its runs pin them down."""
         return frames.laws(self)
 
     @property

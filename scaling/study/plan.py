@@ -88,10 +88,7 @@ class Plan:
             small = self.keep == "auto" and (run.shape.params <= _ALWAYS_KEPT or self.has_fields)
             return small or self.keep == "all" or (self.keep != "none" and run.seed == 0)
 
-        return {
-            *filter(wanted, self.runs()),
-            *(run.start.parent for run in self.runs() if run.start and run.start.parent),
-        }
+        return {*filter(wanted, self.runs()), *(run.parent for run in self.runs() if run.parent)}
 
     def in_precision(self, precision: Precision) -> "Plan":
         def convert(value: Any) -> Any:

@@ -32,7 +32,7 @@ def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
         for cell in corpus.cells
     }
     for run, name, role, alien in (entry for local in plan.transfers for entry in local.runs()):
-        parent = run.start.parent.id if run.start and run.start.parent else None
+        parent = run.parent and run.parent.id
         listed.setdefault((run, name), {"role": role, "alien": alien, "parent": parent})
     return [
         {"id": run.id, "corpus": name} | records[run].row() | more

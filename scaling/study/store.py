@@ -119,7 +119,7 @@ class Store:
         runs = list(plan.runs() if among is None else among)
         found, kept = dict(self._read(runs) if self._name() else ()), plan.kept()
         records = [record for run, record in found.items() if record and run in kept]
-        parents = {run.start.parent for run in runs if run.start and not found.get(run)}
+        parents = {run.parent for run in runs if not found.get(run)}
         verified, budget = [], _MOST_VERIFIED
         for record in (records := sorted(records, key=lambda record: record.run.shape.params)):
             budget -= record.run.shape.total_params(record.alphabet)

@@ -33,7 +33,7 @@ def tasks_for(plan: Plan, runs: list[Run]) -> list[Task]:
     names, kept = plan.runs(), plan.kept()
 
     def task(run: Run) -> Task:
-        alphabet, parent = plan.alphabet(run), run.start and run.start.parent
+        alphabet, parent = plan.alphabet(run), run.parent
         symbols = run.recipe.steps * run.tokens_per_step if run.regime == "budget" else run.unique_tokens
         name = f"{names[run]}{f' after {names[parent]}' if parent else ''}, "
         name += f"{format_size(run.shape.params)} parameters, {format_size(symbols)} symbols, seed {run.seed}"
@@ -70,8 +70,8 @@ def carry_out(
             yield order, (record, None)
             continue
         corpus = store.corpus(run.corpus)
-        if run.start and run.start.parent:
-            if (pretrained := store.record(run.start.parent.id)) is None:
+        if run.parent:
+            if (pretrained := store.record(run.parent.id)) is None:
                 raise RuntimeError("its pretraining has not finished")
             if pretrained.failed:
                 failed = replace(pretrained, run=run, alphabet=len(corpus.alphabet), steps=0, validation=[])

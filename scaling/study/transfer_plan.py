@@ -62,8 +62,8 @@ class LocalPlan:
 
 def parent_of(red: Run) -> Run:
     """Its pretraining."""
-    assert red.start and red.start.parent
-    return red.start.parent
+    assert red.parent
+    return red.parent
 
 
 def plain(red: Run) -> Run:

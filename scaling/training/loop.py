@@ -55,7 +55,7 @@ class Job:
 
     def __post_init__(self) -> None:
         run = self.run
-        if run.corpus != self.corpus.digest or bool(self.parent) != bool(run.start and run.start.parent):
+        if run.corpus != self.corpus.digest or bool(self.parent) != bool(run.parent):
             raise ValueError("The run was planned for another corpus or parent.")
 
 

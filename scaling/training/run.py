@@ -114,6 +114,11 @@ class Run:
     def id(self) -> str:
         return fingerprint({key: value for key, value in asdict(self).items() if value is not None})
 
+    @property
+    def parent(self) -> "Run | None":
+        """The pretraining that it starts from, if any."""
+        return self.start.parent if self.start else None
+
     def in_precision(self, precision: Precision) -> "Run":
         start = self.start
         if start and start.parent:

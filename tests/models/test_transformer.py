@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scaling.data import Sample
 from scaling.models import Shape
 from scaling.models.network import Network, Program, surprise
+from scaling.models.predictor import continuation
 from scaling.models.shape import padded
 
 ALPHABET = 7
@@ -96,3 +97,41 @@ def test_scoring_agrees_with_predicting_one_symbol_at_a_time(network):
 def test_a_symbol_outside_the_alphabet_is_refused(network):
     with pytest.raises(ValueError, match="from 0 to 6"):
         network.predict(np.array([97]))
+
+
+def test_attention_is_what_the_model_uses(network):
+    """The rest of the model, written plainly around these shares, must give the same odds."""
+    history = np.array([3, 1, 4, 1, 5])
+    shares = network.attention(history)
+    assert shares.shape == (2, 2, 6, 6)
+    assert np.allclose(shares.sum(-1), 1) and not np.triu(shares, 1).any()
+
+    weights, inputs = jax.tree.map(np.array, network.weights), np.append(0, history + 1)
+    recent = np.array(
+        [[inputs[place - tap] if place >= tap else 0 for tap in range(4)] for place in range(6)]
+    )
+    x = (weights["embed_VxD"][recent] * weights["taps_TxD"]).sum(1)
+
+    def norm(rows):
+        return rows / np.sqrt((rows**2).mean(-1, keepdims=True))
+
+    for layer in range(2):
+        block = weights["blocks"][layer]
+        values = (norm(x) @ block["value_DxD"]).reshape(6, 2, 8).swapaxes(0, 1)
+        x = x + (shares[layer] @ values).swapaxes(0, 1).reshape(6, 16) @ block["out_DxD"]
+        x = x + np.maximum(norm(x) @ block["up_DxF"], 0) ** 2 @ block["down_DxF"].T
+    odds = np.exp(norm(x)[-1] @ network.embeddings("output").T)
+    assert odds / odds.sum() == pytest.approx(network.predict(history), abs=1e-4)
+    assert np.array_equal(network.embeddings("input")[history], weights["embed_VxD"][inputs[1:]])
+
+
+@pytest.mark.parametrize(
+    ("temperature", "expected"), [(1, [0.75, 0.25, 0]), (0.5, [0.9, 0.1, 0]), (0, [1, 0, 0])]
+)
+def test_samples_follow_the_odds_at_their_temperature(temperature, expected):
+    class Steady:
+        def predict(self, history):
+            return np.array([0.75, 0.25, 0])
+
+    symbols = continuation(Steady(), np.array([1]), 4000, temperature, seed=0)
+    assert np.bincount(symbols, minlength=3) / 4000 == pytest.approx(expected, abs=0.02)

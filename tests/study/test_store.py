@@ -159,7 +159,10 @@ def test_a_study_in_a_mock_of_google_cloud_storage_survives_an_outage(monkeypatc
             fill(store, plan, checkpoint_seconds=0)
         opened = Store.open("gs://bucket/a b/")
         assert opened.remaining(opened.plan()) == []
-        assert opened.network(next(iter(plan.runs())).id).predict([0, 1]).sum() == pytest.approx(1)
+        held, study = dict(server.objects), open_study("gs://bucket/a b")
+        assert study.runs.id.tolist() == [run.id for run in plan.runs()]
+        assert study.model().score().accuracy == study.runs.set_index("id").accuracy[study.model().run.id]
+        assert server.objects == held
         assert not [key for key in server.objects if "progress" in key]
         server.shutdown()
 

@@ -1,0 +1,106 @@
+import inspect
+import io
+from itertools import combinations
+
+import pytest
+from Bio import Phylo
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from scaling import InputError, figures, open_study
+from scaling.report.pictures import sheets
+
+SCORE = {"estimate": 0.5, "low": 0.4, "high": 0.7}
+TEXT = "The government of the people — by the people. " * 3
+
+
+def collisions(figure):
+    """Texts that touch each other or leave the figure. A slanted one has no tight box, and may touch."""
+    drawn, draw = {}, Text.draw
+
+    def note(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            drawn[text] = Text.get_window_extent(text, renderer).padded(-1)
+
+    figure.draw_without_rendering()
+    figure.set_layout_engine(None)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", note)
+        figure.draw_without_rendering()
+    upright = [text for text in drawn if text.get_rotation() % 90 == 0]
+    found = [(a.get_text(), b.get_text()) for a, b in combinations(upright, 2) if drawn[a].overlaps(drawn[b])]
+    return found + [
+        text.get_text() for text, box in drawn.items() if not all(map(figure.bbox.contains, *box.corners().T))
+    ]
+
+
+@pytest.fixture(scope="module")
+def arguments(crowded, tiny):
+    model, [first, second, *_] = open_study(tiny).model("modern English"), crowded["corpora"]
+    return {
+        "plot_agents": [dict.fromkeys(crowded["corpora"], SCORE)],
+        "plot_fields": [{name: {"one": SCORE, "two": SCORE} for name in crowded["corpora"]}],
+        "plot_tree": [Phylo.read(io.StringIO("((a:1,b:2):1,c:3);"), "newick")],
+        "plot_attention": [model.attention(TEXT)],
+        "plot_embeddings": [model.embeddings()],
+        "plot_surprise": [model.surprise(TEXT)],
+        "plot_fitted": [crowded, first],
+        "plot_gap_parts": [crowded, first],
+        "plot_red_and_blue": [crowded, second, first, "bits_per_symbol"],
+    }
+
+
+@pytest.mark.parametrize("name", [name for name in figures.__all__ if name.startswith("plot_")])
+def test_a_figure_draws_on_the_axes_given_or_on_its_own_with_nothing_overlapping(name, arguments, crowded):
+    plot, given = getattr(figures, name), arguments.get(name, [crowded])
+    assert "ax" in inspect.signature(plot).parameters
+    mine, other = Figure(figsize=(12, 6)).subplots(1, 2)
+    assert plot(*given, ax=mine) is mine
+    assert (mine.has_data(), other.has_data(), pyplot.get_fignums()) == (True, False, [])
+
+    figure = plot(*given).figure
+    pyplot.close(figure)
+    assert collisions(figure) == []
+
+
+def test_nothing_overlaps_in_a_report_of_twenty_corpora(crowded):
+    with figures.paper_style():
+        drawn = {
+            stem: collisions(figure)
+            for kind, _, stem, figure in sheets(crowded)
+            if kind != "corpus" or stem.startswith("1-")
+        }
+    assert {"findings", "corpora-3", "complexity-3", "gaps", "gap-by-era", "gap-by-alien-size"} < set(drawn)
+    assert {stem: found for stem, found in drawn.items() if found} == {}
+
+
+def test_overlapping_text_would_be_noticed():
+    figure = Figure()
+    for x, text in ((0.5, "one"), (0.51, "two"), (0.99, "off the edge")):
+        figure.text(x, 0.5, text)
+    assert collisions(figure) == [("one", "two"), "off the edge"]
+
+
+def test_a_curve_is_drawn_as_measured_in_its_corpus_s_one_colour(tiny):
+    study, (left, right) = open_study(tiny), Figure().subplots(1, 2)
+    [line] = figures.plot_curves(study, "accuracy_2", "data", corpora=["Latin"], ax=left).lines
+    expected = study.curves.query("corpus == 'Latin' and along == 'data' and metric == 'accuracy_2'")
+    assert line.get_xydata().tolist() == expected[["data", "estimate"]].to_numpy().tolist()
+    assert line.get_color() == figures.plot_curves(study, ax=right).lines[1].get_color()
+
+
+@pytest.mark.parametrize(
+    ("plot", "given", "message"),
+    [
+        (figures.plot_curves, ["acuracy"], "Did you mean 'accuracy'"),
+        (figures.plot_curves, ["accuracy", "tokens"], "Choose from: data, params"),
+        (figures.plot_fitted, ["Greek"], "no swept corpus 'Greek'"),
+        (figures.plot_scores, ["accuracy", "3k"], "Choose from: 125, 250"),
+        (figures.plot_red_and_blue, ["finch"], "no measured alien 'finch'"),
+    ],
+)
+def test_what_a_study_lacks_is_refused_by_name(tiny, plot, given, message):
+    with pytest.raises(InputError, match=message):
+        plot(open_study(tiny), *given, ax=Figure().subplots())

@@ -1,0 +1,89 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from scaling import InputError, open_study
+
+
+@pytest.fixture(scope="module")
+def study(tiny):
+    return open_study(tiny)
+
+
+def test_the_tables_agree_with_the_files(study, tiny):
+    written = pd.read_csv(tiny / "runs.csv", dtype={"id": str})
+    assert list(study.runs) == list(written)
+    pd.testing.assert_frame_equal(study.runs.iloc[:, :14], written.iloc[:, :14])
+    assert dict(study) == (results := json.loads((tiny / "results.json").read_text()))
+
+    latin, [pair, *_] = results["corpora"]["Latin"], results["transfers"]
+    assert study.corpora.loc["Latin", "bits_high"] == latin["best"]["bits_per_symbol"]["high"]
+    assert study.findings.reason["Latin"]["emergence"] == latin["emergence"]["reason"]
+    assert study.transfers.beyond_twin_low["modern English"]["Latin"] == pair["twin"]["beyond"]["low"]
+    assert study.laws.estimate["Latin"]["alpha"] == latin["law"]["parameters"]["alpha"]["estimate"]
+    means = study.runs.query("corpus == 'Latin' and role == 'sweep'").groupby(["params", "unique_tokens"])
+    for point in study.curves.query("corpus == 'Latin' and metric == 'accuracy'").itertuples():
+        assert point.estimate == pytest.approx(means.accuracy.mean()[point.params, point.data])
+
+
+def test_corpora_are_compared_at_the_sizes_that_they_share(study):
+    shared = [(sizes["data"], sizes["corpora"]) for sizes in study["shared_sizes"]]
+    assert shared == [(4000, ["modern English", "Latin", "finch"]), (8000, ["modern English", "Latin"])]
+    assert {point["data"] for point in study["equal_data"].values()} == {4000}
+    assert study["corpora"]["Latin"]["convergence"]["with_less_data"]["data"] == 2000
+    # The Vulgate has about 35,800 verses in 4.04 MB. Speeches are not a translation.
+    assert study["corpora"]["Latin"]["symbols_per_line"] == pytest.approx(113, rel=0.1)
+    assert study["corpora"]["modern English"]["symbols_per_line"] is None
+
+
+def test_a_model_is_found_by_its_corpus_and_sizes(study):
+    best = study["corpora"]["Latin"]["best"]
+    assert study.model("Latin").run[["params", "unique_tokens", "seed"]].tolist() == [best["params"], 8000, 0]
+    for params in ("12k", "11.9k", 11_904):
+        run = study.model("Latin", params, "2k", seed=1).run
+        assert (run.params, run.unique_tokens, run.seed) == (11_904, 2000, 1)
+    assert study.model(id=run.id).run.equals(run)
+
+    runs = study.runs.drop_duplicates("id", keep="last").set_index("id")
+    for role in ("red", "twin", "enciphered"):
+        found = runs.loc[study.model("modern English", data="1k", alien="Latin", role=role).run.id]
+        assert (found.role, found.unique_tokens, runs.unique_tokens[found.parent]) == (role, 1000, 200_000)
+    assert runs.role[study.model("modern English", alien="Latin").run.id] == "red"
+    assert runs.role[study.model("modern English", role="blue").run.id] == "blue"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ({}, "Name the corpus: modern English, Latin, finch"),
+        ({"corpus": "latin"}, "Did you mean 'Latin'"),
+        ({"corpus": "Latin", "params": "1M"}, "params = 1M. It has 200, 800, 3.01k, 11.9k"),
+        ({"corpus": "Latin", "params": 200, "data": 500}, "data = 500. It has 2k, 8k"),
+        ({"corpus": "Latin", "seed": 3}, "seed = 3. It has 0, 1, 2"),
+        ({"corpus": "Latin", "alien": "finch"}, "alien = finch. It has none"),
+        ({"corpus": "modern English", "role": "red"}, "Name the alien: Latin, noise"),
+        ({"id": "0" * 20}, "no finished run"),
+    ],
+)
+def test_a_model_that_is_not_there_is_refused_with_those_that_are(study, wanted, message):
+    with pytest.raises(InputError, match=message):
+        study.model(**wanted)
+
+
+def test_an_unfinished_study_opens_as_it_stands_and_is_not_written_to(study, tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "copy")
+    shutil.rmtree(folder / "store/measures")
+    for run_id in set(study.runs.query("corpus != 'finch'").id):
+        (folder / f"store/runs/{run_id}.json").unlink()
+    before = {file: file.stat().st_mtime_ns for file in folder.rglob("*")}
+
+    partial = open_study(folder)
+    assert set(partial.runs.corpus) == {"finch"}
+    assert partial.corpora.accuracy.isna().tolist() == [True, True, False]
+    assert partial.findings.loc[["finch"]].equals(study.findings.loc[["finch"]])
+    assert partial.transfers.gap.isna().all()
+    assert "runs are not finished" in partial._repr_html_()
+    assert partial.model().run.corpus == "finch"
+    assert before == {file: file.stat().st_mtime_ns for file in folder.rglob("*")}

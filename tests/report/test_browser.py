@@ -1,0 +1,69 @@
+"""The page in a real browser, as wide as a laptop and as narrow as a phone."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from scaling.report.page import render
+
+SCREENS = [{"width": 1280, "height": 720}, {"width": 390, "height": 780}]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (
+        path := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    ):
+        pytest.skip("There is no Chromium on the path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+
+
+@pytest.fixture
+def visit(browser):
+    """The page, and all that it complained of or asked for."""
+
+    def load(file, screen=SCREENS[0]):
+        page, events = browser.new_page(viewport=screen, offline=True), []
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", events.append)
+        page.on("request", lambda request: request.url == file.as_uri() or events.append(request.url))
+        page.goto(file.as_uri())
+        return page, events
+
+    return load
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_the_report_loads_with_no_error_and_no_request(visit, tiny, screen):
+    page, events = visit(tiny / "report.html", screen)
+    assert events == []
+    drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+    assert drawn == [True] * len(list(tiny.glob("figures/*.svg")))
+    assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+    assert (
+        page.evaluate("[...document.links].filter(a => !document.getElementById(a.hash.slice(1))).length")
+        == 0
+    )
+
+
+def test_an_error_and_a_request_would_be_noticed(visit, saved):
+    _, events = visit(saved("page.html", '<img src="missing.png"><script>console.error("oops")</script>'))
+    assert "oops" in events
+    assert any(event.endswith("missing.png") for event in events)
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_with_twenty_corpora_the_first_screen_has_every_answer(visit, crowded, saved, screen):
+    page, _ = visit(saved("report.html", render(crowded, [])), screen)
+    answers = page.locator(".sureness, .answers p")
+    assert answers.all_inner_texts()[1:] == [
+        "Accuracy levels off for 12 of 20 corpora.",
+        "Getting four symbols in a row right surges for 7 of 20 corpora.",
+        "Pretraining helps in 29 of 29 pairs.",
+    ]
+    assert "95% intervals over 3 seeds" in answers.first.inner_text()
+    last = answers.last.bounding_box()
+    assert last["y"] + last["height"] < screen["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]

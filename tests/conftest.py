@@ -118,6 +118,7 @@ def crowded(tiny):
         for local in names[:3] if n < 6 else names[:1]:
             pair = copy.deepcopy(next(pairs)) | {"alien": name, "local": local, "allowed": ["weak"]}
             pair["about"]["alien"]["year"] = 1990 - 7 * n**2
+            pair["gap"] |= {end: pair["gap"][end] + 0.01 * (n % 7) for end in ("estimate", "low", "high")}
             grown["transfers"].append(pair | {"sweep": pair["sweep"] * (n < 6)})
     shared = [sizes | {"corpora": names} for sizes in results["shared_sizes"]]
     controls = {"passed": ["noise"] * 6, "failed": [], "unsure": []}

@@ -12,7 +12,7 @@ Intervals = dict[str, dict[str, Any]]
 
 
 def plot_agents(agents: Intervals, *, ax: Axes | None = None) -> Axes:
-    with drawing(ax, 6.5, 1.1 + 0.35 * len(agents)) as ax:
+    with drawing(ax, 7.5, 1.1 + 0.35 * len(agents)) as ax:
         dots(ax, range(len(agents)), agents.values(), **look(0))
         ax.axvline(0, color="0.45", linewidth=1)
         name_rows(ax, agents)

@@ -35,9 +35,10 @@ def plot_gaps(results: Results, *, ax: Axes | None = None) -> Axes:
         words[cell] = f"{gaps[cell]:+.1f}\n{class_words(pair)}"
     with drawing(ax, *gaps_size(results)) as ax:
         order, beside = list(range(len(aliens))), 1 / (len(locals_) + 1)
-        if len(aliens) > 1:
+        filled = np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps)
+        if np.ptp(filled, axis=0).any():
             tree = ax.inset_axes((1.01, 0, 0.6 * beside, 1), frame_on=False)
-            joined = linkage(np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps), "average")
+            joined = linkage(filled, "average")
             plain = {"no_labels": True, "color_threshold": 0, "above_threshold_color": "0.3"}
             order = dendrogram(joined, ax=tree, orientation="right", **plain)["leaves"][::-1]
             tree.axis("off")

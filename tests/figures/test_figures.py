@@ -1,4 +1,3 @@
-import inspect
 import io
 from itertools import combinations
 
@@ -55,7 +54,6 @@ def arguments(crowded, tiny):
 @pytest.mark.parametrize("name", [name for name in figures.__all__ if name.startswith("plot_")])
 def test_a_figure_draws_on_the_axes_given_or_on_its_own_with_nothing_overlapping(name, arguments, crowded):
     plot, given = getattr(figures, name), arguments.get(name, [crowded])
-    assert "ax" in inspect.signature(plot).parameters
     mine, other = Figure(figsize=(12, 6)).subplots(1, 2)
     assert plot(*given, ax=mine) is mine
     assert (mine.has_data(), other.has_data(), pyplot.get_fignums()) == (True, False, [])

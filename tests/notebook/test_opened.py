@@ -16,7 +16,8 @@ def test_the_tables_agree_with_the_files(study, tiny):
     written = pd.read_csv(tiny / "runs.csv", dtype={"id": str})
     assert list(study.runs) == list(written)
     pd.testing.assert_frame_equal(study.runs.iloc[:, :14], written.iloc[:, :14])
-    assert dict(study) == (results := json.loads((tiny / "results.json").read_text()))
+    results = json.loads((tiny / "results.json").read_text())
+    assert dict(study) == results
 
     latin, [pair, *_] = results["corpora"]["Latin"], results["transfers"]
     assert study.corpora.loc["Latin", "bits_high"] == latin["best"]["bits_per_symbol"]["high"]

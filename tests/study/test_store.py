@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from scaling import InputError, buckets
+from scaling import InputError, buckets, open_study
 from scaling.errors import StoreError
 from scaling.storage import Folder
 from scaling.study import Store, make_plan

@@ -181,5 +181,5 @@ def cautions(results: Mapping[str, Any]) -> Iterator[str]:
     controls = results["controls"]
     if controls["failed"]:
         yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} differs from blue. Do not trust these gaps."
-    elif controls["unsure"]:
+    elif controls["unsure"] and not runs["remaining"]:
         yield f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."

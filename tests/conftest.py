@@ -97,7 +97,7 @@ def tiny(tmp_path_factory):
 def crowded(tiny):
     """Those results, copied out to 20 corpora with every verdict, and to 20 aliens of three local corpora."""
     results = json.loads((tiny / "results.json").read_text())
-    names = [f"{'Early Modern Walloon, spoken' if n % 4 == 0 else 'Corpus'} {n}" for n in range(20)]
+    names = [f"{'Early $5_^ Walloon, in AU$' if n % 4 == 0 else 'Corpus'} {n}" for n in range(20)]
     corpora, pairs = cycle(results["corpora"].items()), cycle(results["transfers"][:1])
     verdicts = cycle(["found", "found", "beyond_range", "undetermined", "below_range"])
     grown = {"corpora": {}, "screens": {}, "transfers": []}

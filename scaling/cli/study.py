@@ -1,6 +1,5 @@
 """run, plan, status and report."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -185,10 +184,9 @@ def report(
 
 
 def store_for(study: "Study", out: str | None) -> "Store":
-    from scaling.study import Store
-    from scaling.wording import slug
+    from scaling.study.store import Store, default_folder
 
-    return Store.at(out or Path("results", slug(study.name) or "study"), study.name)
+    return Store.at(out or default_folder(study.name), study.name)
 
 
 def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:

@@ -12,7 +12,7 @@ from scaling.errors import InputError, known
 from scaling.figures import style
 from scaling.figures.style import BASELINE, FIT, IDEAL, THRESHOLD, Results, drawing, key, look_of
 from scaling.sizes import format_size
-from scaling.wording import AXES, baseline_names, label
+from scaling.wording import AXES, baseline_names, label, metric_name
 
 Along = Literal["params", "data"]
 Corpus = dict[str, Any]  # as in results.json
@@ -41,6 +41,8 @@ def plot_curves(
         known(field, {name for corpus in shown.values() for name in corpus["tasks"]}, "field")
         shown = {name: corpus for name, corpus in shown.items() if field in corpus["tasks"]}
         metric = "task_intelligence"
+    else:
+        shown = _having(shown, metric)
     with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
         for name, corpus in shown.items():
             _measured(ax, corpus["tasks"][field] if field else corpus, metric, along, look_of(results, name))
@@ -60,7 +62,7 @@ def plot_fitted(
     ax: Axes | None = None,
 ) -> Axes:
     """One corpus's curve, with the fit, the threshold and the baseline that belong to it."""
-    found = chosen(results, [corpus])[corpus]
+    found = _having(chosen(results, [corpus]), metric)[corpus]
     with drawing(ax, 8) as ax:
         _measured(ax, found, metric, along, look_of(results, corpus))
         _explain(ax, found, metric, along)
@@ -135,6 +137,16 @@ def fitted_keys(results: Results, name: str, axes: Iterable[Axes]) -> list[Line2
 def size_label(results: Results, along: str) -> str:
     words = AXES[results["axis"]]
     return PARAMS if along == "params" else words[0].upper() + words[1:]
+
+
+def _having(corpora: dict[str, Corpus], metric: str) -> dict[str, Corpus]:
+    """Those to which the metric applies: a song has no words."""
+    name = metric_name(metric)
+    if found := {
+        key: one for key, one in corpora.items() if one["baselines"]["most_frequent"].get(metric) is not None
+    }:
+        return found
+    raise InputError(f"The metric {metric} ({name.lower()}) does not apply to {', '.join(corpora)}.")
 
 
 def _measured(ax: Axes, corpus: Corpus, metric: str, along: str, look: dict[str, Any]) -> None:

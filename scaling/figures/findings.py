@@ -1,5 +1,6 @@
 """A row for each corpus: its score at equal data, or a threshold with its interval."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from scaling.figures import style
 from scaling.figures.curves import Corpus, chosen, size_label
 from scaling.figures.style import Results, drawing, key, look_of
 from scaling.sizes import format_size, parse_size
-from scaling.wording import AXES, at_size, gist, label
+from scaling.wording import at_size, label
 
 _THRESHOLDS = {
     "convergence": ("params", "Where accuracy levels off"),
@@ -33,9 +34,10 @@ def plot_scores(
 ) -> Axes:
     """Each corpus at one data size and one model size, beside always guessing its most frequent symbol.
 
-    By default that is the most data that half of the corpora have.
+    By default that is the most data that all have, unless more than half have over four times as much.
     """
-    shown, sizes = chosen(results, corpora), _sizes(results, data)
+    shown = chosen(results, corpora)
+    sizes = _sizes(shown, data)
     with drawing(ax, 7.5, _height(shown)) as ax:
         for row, (name, corpus) in enumerate(shown.items()):
             if not (point := at_size(corpus, sizes)) or metric not in point:
@@ -96,13 +98,14 @@ def _estimate_key() -> Line2D:
 
 def _threshold(ax: Axes, row: int, found: dict[str, Any], tried: list[int], look: dict[str, Any]) -> None:
     if found["verdict"] == "found":
-        hollow = {"markerfacecolor": "white"} if gist(found) == "limited" else {}
+        hollow = {"markerfacecolor": "white"} if found.get("limits") else {}
         style.dots(ax, [row], [found], **look, **hollow)
     elif found["verdict"] in ("beyond_range", "below_range"):
         bound, tip = (found["low"], 1.8 * tried[-1]) if found["low"] else (found["high"], tried[0] / 1.8)
         arrow = {"arrowstyle": "->", "color": look["color"], "linewidth": 1.3, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", (tip, row), (bound, row), arrowprops=arrow)
-        ax.plot([bound, tip], [row, row], "|", color=look["color"], markevery=[0])
+        foot: Any = {"marker": "o", "markerfacecolor": "white"} if found.get("limits") else {"marker": "|"}
+        ax.plot([bound, tip], [row, row], color=look["color"], linestyle="", markevery=[0], zorder=4, **foot)
     else:
         _note(ax, row, "no surge" if found["verdict"] == "none" else "undetermined")
 
@@ -112,18 +115,17 @@ def _note(ax: Axes, row: int, text: str) -> None:
     ax.text(0.5, row, text, None, color="0.35", fontsize="small", **place)
 
 
-def _sizes(results: Results, data: int | str | None) -> dict[str, Any]:
+def _sizes(corpora: dict[str, Corpus], data: int | str | None) -> dict[str, int]:
+    counts = Counter((at["data"], at["params"]) for one in corpora.values() for at in one["curves"]["data"])
     if data is not None:
-        points = [at for corpus in results["corpora"].values() for at in corpus["curves"]["data"]]
-        if found := [at for at in points if at["data"] == parse_size(data)]:
-            return found[0]
-        sizes = ", ".join(map(format_size, sorted({at["data"] for at in points})))
-        raise InputError(f"No corpus was run at {data} {AXES[results['axis']]}. Choose from: {sizes}.")
-    if not (shared := results["shared_sizes"]):
+        if not (found := [sizes for sizes in counts if sizes[0] == parse_size(data)]):
+            run = ", ".join(map(format_size, sorted({sizes[0] for sizes in counts})))
+            raise InputError(f"No corpus was run at a data size of {data}. Choose from: {run}.")
+    elif not (found := [sizes for sizes, count in counts.items() if count >= min(2, len(corpora))]):
         raise InputError("These corpora share no data size, so their scores do not compare fairly.")
-    return max(
-        shared, key=lambda sizes: (2 * len(sizes["corpora"]) >= len(results["corpora"]), sizes["data"])
-    )
+    widest = max(found, key=lambda sizes: (counts[sizes], sizes))
+    larger = [sizes for sizes in found if 2 * counts[sizes] > len(corpora) and sizes[0] > 4 * widest[0]]
+    return dict(zip(("data", "params"), max(larger, default=widest), strict=True))
 
 
 def _height(corpora: dict[str, Corpus]) -> float:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from scaling.errors import InputError
-from scaling.figures.style import BASELINE, FIT, PALETTE, paper_style, size_axis
+from scaling.figures.style import BASELINE, FIT, PALETTE, literal, paper_style, size_axis
 from scaling.header import shown
 from scaling.laws import Forecast, IsoFlop, Law
 from scaling.sizes import format_size
@@ -36,8 +36,12 @@ def plot(results: Fit | Threshold | Sequence[Fit | Threshold], ax: Axes | None =
         for panel, result in zip(axes, listed, strict=True):
             title = _threshold(panel, result) if isinstance(result, Threshold) else _fit(panel, result)
             group = ", ".join(map(shown, result.group.values()))
-            panel.set_title(textwrap.fill(": ".join(filter(None, [group, title])), 48))
+            panel.set_title(literal(textwrap.fill(": ".join(filter(None, [group, title])), 48)))
     return axes[0].get_figure(root=True) or Figure()
+
+
+def _name(column: str) -> str:
+    return literal(shown(column))
 
 
 def _panels(count: int) -> list[Axes]:
@@ -69,7 +73,7 @@ def _threshold(ax: Axes, found: Threshold) -> str:
         else:
             ax.plot([], [], " ", label=words)
     size_axis(ax)
-    ax.set(xlabel=shown(found.x), ylabel=shown(found.y))
+    ax.set(xlabel=_name(found.x), ylabel=_name(found.y))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), frameon=False)
     return found.emergence.details["shape"]
@@ -85,7 +89,7 @@ def _fit(ax: Axes, fit: Fit) -> str:
     else:
         _two_sizes(ax, fit, law)
     size_axis(ax)
-    ax.set(xlabel=shown(fit.columns.get("x") or fit.columns["tokens"]), ylabel=shown(fit.columns["loss"]))
+    ax.set(xlabel=_name(fit.columns.get("x") or fit.columns["tokens"]), ylabel=_name(fit.columns["loss"]))
     return "isoflop" if isinstance(law, IsoFlop) else law.form.name
 
 
@@ -136,7 +140,7 @@ def _runs_by(ax: Axes, fit: Fit, size: str) -> Callable[..., Any]:
         sizes["tokens"], fit.runs.loss, 14, sizes[size], cmap="crest", norm=LogNorm(), linewidths=0
     )
     bar = ax.figure.colorbar(
-        dots, ax=ax, label=shown(fit.columns[size]), format=FuncFormatter(lambda n, _: format_size(n))
+        dots, ax=ax, label=_name(fit.columns[size]), format=FuncFormatter(lambda n, _: format_size(n))
     )
     bar.minorticks_off()
     return dots.to_rgba

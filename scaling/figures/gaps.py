@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import dendrogram, linkage
 from scaling.errors import InputError, known
 from scaling.figures import style
 from scaling.figures.curves import PARAMS
-from scaling.figures.style import PALETTE, Results, drawing, key, look, short
+from scaling.figures.style import PALETTE, Results, drawing, key, literal, look, short
 from scaling.figures.transfers import ENCIPHERED, RED, Pair, measured_pairs, pairs_of
 from scaling.wording import alien_label, class_words, local_label
 
@@ -34,26 +34,30 @@ def plot_gaps(results: Results, *, ax: Axes | None = None) -> Axes:
         gaps[cell] = 100 * pair["gap"]["estimate"]
         words[cell] = f"{gaps[cell]:+.1f}\n{class_words(pair)}"
     with drawing(ax, *gaps_size(results)) as ax:
-        order, beside = list(range(len(aliens))), 1 / (len(locals_) + 1)
-        filled = np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps)
-        if np.ptp(filled, axis=0).any():
-            tree = ax.inset_axes((1.01, 0, 0.6 * beside, 1), frame_on=False)
-            joined = linkage(filled, "average")
-            plain = {"no_labels": True, "color_threshold": 0, "above_threshold_color": "0.3"}
-            order = dendrogram(joined, ax=tree, orientation="right", **plain)["leaves"][::-1]
-            tree.axis("off")
-        bar = {
-            "cbar_ax": ax.inset_axes((1.01 + 0.7 * beside, 0, 0.1 * beside, 1)),
-            "cbar_kws": {"label": _GAP},
-        }
-        scale = {"cmap": "rocket_r", "vmin": 0, "vmax": max(np.nanmax(gaps), 2)}
-        sns.heatmap(gaps[order], ax=ax, annot=words[order], fmt="", linewidths=1, **scale, **bar)
-        columns = [textwrap.fill(short(name, 48), 14) for name in locals_]
+        order, branches = _joined(gaps)
+        scale = {"cmap": "rocket_r", "vmin": 0, "vmax": max(np.nanmax(gaps), 2), "cbar_kws": {"label": _GAP}}
+        sns.heatmap(gaps[order], ax=ax, annot=words[order], fmt="", linewidths=1, **scale)
+        for across, down in branches:
+            ax.plot(len(locals_) + 0.03 + 0.6 * across, down, color="0.3", linewidth=1)
+        ax.set_xlim(0, len(locals_) + 0.65 * bool(branches))
+        columns = [literal(textwrap.fill(short(name, 48), 14)) for name in locals_]
         ax.set_xticks(np.arange(len(locals_)) + 0.5, columns, rotation=0)
-        ax.set_yticks(np.arange(len(aliens)) + 0.5, [short(aliens[row]) for row in order], rotation=0)
+        ax.set_yticks(
+            np.arange(len(aliens)) + 0.5, [literal(short(aliens[row])) for row in order], rotation=0
+        )
         ax.set(xlabel="Local corpus", ylabel="Alien")
         ax.grid(False)
     return ax
+
+
+def _joined(gaps: np.ndarray) -> tuple[list[int], list[tuple[np.ndarray, np.ndarray]]]:
+    """The rows' order in their tree, and each branch's corners: across from 0 to 1, and down in rows."""
+    filled = np.where(np.isnan(gaps), np.nanmean(gaps, 0), gaps)
+    if not np.ptp(filled, axis=0).any():
+        return list(range(len(gaps))), []
+    tree = dendrogram(linkage(filled, "average"), no_plot=True)
+    across, down = np.array(tree["dcoord"]), np.array(tree["icoord"]) / 10  # SciPy's rows are 10 apart
+    return tree["leaves"], list(zip(across / across.max(), down, strict=True))
 
 
 def gaps_size(results: Results) -> tuple[float, float]:
@@ -83,7 +87,9 @@ def plot_gap_parts(results: Results, local: str | None = None, *, ax: Axes | Non
             ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
         ax.axvline(0, **_ZERO)
         style.name_rows(ax, map(alien_label, pairs))
-        ax.set(xlabel=f"{_GAP}, with 95% intervals", title=f"Learning {short(local_label(pairs[0]))}")
+        ax.set(
+            xlabel=f"{_GAP}, with 95% intervals", title=f"Learning {literal(short(local_label(pairs[0])))}"
+        )
         style.legend_beside(ax, [key(name, **marks) for name, marks, _ in parts])
     return ax
 
@@ -104,7 +110,9 @@ def plot_gap_by_era(results: Results, *, ax: Axes | None = None) -> Axes:
             np.linspace(years[names[0]], years[names[-1]], len(names)), names, strict=True
         ):
             at = (years[name], 1), (place, 1.08)
-            ax.annotate(short(name, 24), *at, on_frame, on_frame, line, rotation=40, fontsize="small")
+            ax.annotate(
+                literal(short(name, 24)), *at, on_frame, on_frame, line, rotation=40, fontsize="small"
+            )
         ax.set(xlabel="About when the alien was written (year)", ylabel=_GAP)
         style.legend_beside(
             ax, [key(name, **look(n), linestyle="") for n, name in enumerate(locals_)], "Local corpus"

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from rich.cells import cell_len
 
 from scaling.errors import InputError
-from scaling.figures.style import PALETTE, drawing, short
+from scaling.figures.style import PALETTE, drawing, literal, short
 
 _MOST_SHOWN = 2000
 _VISIBLE = {" ": "␣", "\n": "↵", "\t": "⇥"}
@@ -38,7 +38,7 @@ def plot_surprise(surprise: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     with drawing(ax, 9.5, 1.1 + 0.27 * rows) as ax:
         sns.heatmap(
             np.append(bits, [np.nan] * spare).reshape(rows, columns),
-            annot=np.array(names + [""] * spare, object).reshape(rows, columns),
+            annot=np.array([*map(literal, names), *[""] * spare], object).reshape(rows, columns),
             fmt="",
             cmap="rocket_r",
             vmin=0,
@@ -70,10 +70,10 @@ def plot_attention(
         side = 72 * min(ax.get_window_extent().size) / ax.figure.dpi
         step = math.ceil(len(names) * 7.5 / side)  # in points; where labels would touch, some are left out
         places, names = np.arange(len(names))[::step] + 0.5, names[::step]
-        ax.set_xticks(places, names, fontsize=7)
+        ax.set_xticks(places, list(map(literal, names)), fontsize=7)
         for name, text in zip(names, ax.get_xticklabels(), strict=True):
             text.set_rotation(90 * (len(name) > 1))
-        ax.set_yticks(places, names, rotation=0, fontsize=7)
+        ax.set_yticks(places, list(map(literal, names)), rotation=0, fontsize=7)
         which = "mean of its heads" if head is None and len(heads) > 1 else f"head {head or 0}"
         ax.set(xlabel="Looks back at", ylabel="Having read", title=f"Layer {layers[layer]}, {which}")
         ax.grid(False)
@@ -101,7 +101,7 @@ def _name_points(ax: Axes, points: np.ndarray, names: list[str]) -> None:
     taken: list[Any] = []
     for point, name in zip(points, names, strict=True):
         for dx, dy, across, up in _SIDES:
-            text = ax.annotate(name, point, (dx, dy), textcoords="offset points", ha=across, va=up)
+            text = ax.annotate(literal(name), point, (dx, dy), textcoords="offset points", ha=across, va=up)
             if not (box := text.get_window_extent()).count_overlaps(taken):
                 taken.append(box.padded(1))
                 break

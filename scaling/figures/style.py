@@ -36,7 +36,7 @@ def paper_style() -> Iterator[None]:
     installed = {font.name for font in fontManager.ttflist}
     settings: Any = {
         "font.family": ["DejaVu Sans", *(font for font in _WIDE_FONTS if font in installed), "sans-serif"],
-        "text.parse_math": False,  # a $ in a corpus's name is a dollar sign
+        "text.parse_math": True,  # or what `literal` adds would show
         "text.usetex": False,
         "figure.autolayout": False,
         "figure.constrained_layout.use": False,
@@ -76,7 +76,7 @@ def look_of(results: Results, corpus: str) -> dict[str, Any]:
 
 def key(label: str, **style: Any) -> Line2D:
     """A line for a legend."""
-    return Line2D([], [], label=textwrap.fill(label, 34), **style)
+    return Line2D([], [], label=literal(textwrap.fill(label, 34)), **style)
 
 
 def legend_beside(ax: Axes, keys: Sequence[Line2D], title: str | None = None) -> None:
@@ -87,7 +87,7 @@ def legend_beside(ax: Axes, keys: Sequence[Line2D], title: str | None = None) ->
         "bbox_to_anchor": (1, 1),
         "ncols": 1 + (len(keys) - 1) // 14,
     }
-    ax.legend(keys, labels, title=title, frameon=False, **place)
+    ax.legend(keys, labels, title=title and literal(title), frameon=False, **place)
 
 
 def band(ax: Axes, x: Sequence[float], intervals: Iterable[Mapping[str, float]], **style: Any) -> np.ndarray:
@@ -111,10 +111,15 @@ def ends(intervals: Iterable[Mapping[str, float]]) -> np.ndarray:
 
 def name_rows(ax: Axes, names: Iterable[str]) -> None:
     """From the top down."""
-    names = [short(name) for name in names]
+    names = [literal(short(name)) for name in names]
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.grid(False, axis="y")
+
+
+def literal(text: str) -> str:
+    """A user's text, so that Matplotlib takes no part of it for mathematics."""
+    return text.replace("$", r"\$")
 
 
 def short(name: str, most: int = 34) -> str:

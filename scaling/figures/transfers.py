@@ -18,6 +18,12 @@ _CURVES: dict[str, dict[str, Any]] = {
     "blue": {"color": PALETTE[0], "marker": "o", "label": "Blue: local data alone"},
     "red": RED | {"label": "Red: the alien first"},
     "enciphered": ENCIPHERED | {"linestyle": "--", "label": "Red, enciphered"},
+    "enciphered_blue": {
+        "color": PALETTE[0],
+        "linestyle": "--",
+        "linewidth": 0.8,
+        "label": "Blue, to match that",
+    },
 }
 _BLUES_THRESHOLD: dict[str, Any] = {"color": PALETTE[0], "linestyle": ":"}
 _NO_LOCAL_DATA: dict[str, Any] = {"color": RED["color"], "marker": ">", "linestyle": ""}
@@ -56,7 +62,7 @@ def plot_red_and_blue(
         style.metric_axis(ax.yaxis, metric)
         gap = pair["gaps"][metric]["estimate"]
         gain = f"{gap:.2f} bits saved" if "bits" in metric else f"{100 * gap:+.1f} points"
-        ax.set_title(f"{style.short(alien_label(pair))}\n{class_words(pair)}, {gain}")
+        ax.set_title(f"{style.literal(style.short(alien_label(pair)))}\n{class_words(pair)}, {gain}")
         if legend:
             style.legend_beside(ax, pair_keys([pair]))
     return ax

@@ -6,7 +6,7 @@ from Bio.Phylo.BaseTree import Clade, Tree
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scaling.figures.style import drawing
+from scaling.figures.style import drawing, literal
 from scaling.header import shown
 
 _LINE: dict[str, Any] = {"color": "0.15", "linewidth": 1.1}
@@ -49,7 +49,7 @@ def _branches(ax: Axes, tree: Tree, to_scale: bool) -> None:
     draw(tree.root, 0)
     ax.set(xlim=(-0.02 * farthest, 1.02 * farthest), ylim=(len(rows) - 0.4, -0.6))
     ax.set_xlabel("Compression distance from the root" if to_scale else "Order of branching, not to scale")
-    ax.set_yticks(range(len(rows)), [shown(leaf.name, 40) for leaf in rows])
+    ax.set_yticks(range(len(rows)), [literal(shown(leaf.name, 40)) for leaf in rows])
     ax.tick_params(axis="y", labelleft=False, labelright=True, length=0)
     ax.tick_params(axis="x", labelbottom=to_scale)
     ax.grid(False)

@@ -11,6 +11,8 @@ from scaling.models import Shape
 from scaling.models.shape import MAX_PARAMS, MIN_PARAMS
 from scaling.sizes import format_size, parse_size
 from scaling.study import Plan
+from scaling.study.transfer_plan import searched
+from scaling.study.transfers import favoured, finalists
 from scaling.training import Record, Run
 
 _ROLES = ("sweep", "blue", "pretraining")  # of a corpus's own models, in order of preference
@@ -23,23 +25,24 @@ class Wanted:
     corpus: str | None
     params: int | str | None
     data: int | str | None
-    seed: int
+    seed: int | None
     context: int | None
     alien: str | None
     role: str | None
 
 
 class _Listed(NamedTuple):
-    run: Run
+    record: Record
     corpus: str
     role: str
     alien: str
     data: int  # on the study's data axis
+    aside: int = 0  # above 0 for what refining or an alien's sweep added, and more for less alien data
 
 
 def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str, str]:
     """The name of the run's corpus, and its id."""
-    left = [one for one in _listed(plan) if one.run in records and not records[one.run].failed]
+    left = list(_listed(plan, {run: record for run, record in records.items() if not record.failed}))
     names = list(dict.fromkeys(one.corpus for one in left))
     if not names:
         raise InputError("No run of this study has finished yet.")
@@ -60,43 +63,50 @@ def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str,
 
     left = having("alien", wanted.alien, lambda one: one.alien)
     roles = {one.role for one in left}
-    usual = "red" if wanted.alien else next((role for role in _ROLES if role in roles), None)
-    left = having("role", wanted.role or usual, lambda one: one.role)
-    if len(aliens := dict.fromkeys(one.alien for one in left)) > 1:
+    role = wanted.role or ("red" if wanted.alien else next((role for role in _ROLES if role in roles), None))
+    left = having("role", role, lambda one: one.role)
+    left = having("context", wanted.context, lambda one: one.record.run.shape.context)
+    params = _size(wanted.params, {one.record.run.shape.params for one in left}, _built)
+    left = having("params", params, lambda one: one.record.run.shape.params, format_size)
+    left = having("data", _size(wanted.data, {one.data for one in left}), lambda one: one.data, format_size)
+    if role != "blue" and len(aliens := dict.fromkeys(one.alien for one in left)) > 1:
         raise InputError(f"Name the alien: {', '.join(aliens)}.")
-    left = having("context", wanted.context, lambda one: one.run.shape.context)
-    params = _size(wanted.params, {one.run.shape.params for one in left}, _built)
-    left = having("params", params, lambda one: one.run.shape.params, format_size)
-    data = _size(wanted.data, {one.data for one in left})
-    left = having("data", data, lambda one: one.data, format_size)
-    if data is None and corpus in plan.corpora:  # refining may have added more data, for one size alone
-        most = max(cell.level for cell in plan.corpora[corpus].swept)
-        left = [one for one in left if one.role != "sweep" or one.data <= most] or left
+    left = [one for one in left if one.alien == left[0].alien]
     # All seeds choose the size together, as they do for the report's best model.
     losses = defaultdict(list)
     for one in left:
-        losses[_place(one)].append(_validated(records[one.run]))
+        losses[_place(one)].append(min(bits for _, bits in one.record.validation))
     best = min(losses, key=lambda place: (place[0], fmean(losses[place])))
     left = [one for one in left if _place(one) == best]
-    left = having("seed", wanted.seed, lambda one: one.run.seed)
-    return corpus, left[0].run.id
+    return corpus, having("seed", wanted.seed, lambda one: one.record.run.seed)[0].record.run.id
 
 
-def _listed(plan: Plan) -> Iterator[_Listed]:
+def _listed(plan: Plan, records: dict[Run, Record]) -> Iterator[_Listed]:
+    """A transfer's red and blue are the very runs whose accuracy the report shows."""
     for name, corpus in plan.corpora.items():
-        yield from (_Listed(cell.run, name, "sweep", "", cell.level) for cell in corpus.cells)
+        most = max(cell.level for cell in corpus.swept)
+        for cell in (cell for cell in corpus.cells if cell.run in records):
+            yield _Listed(records[cell.run], name, "sweep", "", cell.level, cell.level > most)
     for local in plan.transfers:
-        yield from dict.fromkeys(_Listed(*entry, entry[0].unique_tokens) for entry in local.runs())
+        for run, name, role, _ in dict.fromkeys(local.runs()):
+            if role == "pretraining" and run in records:
+                yield _Listed(records[run], name, role, "", run.unique_tokens)
+        for alien in local.aliens:
+            for arm, red in ((one, run) for one in alien.arms for run in one.runs):
+                swept = arm.kind == "sweep"
+                colours: dict[str, Run] = {"enciphered" if swept else arm.kind: red}
+                colours |= {"blue": searched(red)} if swept or arm.kind == "red" else {}
+                aside = swept * (1 + alien.alien_data - arm.alien_data)
+                for role, run in colours.items():
+                    if both := finalists(records, run):
+                        scored = favoured(both, "accuracy")
+                        yield _Listed(scored, local.name, role, alien.name, run.unique_tokens, aside)
 
 
-def _place(one: _Listed) -> tuple[tuple[int, ...], Shape, bool]:
-    """All but the seed. The first part is least for the most context and data."""
-    alien_data = one.run.parent.unique_tokens if one.run.parent else 0
-    return (-one.run.shape.context, -one.data, -alien_data), one.run.shape, bool(one.run.start)
-
-
-def _validated(record: Record) -> float:
-    return min(bits for _, bits in record.validation)
+def _place(one: _Listed) -> tuple[tuple[int, ...], Shape]:
+    """All but the seed. The first part is least for the main comparison, and the most context and data."""
+    shape = one.record.run.shape
+    return (one.aside, -shape.context, -one.data), shape
 
 
 def _size(size: int | str | None, sizes: set[int], built: Callable[[int], int] = int) -> int | None:

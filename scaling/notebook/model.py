@@ -1,6 +1,7 @@
 """One trained model, which takes text and gives tables."""
 
 import os
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,11 +12,12 @@ from scaling.data import CATALOGUE, Corpus, Sample, load_corpus, split
 from scaling.data.encoding import Encoded, Text, Unknown, encode, recode
 from scaling.data.splits import Part
 from scaling.errors import InputError, known
-from scaling.measures import overlap
 from scaling.measures.achievement.predicting import symbol_names
+from scaling.measures.overlap import RUN, overlap
 from scaling.models.predictor import continuation
 from scaling.sizes import format_size, parse_size
 from scaling.study import Store
+from scaling.training import Run
 from scaling.training.metrics import summarise, tally
 
 if TYPE_CHECKING:
@@ -33,7 +35,8 @@ class Model:
     takes a list of them, or text with spaces between. `corpus` is what it learnt, and `run` its row of runs.
     """
 
-    def __init__(self, store: Store, run_id: str, name: str) -> None:
+    def __init__(self, store: Store, run_id: str, name: str, corpus_names: Collection[str]) -> None:
+        self._corpus_names = {*CATALOGUE, *corpus_names}
         self._store, self._record = store, store.with_weights(run_id)
         self.corpus = store.corpus(self._record.run.corpus)
         self.run = pd.Series({"corpus": name} | self._record.row(), name="run")
@@ -52,31 +55,34 @@ class Model:
         series = pd.Series(odds, pd.Index(self._names, name="symbol"), float, "probability")
         return series.sort_values(ascending=False)
 
-    def sample(self, prompt: Text = "", length: int = 200, *, temperature: float = 1.0, seed: int = 0) -> str:
+    def sample(
+        self, prompt: Text = "", length: int | str = 200, temperature: float = 1.0, seed: int = 0
+    ) -> str:
         """`length` symbols to follow `prompt`. Bytes that make no character are left out."""
-        if not 0 <= temperature < np.inf or not 0 <= length <= _MOST_SAMPLED:
-            raise InputError(f"Give a temperature of 0 or more, and a length of up to {_MOST_SAMPLED:,}.")
+        if (length := parse_size(length)) > _MOST_SAMPLED or not 0 <= temperature < np.inf or seed < 0:
+            raise InputError(
+                f"Give a length of up to {_MOST_SAMPLED:,}, and a temperature and a seed of 0 or more."
+            )
         symbols = encode(self.corpus, prompt).sample.symbols
         return self.corpus.decode(continuation(self.network, symbols, length, temperature, seed))
 
     def score(
         self,
         data: Text | os.PathLike | Corpus | None = None,
-        *,
-        unknown: Unknown = "refuse",
         most: int | str = "200k",
+        unknown: Unknown = "refuse",
     ) -> pd.Series:
-        """Every metric on text, a Path or a corpus; by default, on the run's own test passages.
+        """Every metric on text, on files at a Path, or on a corpus's test passages (by default, its own).
 
-        Of a Path or a corpus, up to `most` symbols are drawn from all over it, but from the model's own only
-        test passages. `overlap` is the share that the model also trained on, and `skipped` counts unknowns.
+        Of files or a corpus, up to `most` symbols are drawn. `skipped` counts unknown symbols. `overlap` is
+        the share within a run of 32 that it met in training or pretraining, in the first 4M symbols of each.
         """
         sample, skipped = self._new_sample(data, unknown, parse_size(most))
         metrics = summarise(tally(self.network.score(_filled(sample)), sample, self.corpus))
         found = {metric: value for metric, value in metrics.items() if value is not None}
-        counts = {"symbols": len(sample), "skipped": skipped}
+        met = overlap(self._met, sample) if len(sample) >= RUN else np.nan
         return pd.Series(
-            found | {"overlap": overlap(self._trained_on, sample)} | counts, name="score", dtype=object
+            found | {"overlap": met, "symbols": len(sample), "skipped": skipped}, name="score", dtype=object
         )
 
     def surprise(self, text: Text, *, unknown: Unknown = "refuse") -> pd.DataFrame:
@@ -114,7 +120,7 @@ class Model:
     def embeddings(self, side: Literal["input", "output"] = "input") -> pd.DataFrame:
         """A row for each symbol that the model trained on, the commonest first."""
         known(side, ("input", "output"), "side")
-        counts = np.bincount(self._trained_on.symbols)
+        counts = np.bincount(_trained_on(self.corpus, self._record.run).symbols)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return pd.DataFrame(self.network.embeddings(side)[order], pd.Index(self._names[order], name="symbol"))
 
@@ -124,28 +130,31 @@ class Model:
         return f"<model {run['id']} of {run['corpus']}: {params} parameters, {data} symbols>"
 
     @cached_property
-    def _trained_on(self) -> Sample:
-        run = self._record.run
-        return split(self.corpus).training_sample(min(run.unique_tokens, _MOST_RECALLED), run.seed, run.piece)
+    def _met(self) -> Sample:
+        """What it trained on, and what its parent did."""
+        own, parent = _trained_on(self.corpus, self._record.run), self._record.run.parent
+        if not parent or (alien := self._store.corpus(parent.corpus)).unit != self.corpus.unit:
+            return own
+        before = recode(self.corpus, alien, _trained_on(alien, parent), "skip").sample
+        starts = np.r_[own.starts, len(own) + before.starts]
+        return Sample(np.r_[own.symbols, before.symbols], starts, np.zeros_like(starts))
 
     def _new_sample(self, data: Any, unknown: Unknown, most: int) -> Encoded:
         run = self._record.run
-        if isinstance(data, str) and (data in CATALOGUE or (len(data) < 1000 and os.path.exists(data))):  # noqa: PTH110
+        if isinstance(data, str) and (data in self._corpus_names or _is_path(data)):
             raise InputError(
-                f"{data!r} names a corpus, and would be scored as text. Give scaling.load_corpus({data!r}); "
-                "or, for those very letters, a list of them."
+                f"{data!r} names a corpus, and would be scored as text. Give a Path, a model's `corpus` or "
+                "what `load_corpus` gives; or, for those very letters, a list of them."
             )
         if isinstance(data, os.PathLike):
             data = load_corpus(data, unit=self.corpus.unit)
-        if data is None or (isinstance(data, Corpus) and data.digest == self.corpus.digest):
-            return Encoded(
-                split(self.corpus).test_sample(run.test_symbols if data is None else most, run.piece), 0
-            )
+            if data.digest != self.corpus.digest:
+                whole = Part(data, data.offsets[:-1], data.offsets[1:])
+                return recode(self.corpus, data, whole.sample(most, 0, max(run.piece, most // 64)), unknown)
+        if data is None:
+            data, most = self.corpus, run.test_symbols
         if isinstance(data, Corpus):
-            sample = Part(data, data.offsets[:-1], data.offsets[1:]).sample(
-                most, 0, max(run.piece, most // 64)
-            )
-            return recode(self.corpus, data, sample, unknown)
+            return recode(self.corpus, data, split(data).test_sample(most, run.piece), unknown)
         return encode(self.corpus, data, unknown)
 
     def _characters(self, sample: Sample) -> list[str]:
@@ -158,6 +167,15 @@ class Model:
                 texts[place : place + size] = [character, *[""] * (size - 1)]
             place += size
         return texts
+
+
+def _trained_on(corpus: Corpus, run: Run) -> Sample:
+    return split(corpus).training_sample(min(run.unique_tokens, _MOST_RECALLED), run.seed, run.piece)
+
+
+def _is_path(text: str) -> bool:
+    """Path.exists would raise on a long text."""
+    return bool(text.strip("./")) and os.path.exists(text)  # noqa: PTH110
 
 
 def _filled(sample: Sample) -> Sample:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from scaling.errors import InputError
 from scaling.notebook import choosing, frames
 from scaling.notebook.model import Model
 from scaling.report.files import written_results
@@ -70,22 +71,23 @@ class OpenStudy(Mapping[str, Any]):
         params: int | str | None = None,
         data: int | str | None = None,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         context: int | None = None,
         alien: str | None = None,
         role: str | None = None,
         id: str | None = None,
     ) -> Model:
-        """By default the one with the most data and, of those, the size that did best on validation.
+        """By default the first seed, with the most data, of the size that did best on validation.
 
-        With an `alien` it is red, which learnt that first. `role` and `id` are as in `runs`.
+        With an `alien` it is red, as the report scored it. `role` and `id` are as in `runs`.
         """
+        wanted = choosing.Wanted(corpus, params, data, seed, context, alien, role)
+        names = {run.id: name for run, name in self._plan.runs().items()}
         if id is None:
-            wanted = choosing.Wanted(corpus, params, data, seed, context, alien, role)
             corpus, id = choosing.choose(self._plan, self._records, wanted)
-        else:
-            corpus = next((name for run, name in self._plan.runs().items() if run.id == id), id)
-        return Model(self._store, id, corpus)
+        elif any(value is not None for value in vars(wanted).values()):
+            raise InputError("An id names one model by itself. Leave out the rest.")
+        return Model(self._store, id, corpus or names.get(id, "an earlier plan"), set(names.values()))
 
     def __getitem__(self, key: str) -> Any:
         return self._results[key]

@@ -20,6 +20,7 @@ import tomli_w
 
 from scaling.errors import InputError
 from scaling.notebook.opened import OpenStudy, open_study
+from scaling.study.store import default_folder
 
 Definition = str | os.PathLike | Mapping[str, Any]  # a built-in name, a file, or what a file would hold
 
@@ -35,8 +36,8 @@ def run_study(
     workers: int | None = None,
 ) -> OpenStudy:
     """As `scaling run`, and then open it. Interrupting it loses nothing, and calling it again resumes."""
-    said, _ = _command("run", study, out=out, address=address, device=device, workers=workers)
-    return open_study(said.removeprefix("Report: ").removesuffix("report.html"))
+    results = _command("run", study, out=out, address=address, device=device, workers=workers)
+    return open_study(out or default_folder(results["name"]))
 
 
 def plan_study(
@@ -48,12 +49,12 @@ def plan_study(
     workers: int | None = None,
 ) -> pd.Series:
     """As `scaling plan`: its `runs`, how many are `remaining`, and their `flops`, `seconds` and `bytes`."""
-    _, cost = _command("plan", study, out=out, address=address, device=device, workers=workers)
+    cost = _command("plan", study, out=out, address=address, device=device, workers=workers)
     return pd.Series({key: value for key, value in cost.items() if key != "corpora"}, name="plan")
 
 
-def _command(name: str, study: Definition, **options: Any) -> tuple[str, Any]:
-    """The last line that it said, and its JSON."""
+def _command(name: str, study: Definition, **options: Any) -> Any:
+    """The JSON that it prints."""
     table = _as_toml(study) if isinstance(study, Mapping) else None
     given = [f"--{option}={value}" for option, value in options.items() if value is not None]
     command = [
@@ -95,7 +96,7 @@ def _command(name: str, study: Definition, **options: Any) -> tuple[str, Any]:
                 "runs are kept, and running it again goes on."
             )
         output.seek(0)
-        return said[-1], json.load(output)
+        return json.load(output)
 
 
 def _relay(process: "subprocess.Popen[str]") -> deque[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from scaling.figures.transfers import Pair
+from scaling.figures.transfers import Pair, measured_pairs
 from scaling.sizes import format_size
 from scaling.wording import AXES, alien_label, answer, gist, helps, label, local_label, points
 
@@ -26,21 +26,26 @@ def headlines(results: dict[str, Any]) -> Iterator[Headline]:
     if results["corpora"]:
         yield _convergence(results)
         yield _emergence(results)
-    if pairs := [pair for pair in results["transfers"] if not pair["control"]]:
-        yield _transfer(pairs)
+    if pairs := results["transfers"]:
+        yield _transfer([pair for pair in pairs if not pair["control"]] or pairs)
 
 
 def sureness(results: dict[str, Any]) -> Iterator[str]:
-    seeds, controls = results["seeds"], results["controls"]
-    if seeds == 1:
+    tried = [
+        at for corpus in results["corpora"].values() for curve in corpus["curves"].values() for at in curve
+    ]
+    seeds, controls = {one["seeds"] for one in [*tried, *measured_pairs(results)]}, results["controls"]
+    if seeds == {1}:
         yield "Ranges are 95% intervals over test passages only: with one seed they are too narrow."
-    else:
-        yield f"Ranges are 95% intervals over {seeds} seeds and held-out test passages."
+    elif seeds:
+        span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
+        yield f"Ranges are 95% intervals over {span} seeds and held-out test passages."
+        yield from ["Where there is one seed, they are too narrow."] * (1 in seeds)
     if count := sum(map(len, controls.values())):
         yield f"Pretraining on noise must gain nothing: {len(controls['passed'])} of {count} controls passed."
-    if tried := [at for corpus in results["corpora"].values() for at in corpus["curves"]["params"]]:
+    if tried:
         params, data = (format_size(max(at[size] for at in tried), 2) for size in ("params", "data"))
-        yield f"Nothing is known beyond {params} parameters and {data} {AXES[results['axis']]}."
+        yield f"The sweep ends at {params} parameters and {data} {AXES[results['axis']]}."
 
 
 def _convergence(results: dict[str, Any]) -> Headline:
@@ -48,11 +53,17 @@ def _convergence(results: dict[str, Any]) -> Headline:
     level = by_gist["found"] | by_gist["limited"] | by_gist["below_range"]
     sentences = {
         "limited": "That holds only at this amount of data or context for",
-        "beyond_range": "The largest model is still improving for",
+        "beyond_range": "No plateau is confirmed within these sizes for",
         "undetermined": "These runs cannot tell for",
     }
     details = [*_extremes(level, "parameters"), *_others(by_gist, sentences)]
-    words = f"Accuracy levels off for {_share(len(level), len(results['corpora']), 'corpus', 'corpora')}."
+    words = _answer(
+        "Accuracy levels off for",
+        "plateau",
+        len(level),
+        len(by_gist["undetermined"]),
+        len(results["corpora"]),
+    )
     return Headline("How large a model does a corpus need?", words, details, "findings")
 
 
@@ -61,8 +72,8 @@ def _emergence(results: dict[str, Any]) -> Headline:
     unit = "FLOPs" if results["axis"] == "flops" else "symbols"
     sentences = {"none": "There is no surge for", "undetermined": "These runs cannot tell for"}
     details = [*_extremes(by_gist["found"], unit), *_others(by_gist, sentences)]
-    share = _share(len(by_gist["found"]), len(results["corpora"]), "corpus", "corpora")
-    words = f"Getting four symbols in a row right surges for {share}."
+    counts = len(by_gist["found"]), len(by_gist["undetermined"]), len(results["corpora"])
+    words = _answer("Getting four symbols in a row right surges for", "surge", *counts)
     return Headline("Does a hard task appear suddenly?", words, details, "findings")
 
 
@@ -79,8 +90,12 @@ def _transfer(pairs: list[Pair]) -> Headline:
         details.append(f"These runs cannot tell for {unsure} {'pair' if unsure == 1 else 'pairs'}.")
     if ciphers := [pair["enciphered"] for pair in pairs if pair.get("enciphered")]:
         gains = sum(cipher["helps"] for cipher in ciphers)
-        details.append(f"With no symbol shared, it helps in {_share(gains, len(ciphers), 'pair', 'pairs')}.")
-    words = f"Pretraining helps in {_share(len(helping), len(pairs), 'pair', 'pairs')}."
+        open_ = sum(cipher["class"] == "undetermined" and not cipher["helps"] for cipher in ciphers)
+        counts = f"{gains or 'none'} of {len(ciphers)}" + f", and cannot be ruled out in {open_}" * bool(
+            open_
+        )
+        details.append(f"With no symbol shared, a gain is shown in {counts}.")
+    words = _answer("Pretraining helps in", "gain", len(helping), unsure, len(pairs), ("pair", "pairs"))
     return Headline("Does learning one help to learn another?", words, details, "transfers")
 
 
@@ -111,7 +126,17 @@ def _some(found: Named) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _share(count: int, total: int, one: str, many: str) -> str:
-    if total == 1:
-        return f"this {one}" if count else f"no {one}"
-    return f"{count or 'none'} of {total} {many}"
+def _answer(
+    words: str,
+    sought: str,
+    found: int,
+    unsure: int,
+    total: int,
+    nouns: tuple[str, str] = ("corpus", "corpora"),
+) -> str:
+    """What the runs cannot tell is never given as a no."""
+    if found:
+        return f"{words} {f'this {nouns[0]}' if total == 1 else f'{found} of {total} {nouns[1]}'}."
+    if unsure == total:
+        return "These runs cannot tell."
+    return f"No {sought} was found{f', but it is open for {unsure} of {total} {nouns[1]}' if unsure else ''}."

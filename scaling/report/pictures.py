@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from scaling import figures
 from scaling.figures import curves, findings, gaps, transfers
-from scaling.figures.style import Results, short
+from scaling.figures.style import Results, literal, short
 from scaling.wording import AXES, label, local_label, slug
 
 FORMATS = ("png", "svg", "pdf")
@@ -108,7 +108,7 @@ def _side_by_side(results: Results, names: list[str]) -> Figure:
 
 def _tasks(results: Results, field: str, names: list[str]) -> Figure:
     figure = _figure(11, 4)
-    figure.suptitle(field, fontweight="bold")
+    figure.suptitle(literal(field), fontweight="bold")
     for ax, along in zip(figure.subplots(1, 2, sharey=True), _LADDERS, strict=True):
         figures.plot_curves(results, along=along, corpora=names, field=field, legend=False, ax=ax)
     return _with_legend(figure, curves.corpus_keys(results, names))
@@ -116,7 +116,7 @@ def _tasks(results: Results, field: str, names: list[str]) -> Figure:
 
 def _in_detail(results: Results, name: str) -> Figure:
     figure = _figure(11, 6.5, len(_LADDERS), len(_METRICS))
-    figure.suptitle(label(name, results["corpora"][name]), fontweight="bold", wrap=False)
+    figure.suptitle(literal(label(name, results["corpora"][name])), fontweight="bold", wrap=False)
     for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
         figures.plot_fitted(results, name, metric, along, legend=False, ax=ax)
     return _with_legend(figure, curves.fitted_keys(results, name, figure.axes))
@@ -126,7 +126,7 @@ def _red_and_blue(results: Results, pairs: list[transfers.Pair]) -> Figure:
     columns = 2 if len(pairs) == 4 else min(len(pairs), 3 if len(pairs) < 10 else 4)
     rows = math.ceil(len(pairs) / columns)
     figure = _figure(11 if columns > 2 else 9, 2.8 * rows + 0.4)
-    figure.suptitle(f"Learning {short(local_label(pairs[0]), 80)}", fontweight="bold")
+    figure.suptitle(f"Learning {literal(short(local_label(pairs[0]), 80))}", fontweight="bold")
     for place, pair in enumerate(pairs):
         ax = figure.add_subplot(rows, columns, place + 1, sharey=next(iter(figure.axes), None))
         figures.plot_red_and_blue(results, pair["alien"], pair["local"], legend=False, ax=ax)

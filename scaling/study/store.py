@@ -22,6 +22,7 @@ from scaling.storage import Folder, fingerprint, unseal
 from scaling.study.plan import Plan
 from scaling.training import Record, Run, checkpoints
 from scaling.training.run import Precision
+from scaling.wording import slug
 
 if TYPE_CHECKING:
     from scaling.models.network import Network
@@ -245,6 +246,10 @@ class ReadOnlyStore(Store):
         if (key := _measure_of(inputs)) not in self._computed:
             self._computed[key] = next(self.recall([inputs])) or compute()
         return self._computed[key]
+
+
+def default_folder(name: str) -> Path:
+    return Path("results", slug(name) or "study")
 
 
 def _measure_of(inputs: Any) -> str:

@@ -68,7 +68,7 @@ class Comparison:
             its_class = classify(cipher, self._landmarks(arm, its_blue))["class"]
             its_gap = Gap.between(cipher, its_blue)
             found["enciphered"] = its_gap.to_json() | {"class": its_class, "helps": its_gap.claimed}
-            found["curves"]["enciphered"] = _points(cipher)
+            found["curves"] |= {"enciphered": _points(cipher), "enciphered_blue": _points(its_blue)}
         return found
 
     def _landmarks(self, arm: Arm, blue: Colour) -> Blue:
@@ -76,19 +76,12 @@ class Comparison:
         key = blue.sums["accuracy"].tobytes()
         return self._blues.setdefault(key, Blue(blue, self.baseline(plain(arm.runs[-1]))))
 
-    def _finalists(self, run: Run) -> list[Record]:
-        """`run` and the run that keeps nothing, if both have finished. A failure is not a want of gain."""
-        records = [
-            record for one in (plain(run), run) if (record := self.records.get(one)) and not record.failed
-        ]
-        return records if len(records) == 2 else []
-
     def _colours(self, arm: Arm) -> tuple[Colour, Colour] | None:
         """Red and blue, in the seeds that both have. None unless every size has two."""
         sizes, seeds = (sorted({getattr(run, key) for run in arm.runs}) for key in ("unique_tokens", "seed"))
         pairs = {}
         for run in arm.runs:
-            if (red := self._finalists(run)) and (blue := self._finalists(searched(run))):
+            if (red := finalists(self.records, run)) and (blue := finalists(self.records, searched(run))):
                 pairs[sizes.index(run.unique_tokens), run.seed] = red, blue
         if min(Counter(size for size, _ in pairs)[size] for size in range(len(sizes))) < 2:
             return None
@@ -104,7 +97,7 @@ class Comparison:
             validated = {m: np.full((len(sizes), len(seeds)), np.nan) for m in counts}
             for place, pair in pairs.items():
                 for metric in counts:
-                    chosen = _best(pair[side], metric)
+                    chosen = favoured(pair[side], metric)
                     sums[metric][place] = chosen.tallies[metric][0]
                     validated[metric][place] = chosen.validated[metric]
             return Colour(np.array(sizes, float), sums, counts, validated)
@@ -115,8 +108,8 @@ class Comparison:
         """At each local size: what each seed kept, and whether keeping everything hindered most of them."""
         for size in sorted({run.unique_tokens for run in arm.runs}):
             runs = [run for run in arm.runs if run.unique_tokens == size]
-            chosen = [_best(finalists, "accuracy") for run in runs if (finalists := self._finalists(run))]
-            hindered = Counter(_hinders(self.records[run]) for run in runs if self._finalists(run))
+            chosen = [favoured(both, "accuracy") for run in runs if (both := finalists(self.records, run))]
+            hindered = Counter(_hinders(self.records[run]) for run in runs if finalists(self.records, run))
             kept = [
                 vars(r.trials[0].candidate) if r.trials else {"keep": 0, "embeddings": False, "rate": 1}
                 for r in chosen
@@ -163,7 +156,13 @@ def controls(pairs: list[dict[str, Any]]) -> dict[str, list[str]]:
     return found
 
 
-def _best(records: list[Record], metric: str) -> Record:
+def finalists(records: dict[Run, Record], run: Run) -> list[Record]:
+    """`run` and the run that keeps nothing, if both have finished. A failure is not a want of gain."""
+    found = [record for one in (plain(run), run) if (record := records.get(one)) and not record.failed]
+    return found if len(found) == 2 else []
+
+
+def favoured(records: list[Record], metric: str) -> Record:
     """The one that validation favours in this metric."""
     return (min if "bits" in metric else max)(records, key=lambda record: record.validated[metric])
 

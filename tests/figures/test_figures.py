@@ -47,7 +47,7 @@ def arguments(crowded, tiny):
         "plot_surprise": [model.surprise(TEXT)],
         "plot_fitted": [crowded, first],
         "plot_gap_parts": [crowded, first],
-        "plot_red_and_blue": [crowded, second, first, "bits_per_symbol"],
+        "plot_red_and_blue": [crowded, first, second, "bits_per_symbol"],
     }
 
 
@@ -56,6 +56,7 @@ def test_a_figure_draws_on_the_axes_given_or_on_its_own_with_nothing_overlapping
     plot, given = getattr(figures, name), arguments.get(name, [crowded])
     mine, other = Figure(figsize=(12, 6)).subplots(1, 2)
     assert plot(*given, ax=mine) is mine
+    mine.figure.draw_without_rendering()
     assert (mine.has_data(), other.has_data(), pyplot.get_fignums()) == (True, False, [])
 
     figure = plot(*given).figure
@@ -90,10 +91,21 @@ def test_a_curve_is_drawn_as_measured_in_its_corpus_s_one_colour(tiny):
 
 
 @pytest.mark.parametrize(
+    ("corpora", "size"), [(None, "4k"), (["finch"], "4k"), (["Latin", "modern English"], "8k")]
+)
+def test_scores_are_at_a_size_that_the_corpora_shown_share(tiny, corpora, size):
+    assert (
+        f"At {size} "
+        in figures.plot_scores(open_study(tiny), corpora=corpora, ax=Figure().subplots()).get_title()
+    )
+
+
+@pytest.mark.parametrize(
     ("plot", "given", "message"),
     [
         (figures.plot_curves, ["acuracy"], "Did you mean 'accuracy'"),
         (figures.plot_curves, ["accuracy", "tokens"], "Choose from: data, params"),
+        (figures.plot_fitted, ["finch", "word_accuracy"], "does not apply to finch"),
         (figures.plot_fitted, ["Greek"], "no swept corpus 'Greek'"),
         (figures.plot_scores, ["accuracy", "3k"], "Choose from: 125, 250"),
         (figures.plot_red_and_blue, ["finch"], "no measured alien 'finch'"),

@@ -35,7 +35,7 @@ def test_predictions_surprise_and_scores_agree(model):
 def test_a_file_scores_as_its_text_does(model, saved):
     file = saved("speech.txt", "\ufeff" + (text := f"{TEXT}\r\n" * 9))
     assert model.score(file).equals(model.score(text))
-    for name in (str(file), "vulgate"):
+    for name in (str(file), "vulgate", "Latin"):
         with pytest.raises(InputError, match="would be scored as text"):
             model.score(name)
 
@@ -44,6 +44,17 @@ def test_text_that_it_trained_on_shows_as_overlap(model):
     trained_on = split(model.corpus).training_sample(8000, seed=0)
     assert model.score(model.corpus.decode(trained_on.symbols[: trained_on.starts[1]])).overlap == 1
     assert model.score(TEXT[::-1] * 2).overlap == 0
+
+
+def test_what_it_was_pretrained_on_shows_as_overlap_and_a_corpus_is_scored_on_test_passages(tiny):
+    study = open_study(tiny)
+    red, parent = (
+        study.model("modern English", data="1k", alien="Latin"),
+        study.model("Latin", role="pretraining"),
+    )
+    text = parent.corpus.decode(split(parent.corpus).training_sample(3000, seed=0).symbols)
+    assert red.score(text, unknown="skip").overlap > 0.8
+    assert parent.score(load_corpus("vulgate"), "50k", "skip").overlap < 0.02
 
 
 def test_unknown_symbols_are_refused_unless_skipped(model):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from scaling import InputError, open_study
+from scaling.report.headlines import headlines
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +48,21 @@ def test_a_model_is_found_by_its_corpus_and_sizes(study):
         assert (run.params, run.unique_tokens, run.seed) == (11_904, 2000, 1)
     assert study.model(id=run.id).run.equals(run)
 
-    runs = study.runs.drop_duplicates("id", keep="last").set_index("id")
-    for role in ("red", "twin", "enciphered"):
-        found = runs.loc[study.model("modern English", data="1k", alien="Latin", role=role).run.id]
-        assert (found.role, found.unique_tokens, runs.unique_tokens[found.parent]) == (role, 1000, 200_000)
-    assert runs.role[study.model("modern English", alien="Latin").run.id] == "red"
-    assert runs.role[study.model("modern English", role="blue").run.id] == "blue"
+
+def test_red_and_blue_are_the_models_that_the_report_scored(study):
+    curves = study["transfers"][0]["curves"]
+    for role in ("red", "blue", "enciphered"):
+        for point in curves[role]:
+            models = [
+                study.model("modern English", data=point["data"], seed=seed, alien="Latin", role=role)
+                for seed in range(3)
+            ]
+            assert sum(model.run.accuracy for model in models) / 3 == pytest.approx(
+                point["accuracy"]["estimate"]
+            )
+    assert study.model("modern English", role="blue").run.equals(
+        study.model("modern English", alien="Latin", role="blue").run
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,6 +75,7 @@ def test_a_model_is_found_by_its_corpus_and_sizes(study):
         ({"corpus": "Latin", "seed": 3}, "seed = 3. It has 0, 1, 2"),
         ({"corpus": "Latin", "alien": "finch"}, "alien = finch. It has none"),
         ({"corpus": "modern English", "role": "red"}, "Name the alien: Latin, noise"),
+        ({"corpus": "Latin", "id": "0" * 20}, "Leave out the rest"),
         ({"id": "0" * 20}, "no finished run"),
     ],
 )
@@ -86,5 +97,10 @@ def test_an_unfinished_study_opens_as_it_stands_and_is_not_written_to(study, tin
     assert partial.findings.loc[["finch"]].equals(study.findings.loc[["finch"]])
     assert partial.transfers.gap.isna().all()
     assert "runs are not finished" in partial._repr_html_()
+    answers = [headline.answer for headline in headlines(dict(partial))]
+    assert answers[1:] == [
+        "No surge was found, but it is open for 2 of 3 corpora.",
+        "These runs cannot tell.",
+    ]
     assert partial.model().run.corpus == "finch"
     assert before == {file: file.stat().st_mtime_ns for file in folder.rglob("*")}

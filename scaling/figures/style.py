@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from scaling.sizes import format_size
 from scaling.wording import metric_name
@@ -26,6 +26,7 @@ BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
 IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "-.", "linewidth": 1.2}
 THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
 PALETTE = sns.color_palette("colorblind")
+PALETTE[8] = (0.2, 0.13, 0.53)  # indigo, since yellow is lost on white
 _MARKERS = "osD^vP<>X"
 _WIDE_FONTS = ("Noto Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "WenQuanYi Zen Hei")
 
@@ -130,7 +131,7 @@ def short(name: str, most: int = 34) -> str:
 def metric_axis(axis: Axis, metric: str) -> None:
     axis.set_label_text(metric_name(metric))
     if "bits" not in metric:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 
 def size_axis(ax: Axes) -> None:

@@ -138,9 +138,10 @@ def plan(
         f"{duration(cost.seconds)} with {cost.devices} {units}. The store will hold about "
         f"{cost.bytes / 1e6:,.0f} MB."
     )
-    for local in planned.transfers:
-        share = f"{len({run for run, *_ in local.runs()})} of those runs, with {len(local.aliens)} aliens."
-        print(f"Transfer to {local.name}: {local.too_small or share}")
+    for name in dict.fromkeys(local.name for local in planned.transfers):
+        tables = [local for local in planned.transfers if local.name == name]
+        aliens = ", ".join(alien.name for local in tables for alien in local.aliens)
+        print(f"Transfer to {name}: {tables[0].too_small or f'from {aliens}.'}")
     if extra:
         most = " or ".join(f"{format_size(size)} {unit}" for unit, size in extra.items())
         print(f"Refining then spends up to {most}.")

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from scaling.errors import InputError, known
 from scaling.figures import style
 from scaling.figures.style import PALETTE, THRESHOLD, Results, drawing, key
+from scaling.training.metrics import in_bits
 from scaling.wording import alien_label, class_words
 
 Pair = dict[str, Any]  # as in results.json
@@ -61,7 +62,7 @@ def plot_red_and_blue(
         ax.set_xlabel("Local training symbols")
         style.metric_axis(ax.yaxis, metric)
         gap = pair["gaps"][metric]["estimate"]
-        gain = f"{gap:.2f} bits saved" if "bits" in metric else f"{100 * gap:+.1f} points"
+        gain = f"{gap:.2f} bits saved" if in_bits(metric) else f"{100 * gap:+.1f} points"
         ax.set_title(f"{style.literal(style.short(alien_label(pair)))}\n{class_words(pair)}, {gain}")
         if legend:
             style.legend_beside(ax, pair_keys([pair]))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from scaling.laws import Curve, Interval
+from scaling.training.metrics import in_bits
 
 TOLERANCE = 0.01  # curves within a point coincide
 
@@ -37,7 +38,7 @@ class Gap:
 
     @classmethod
     def between(cls, red: Colour, blue: Colour, metric: str = "accuracy") -> "Gap":
-        sign = -1 if "bits" in metric else 1
+        sign = -1 if in_bits(metric) else 1
         curve = Curve.from_tallies(red.x, sign * (red.sums[metric] - blue.sums[metric]), red.counts[metric])
         # Where both chose the same runs they agree exactly, but a score is no finer than one symbol.
         grain = np.random.default_rng(0).uniform(-1, 1, curve.replicates.shape) / red.counts[metric].sum()

@@ -12,7 +12,7 @@ from scaling.sizes import format_size
 from scaling.study.loss_law import loss_law
 from scaling.study.plan import Axis
 from scaling.study.points import Ladders, Point, curve
-from scaling.training.metrics import COMPOSITE, STEPS
+from scaling.training.metrics import COMPOSITE, STEPS, in_bits
 
 _MIN_PASSAGES = 3
 
@@ -160,7 +160,7 @@ def _ladder(ladder: list[Point], along: str) -> list[dict[str, Any]]:
         return []
     sizes = [getattr(point, along) for point in ladder]
     intervals = {
-        metric: curve(ladder, sizes, metric).intervals(0, np.inf if "bits" in metric else 1)
+        metric: curve(ladder, sizes, metric).intervals(0, np.inf if in_bits(metric) else 1)
         for metric in ladder[0].records[0].tallies
     }
     return [

@@ -14,7 +14,8 @@ from scaling.study.plan import CorpusPlan, Plan
 from scaling.study.points import Ladders, gather
 from scaling.study.screens import screens
 from scaling.study.store import Store
-from scaling.study.task_scores import field_findings, recalled
+from scaling.study.task_findings import field_findings
+from scaling.study.task_scores import recalled
 from scaling.study.transfers import Comparison, controls
 from scaling.training import Record, Run
 from scaling.wording import at_size

@@ -12,7 +12,7 @@ from scaling.measures.classes import Blue, classify
 from scaling.measures.gaps import TOLERANCE, Colour, Gap, data_saved
 from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, parent_of, plain, searched
 from scaling.training import Record, Run
-from scaling.training.metrics import COMPOSITE, METRICS
+from scaling.training.metrics import COMPOSITE, METRICS, in_bits
 
 _HINDERS = 0.01  # of the loss
 _UNFINISHED = "Its runs have not all finished, or too many of them failed."
@@ -164,7 +164,7 @@ def finalists(records: dict[Run, Record], run: Run) -> list[Record]:
 
 def favoured(records: list[Record], metric: str) -> Record:
     """The one that validation favours in this metric."""
-    return (min if "bits" in metric else max)(records, key=lambda record: record.validated[metric])
+    return (min if in_bits(metric) else max)(records, key=lambda record: record.validated[metric])
 
 
 def _hinders(record: Record) -> bool:
@@ -188,7 +188,7 @@ def _twin(red: Colour, twin: Colour, blue: Colour, gap: Gap) -> dict[str, Any]:
 
 
 def _intervals(curve: Curve, metric: str | None = None) -> list[dict[str, float]]:
-    limits = () if metric is None else (0, np.inf if "bits" in metric else 1)
+    limits = () if metric is None else (0, np.inf if in_bits(metric) else 1)
     return [interval._asdict() for interval in curve.intervals(*limits)]
 
 

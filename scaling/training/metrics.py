@@ -24,6 +24,11 @@ METRICS = (
 _LONGEST_MEAN_WORD = 24  # bytes; beyond this, the script does not put spaces between words
 
 
+def in_bits(metric: str) -> bool:
+    """Then it is a loss, with no upper limit. Every other metric is a share, and more is better."""
+    return metric.startswith("bits_")
+
+
 def tally(scores: Scores, sample: Sample, corpus: Corpus) -> Tallies:
     """Score every task. A composite task succeeds only if the best guess is right at each of its steps.
 

@@ -51,6 +51,15 @@ def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
     assert all(run.seed == run.start.parent.seed for run in plan.runs() if run.start and run.start.parent)
 
 
+def test_a_plan_names_each_local_corpus_once_with_all_its_aliens(saved, scaling, tmp_path):
+    table = 'local = "ours"\naliens = "{}"\nalien_data = "5k"\ntwin = false\nenciphered = false\n'
+    tables = '[[transfer]]\nparams = "3k"\ndata = ["1k"]\n'.join(map(table.format, ["weak", "song"]))
+    shown = scaling("plan", saved("study.toml", STUDY.format(tables)), "--out", tmp_path / "out").stdout
+    assert [line for line in shown.splitlines() if line.startswith("Transfer")] == [
+        "Transfer to ours: from weak, noise, repeated noise, song."
+    ]
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

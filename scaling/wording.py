@@ -79,7 +79,7 @@ def percent(interval: dict[str, float]) -> str:
 
 
 def number(interval: dict[str, float], style: str = ".3f") -> str:
-    return f"{interval['estimate']:{style}} ({interval['low']:{style}} to {interval['high']:{style}})"
+    return f"{interval['estimate']:z{style}} ({interval['low']:z{style}} to {interval['high']:z{style}})"
 
 
 def alien_label(pair: dict[str, Any]) -> str:

@@ -28,7 +28,7 @@ def screen(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) 
                 format_size(at["symbols"]),
                 f"{at['bits_per_symbol']:.3f}",
                 f"{at['shuffled']:.3f}",
-                f"{at['gain']:.1%}",
+                f"{at['gain']:z.1%}",
             ]
             for at in found.growth
         )

@@ -80,6 +80,7 @@ def plot_complexity(
 ) -> Axes:
     """Two-part length as a share of the raw length, with a ring around the least."""
     shown = {name: corpus for name, corpus in chosen(results, corpora).items() if corpus["complexity"]}
+    ring: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "markersize": 12, "linestyle": ""}
     with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
         for name, corpus in shown.items():
             found, look = corpus["complexity"], look_of(results, name)
@@ -87,8 +88,7 @@ def plot_complexity(
                 {end: bits / found["raw_bits"] for end, bits in at["bits"].items()} for at in found["curve"]
             ]
             y = style.band(ax, [at["params"] for at in found["curve"]], shares, **look)
-            ring: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 1.3, "markersize": 12}
-            ax.plot(found["minimum"]["params"], y.min(), "o", color=look["color"], **ring)
+            ax.plot(found["minimum"]["params"], y.min(), color=look["color"], **ring)
         style.size_axis(ax)
         ax.set(xlabel=PARAMS, ylabel="Two-part length / raw length", yscale="log")
         low, high = ax.get_ylim()
@@ -96,7 +96,7 @@ def plot_complexity(
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_locator(NullLocator())
         if legend:
-            style.legend_beside(ax, corpus_keys(results, shown))
+            style.legend_beside(ax, [*corpus_keys(results, shown), key("The least", color="0.25", **ring)])
     return ax
 
 

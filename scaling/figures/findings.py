@@ -100,8 +100,8 @@ def _threshold(ax: Axes, row: int, found: dict[str, Any], tried: list[int], look
     if found["verdict"] == "found":
         hollow = {"markerfacecolor": "white"} if found.get("limits") else {}
         style.dots(ax, [row], [found], **look, **hollow)
-    elif found["verdict"] in ("beyond_range", "below_range"):
-        bound, tip = (found["low"], 1.8 * tried[-1]) if found["low"] else (found["high"], tried[0] / 1.8)
+    elif bound := found["low"] or found["high"]:
+        tip = 1.8 * max(bound, tried[-1]) if found["low"] else tried[0] / 1.8
         arrow = {"arrowstyle": "->", "color": look["color"], "linewidth": 1.3, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", (tip, row), (bound, row), arrowprops=arrow)
         foot: Any = {"marker": "o", "markerfacecolor": "white"} if found.get("limits") else {"marker": "|"}

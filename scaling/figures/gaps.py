@@ -8,6 +8,7 @@ import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
 from scipy.cluster.hierarchy import dendrogram, linkage
 
 from scaling.errors import InputError, known
@@ -32,7 +33,7 @@ def plot_gaps(results: Results, *, ax: Axes | None = None) -> Axes:
     for pair in pairs:
         cell = aliens.index(alien_label(pair)), locals_.index(local_label(pair))
         gaps[cell] = 100 * pair["gap"]["estimate"]
-        words[cell] = f"{gaps[cell]:+.1f}\n{class_words(pair)}"
+        words[cell] = f"{gaps[cell]:+z.1f}\n{class_words(pair)}"
     with drawing(ax, *gaps_size(results)) as ax:
         order, branches = _joined(gaps)
         scale = {"cmap": "rocket_r", "vmin": 0, "vmax": max(np.nanmax(gaps), 2), "cbar_kws": {"label": _GAP}}
@@ -102,7 +103,7 @@ def plot_gap_by_era(results: Results, *, ax: Axes | None = None) -> Axes:
     with drawing(ax, 9, 4.8) as ax:
         for number, local in enumerate(locals_):
             points = [(years[pair["alien"]], pair["gap"]) for pair in dated if local_label(pair) == local]
-            _gaps(ax, points, **look(number), linestyle="")
+            _gaps(ax, points, number, len(locals_), linestyle="")
         # Names stand above the frame, spread out so that near years do not collide.
         names, on_frame = sorted(years, key=years.__getitem__), ax.get_xaxis_transform()
         line = {"arrowstyle": "-", "color": "0.6", "relpos": (0, 0)}
@@ -129,14 +130,12 @@ def plot_gap_by_alien_size(
 ) -> Axes:
     """The enciphered gap along one size, with the other as in the main comparison."""
     [other] = _SWEEPS.keys() - {known(along, _SWEEPS, "size")}
+    pairs = _some(swept_pairs(results), "sweep of `alien_data` or `alien_params`")
     with drawing(ax, 8.5) as ax:
-        for number, pair in enumerate(_some(swept_pairs(results), "sweep of `alien_data` or `alien_params`")):
+        for number, pair in enumerate(pairs):
             main = {"params": pair["params"], "alien_data": pair["pretraining"]["unique_tokens"]}
-            _gaps(
-                ax,
-                [(at[along], at["gap"]) for at in pair["sweep"] if at[other] == main[other]],
-                **look(number),
-            )
+            points = [(at[along], at["gap"]) for at in pair["sweep"] if at[other] == main[other]]
+            _gaps(ax, points, number, len(pairs))
         style.size_axis(ax)
         ax.set(xlabel=_SWEEPS[along], ylabel="Largest gap, enciphered (points)")
         if legend:
@@ -167,8 +166,15 @@ def _in_points(gap: dict[str, Any]) -> dict[str, float]:
     return {end: 100 * gap[end] for end in ("estimate", "low", "high")}
 
 
-def _gaps(ax: Axes, points: Iterable[tuple[float, dict[str, Any]]], **marks: Any) -> None:
+def _gaps(
+    ax: Axes, points: Iterable[tuple[float, dict[str, Any]]], number: int, of: int, **marks: Any
+) -> None:
+    """One of several series, drawn a little to one side so that its intervals hide no other's."""
     points = sorted(points, key=lambda point: point[0])
     y, low, high = style.ends(_in_points(gap) for _, gap in points)
-    ax.errorbar([x for x, _ in points], y, np.abs([y - low, high - y]), **marks, capsize=2)
+    x, spans = [x for x, _ in points], np.abs([y - low, high - y])
+    inches = min(0.08, 0.24 / of) * (number - (of - 1) / 2)
+    aside = ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)
+    for part in ax.errorbar(x, y, spans, **look(number), **marks, capsize=2).get_children():
+        part.set_transform(part.get_transform() + aside)
     ax.axhline(0, **_ZERO)

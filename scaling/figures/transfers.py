@@ -62,7 +62,7 @@ def plot_red_and_blue(
         ax.set_xlabel("Local training symbols")
         style.metric_axis(ax.yaxis, metric)
         gap = pair["gaps"][metric]["estimate"]
-        gain = f"{gap:.2f} bits saved" if in_bits(metric) else f"{100 * gap:+.1f} points"
+        gain = f"{gap:z.2f} bits saved" if in_bits(metric) else f"{100 * gap:+z.1f} points"
         ax.set_title(f"{style.literal(style.short(alien_label(pair)))}\n{class_words(pair)}, {gain}")
         if legend:
             style.legend_beside(ax, pair_keys([pair]))

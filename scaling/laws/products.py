@@ -35,7 +35,8 @@ def explain_surge(step: Curve, tasks: Mapping[int, Curve], bits: Curve | None = 
     also = [name for name, finding in smooth_metrics.items() if finding.verdict == "found"]
 
     def places(k: int) -> str:
-        product = f"at {format_size(size, 2)}" if (size := products[k].estimate) else "nowhere"
+        otherwise = "nowhere" if products[k].verdict == "none" else "may or may not"
+        product = f"at {format_size(size, 2)}" if (size := products[k].estimate) else otherwise
         return f"{k} steps surge at {format_size(surges[k].estimate or 0, 2)}, and their product {product}"
 
     reason = "; ".join(map(places, found)) + ". "

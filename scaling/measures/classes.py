@@ -72,7 +72,8 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
     gap, composite = (Gap.between(red, blue.colour, metric) for metric in ("accuracy", COMPOSITE))
     estimate, low, high = (100 * value for value in gap.interval)
     size = (
-        f"{estimate:.1f} points ({low:.1f} to {high:.1f}) at {format_size(red.x[gap.largest])} local symbols"
+        f"{estimate:z.1f} points ({low:z.1f} to {high:z.1f}) "
+        f"at {format_size(red.x[gap.largest])} local symbols"
     )
     if not gap.claimed and gap.interval.high <= TOLERANCE:
         reason = f"Red does not rise a point above blue: the largest gap is {size}."

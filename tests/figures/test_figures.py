@@ -9,6 +9,7 @@ from matplotlib.text import Text
 
 from scaling import InputError, figures, open_study
 from scaling.report.pictures import sheets
+from scaling.wording import points
 
 SCORE = {"estimate": 0.5, "low": 0.4, "high": 0.7}
 TEXT = "The government of the people — by the people. " * 3
@@ -88,6 +89,28 @@ def test_a_curve_is_drawn_as_measured_in_its_corpus_s_one_colour(tiny):
     expected = study.curves.query("corpus == 'Latin' and along == 'data' and metric == 'accuracy_2'")
     assert line.get_xydata().tolist() == expected[["data", "estimate"]].to_numpy().tolist()
     assert line.get_color() == figures.plot_curves(study, ax=right).lines[1].get_color()
+
+
+def test_a_known_bound_is_drawn_whatever_the_verdict(crowded):
+    corpus = next(iter(crowded["corpora"].values()))
+    unsure = {"verdict": "undetermined", "estimate": None, "high": None}
+    corpora = {str(low): corpus | {"convergence": unsure | {"low": low}} for low in (400, None)}
+    arrow, note = figures.plot_thresholds(crowded | {"corpora": corpora}, ax=Figure().subplots()).texts
+    assert (arrow.xyann, note.get_text()) == ((400, 0), "undetermined")
+
+
+def test_intervals_at_one_size_stand_apart_and_keep_their_values(crowded):
+    ax = figures.plot_gap_by_alien_size(crowded, ax=Figure().subplots())
+    lines = [series.lines[0] for series in ax.containers]
+    assert len({line.get_xdata()[0] for line in lines}) == 1
+    assert len({line.get_transform().transform(line.get_xydata()[0])[0] for line in lines}) == len(lines) > 1
+
+
+def test_a_gap_that_rounds_to_nothing_has_no_minus_sign(crowded):
+    slight = {"estimate": -0.0002, "low": -0.0004, "high": 0.003}
+    pair = crowded["transfers"][0]
+    ax = figures.plot_gaps(crowded | {"transfers": [pair | {"gap": slight}]}, ax=Figure().subplots())
+    assert (ax.texts[0].get_text().split()[0], points(slight)) == ("+0.0", "0.0 (0.0 to 0.3)")
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from scaling.sizes import format_size
+from scaling.training.metrics import in_bits
 from scaling.wording import metric_name
 
 Results = Mapping[str, Any]  # as in results.json
@@ -130,7 +131,7 @@ def short(name: str, most: int = 34) -> str:
 
 def metric_axis(axis: Axis, metric: str) -> None:
     axis.set_label_text(metric_name(metric))
-    if "bits" not in metric:
+    if not in_bits(metric):
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 

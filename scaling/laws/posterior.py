@@ -116,9 +116,9 @@ class Posterior:
         return self.level + self.scale * self.family.shapes(self.cube, self.evidence.place(sizes))
 
     def line(self) -> dict[str, list[float]]:
-        """The median curve over the measured sizes, to draw."""
+        """The median accuracy over the measured sizes, to draw."""
         sizes = self.evidence.size(np.linspace(0, 1, 60))
-        return {"x": sizes.tolist(), "y": np.median(self(sizes), 0).tolist()}
+        return {"x": sizes.tolist(), "y": np.median(self(sizes), 0).clip(0, 1).tolist()}
 
 
 def _extent(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -89,15 +89,13 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
         reason = f"The largest gap is {size}, and the intervals allow {' or '.join(allowed)}. Add seeds."
         return {"class": "undetermined", "at_least": False, "allowed": allowed, "reason": reason}
 
-    landmark = (
-        "blue's surge" if blue.surge.estimate else "where blue's composite accuracy lifts off (a stand-in)"
-    )
-    landmark += f", at {format_size(blue.threshold, 2)}"
+    landmark = f"{format_size(blue.threshold, 2)}, where blue's composite accuracy "
+    landmark += "surges" if blue.surge.estimate else "lifts off (a stand-in for a surge)"
     plateau = "blue's plateau" if blue.has_plateau else "blue's best (a stand-in for a plateau)"
     reason = (
         f"The largest gap is {size}. "
         + {
-            "weak": f"Red gains nothing on composite tasks from {landmark}."
+            "weak": f"Red gains under a point on composite tasks from {landmark}."
             if len(red.x) > 1
             else "One size tells no more.",
             "medium": f"Red still gains on composite tasks at {landmark}.",

@@ -16,8 +16,6 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         loader=jinja2.PackageLoader("scaling.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {
         "answer": wording.answer,

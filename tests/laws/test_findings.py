@@ -210,3 +210,8 @@ def test_leads_point_to_where_the_doubt_is():
     assert DATA[4] < max(leads, key=leads.get) < DATA[5]
     assert min(converges(np.linspace(0.3, 0.6, 7)).leads) > SIZES[-1]
     assert max(converges([0.8] * 7).leads) < SIZES[0]
+
+
+def test_the_fit_of_a_task_that_never_succeeds_is_not_negative():
+    fit = find_emergence(measured(DATA, np.zeros(len(DATA)), 0)).details["fit"]
+    assert 0 <= min(fit["y"]) <= max(fit["y"]) < 1e-3

@@ -1,5 +1,6 @@
 """The page in a real browser, as wide as a laptop and as narrow as a phone."""
 
+import re
 import shutil
 
 import pytest
@@ -67,3 +68,18 @@ def test_with_twenty_corpora_the_first_screen_has_every_answer(visit, crowded, s
     last = answers.last.bounding_box()
     assert last["y"] + last["height"] < screen["height"]
     assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+
+
+def test_a_transfer_table_fits_a_laptop_and_has_only_the_columns_that_were_measured(visit, crowded, saved):
+    full = crowded["transfers"][0] | {"class": "identical", "at_least": True}
+    bare = full | {"local": "another", "twin": None, "enciphered": None}
+    page, _ = visit(saved("report.html", render(crowded | {"transfers": [full, bare]}, [])))
+    for table, last in zip(page.locator(".dense").all(), ["Enciphered", "Local data saved"], strict=True):
+        heads = table.locator("thead th").all_inner_texts()
+        assert (heads[-1], len(heads)) == (last, table.locator("tbody tr > *").count())
+        assert table.evaluate("table => table.offsetWidth <= table.parentElement.clientWidth")
+
+
+def test_no_two_sentences_run_together(visit, tiny):
+    text = visit(tiny / "report.html")[0].inner_text("body")
+    assert re.findall(r"[a-z]\.[A-Z][a-z]", text) == []

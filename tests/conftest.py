@@ -1,6 +1,7 @@
 import copy
 import json
 import os
+import signal
 import subprocess
 import sys
 from itertools import cycle
@@ -26,6 +27,12 @@ def cache(tmp_path_factory):
     os.environ |= dict.fromkeys(["AWS_ENDPOINT_URL_S3", "TENSORSTORE_GCS_HTTP_URL"], "http://127.0.0.1:1")
     os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "GOOGLE_AUTH_TOKEN_FOR_TESTING": "none"}
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c():
+    """A shell's background jobs ignore it, and so would every process that a test starts and interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -55,7 +55,8 @@ class Recipe:
         rate *= max(1, 200 / shape.params) ** 0.75  # with a width of 2, only large weights give sharp odds
         # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
         repeated = 1 - unique_tokens / tokens if tokens else 1
-        against_memorising = 0.005 * repeated * (shape.params / unique_tokens) ** 0.75
+        # It grows with size only so far: any more, and a model forgets faster than it learns.
+        against_memorising = 0.005 * repeated * (min(shape.params, 90_000) / unique_tokens) ** 0.75
         against_growth = min(0.001, per_step / (4 * length))
         return cls(
             batch=batch,

@@ -26,6 +26,15 @@ def test_loss_comes_within_two_percent_of_a_markov_chains_entropy_rate(chain, ch
     assert record.row()["bits_per_symbol"] == pytest.approx(chain.entropy_rate(), rel=0.02)
 
 
+def test_a_model_too_large_for_its_data_does_as_well_as_one_that_fits():
+    english = load_corpus("modern-english")
+    fitting, large = (
+        train(Run.plan(split(english), Shape.of_size(size), unique_tokens=16_000, scoring=QUICK), english)[0]
+        for size in (50_000, 200_000)
+    )
+    assert large.row()["bits_per_symbol"] < fitting.row()["bits_per_symbol"] + 0.1
+
+
 @pytest.mark.parametrize("sizes", [{"unique_tokens": 1000}, {"unique_tokens": 64_000}, {"tokens": 200_000}])
 def test_noise_is_never_predicted_better_than_its_entropy(sizes):
     noise = load_corpus(Source(markov=MarkovSource(order=0, alphabet=4)))

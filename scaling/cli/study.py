@@ -138,8 +138,7 @@ def plan(
         f"{duration(cost.seconds)} with {cost.devices} {units}. The store will hold about "
         f"{cost.bytes / 1e6:,.0f} MB."
     )
-    for name in dict.fromkeys(local.name for local in planned.transfers):
-        tables = [local for local in planned.transfers if local.name == name]
+    for name, tables in planned.transfers_by_local().items():
         aliens = ", ".join(alien.name for local in tables for alien in local.aliens)
         print(f"Transfer to {name}: {tables[0].too_small or f'from {aliens}.'}")
     if extra:

@@ -62,7 +62,7 @@ def screen(corpus: Corpus) -> Screen:
     if structured:
         reason = f"Long repeats apart, {measured} compress {gain:.1%} better than when shuffled"
         if len(growth) > 1 and 0 < growth[0]["gain"] < gain:
-            reason += f", up from {growth[0]['gain']:z.1%} at {format_size(growth[0]['symbols'])}"
+            reason += f", up from {growth[0]['gain']:.1%} at {format_size(growth[0]['symbols'])}"
         return Screen("structured", f"{reason}.", share, growth)
     if share >= _SOME_REPEATS or echoed >= _MANY_ECHOES:
         reason = f"{echoed:.0%} of it repeats what came before, and the rest shows no structure."

@@ -61,6 +61,11 @@ class Plan:
     precision: Precision = "float32"
     keep: str = "auto"
 
+    def transfers_by_local(self) -> dict[str, list[LocalPlan]]:
+        """A local corpus has a plan for each table that names it."""
+        names = dict.fromkeys(local.name for local in self.transfers)
+        return {name: [local for local in self.transfers if local.name == name] for name in names}
+
     def runs(self) -> dict[Run, str]:
         """Every distinct run, with the name of its corpus."""
         return self._runs

@@ -56,8 +56,8 @@ def status(plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
         }
 
     by_corpus = {name: count({cell.run for cell in corpus.cells}) for name, corpus in plan.corpora.items()}
-    for name in dict.fromkeys(local.name for local in plan.transfers):
-        runs = {run for local in plan.transfers if local.name == name for run, *_ in local.runs()}
+    for name, tables in plan.transfers_by_local().items():
+        runs = {run for local in tables for run, *_ in local.runs()}
         by_corpus[f"transfer to {name}"] = count(runs)
     return count(set(plan.runs())) | {"corpora": by_corpus}
 

@@ -8,6 +8,7 @@ import typer
 
 from scaling import __version__
 from scaling.cli import achievement, compare, compression, corpus, jobs, signals, study, tables, train
+from scaling.cli.interrupts import resend_discarded_signals
 from scaling.cli.terminal import say
 from scaling.errors import InputError
 
@@ -45,6 +46,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal's encoding lacks
+    resend_discarded_signals()
     try:
         app(prog_name="scaling")
     except InputError as error:

@@ -41,7 +41,7 @@ ENCIPHERED = _candidates(
     (0.3, False, 0.3),
     (0.6, False, 0.2),
     (1, False, 0.2),
-    (1, False, 0.02),
+    (1, False, 0),
 )
 
 
@@ -72,3 +72,17 @@ def inherit(
         return new
 
     return replace(fresh, weights=jax.tree.map_with_path(blend, fresh.weights, alien.weights))
+
+
+def without_key(fresh: "Network", other: "Network") -> "Network":
+    """With the input embeddings of `other`, an untrained model of another seed.
+
+    An alien of the same seed began with `fresh`'s, and its own stay near them. Wherever a symbol has one
+    place in both alphabets, they would tell which is which.
+    """
+    import jax
+
+    def choose(path: jax.tree_util.KeyPath, own: Any, others: Any) -> Any:
+        return others if "embed_VxD" in jax.tree_util.keystr(path) else own
+
+    return replace(fresh, weights=jax.tree.map_with_path(choose, fresh.weights, other.weights))

@@ -21,7 +21,7 @@ from scaling.models.arithmetic import Arithmetic
 from scaling.models.network import Network
 from scaling.storage import Folder
 from scaling.training import checkpoints, schedule
-from scaling.training.inheritance import Candidate, inherit, shared_symbols
+from scaling.training.inheritance import Candidate, inherit, shared_symbols, without_key
 from scaling.training.lanes import Lanes, Leg
 from scaling.training.metrics import summarise, tally
 from scaling.training.run import Record, Run, Trial
@@ -111,13 +111,10 @@ class Training:
         fresh, corpus = self._fresh, self.job.corpus
         if how is None:
             return fresh.weights
-        if self.job.parent:
-            alien, its_corpus = self.job.parent
-        else:
-            alien, its_corpus = (
-                Network.fresh(fresh.shape, fresh.alphabet, _OTHER_SEED + self.run.seed),
-                corpus,
-            )
+        untrained = Network.fresh(fresh.shape, fresh.alphabet, _OTHER_SEED + self.run.seed)
+        alien, its_corpus = self.job.parent or (untrained, corpus)
+        if self.run.start and self.run.start.enciphered:
+            fresh = without_key(fresh, untrained)
         return inherit(fresh, alien, shared_symbols(its_corpus, corpus), how).weights
 
     def _begin(self, how: Candidate | None) -> _Learner:

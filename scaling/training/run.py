@@ -42,6 +42,11 @@ class Start:
     candidates: tuple[Candidate, ...]
     score_first: bool = False  # whether to score the whole parent too, before any local data
 
+    @property
+    def enciphered(self) -> bool:
+        """Whether it is never told which of the parent's symbols is which."""
+        return not any(how.embeddings for how in self.candidates)
+
 
 @dataclass(frozen=True)
 class Run:

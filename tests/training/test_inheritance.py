@@ -1,4 +1,5 @@
 from dataclasses import replace
+from string import ascii_letters
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from scaling.data import Sample, load_corpus, split
 from scaling.models import Shape
 from scaling.storage import Folder
-from scaling.training import Run, Scoring
+from scaling.training import Run, Scoring, Tuning
 from scaling.training.inheritance import AS_WRITTEN, ENCIPHERED, Candidate, inherit, shared_symbols
 from scaling.training.packs import train
 from scaling.training.run import Start
@@ -38,6 +39,21 @@ def test_embeddings_follow_their_symbols_and_keeping_nothing_is_a_fresh_start(pr
     theirs, ours = alien.predict(symbols), whole.predict(order[symbols])[order]
     assert ours / ours.sum() == pytest.approx(theirs, abs=1e-4)
     assert np.array_equal(nothing.score(Sample.of(symbols)).bits, fresh.score(Sample.of(symbols)).bits)
+
+
+def test_an_enciphered_run_cannot_recognise_symbols_by_their_first_embeddings(make_text):
+    """It has its parent's seed and alphabet, and here learns too slowly to move from its start."""
+    corpus = make_text("".join(np.random.default_rng(0).choice(list(ascii_letters), 20_000)))
+    first = Run.plan(split(corpus), SHAPE, tokens=20_000, scoring=SCORING)
+    alien = train(first, corpus)[1]
+    still = Run.plan(split(corpus), SHAPE, tokens=20_000, tuning=Tuning(learning_rate_scale=1e-6))
+
+    def likeness(candidates):
+        red = train(replace(still, start=Start(first, candidates)), corpus, parent=(alien, corpus))[1]
+        return np.corrcoef(red.embeddings("input").ravel(), alien.embeddings("input").ravel())[0, 1]
+
+    assert abs(likeness(ENCIPHERED)) < 0.2
+    assert likeness(AS_WRITTEN) > 0.8
 
 
 def test_a_race_keeps_a_good_parent_costs_little_and_resumes(pretrained, chain_corpus, tmp_path):

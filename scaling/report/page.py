@@ -39,4 +39,13 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         cautions=list(wording.cautions(results)),
         axis_words=wording.AXES[results["axis"]],
         label=wording.label,
+        labels=_labels(results),
     )
+
+
+def _labels(results: dict[str, Any]) -> dict[str, str]:
+    """By name, for every corpus that is swept or compared."""
+    labels = {}
+    for pair in results["transfers"]:
+        labels |= {pair["alien"]: wording.alien_label(pair), pair["local"]: wording.local_label(pair)}
+    return labels | {name: wording.label(name, corpus) for name, corpus in results["corpora"].items()}

@@ -83,3 +83,13 @@ def test_a_transfer_table_fits_a_laptop_and_has_only_the_columns_that_were_measu
 def test_no_two_sentences_run_together(visit, tiny):
     text = visit(tiny / "report.html")[0].inner_text("body")
     assert re.findall(r"[a-z]\.[A-Z][a-z]", text) == []
+
+
+def test_on_a_phone_every_screening_can_be_read_whole_and_synthetic_corpora_say_so(visit, crowded, saved):
+    corpora = crowded["corpora"]
+    planted = corpora["Corpus 1"] | {"about": corpora["Corpus 1"]["about"] | {"synthetic": True}}
+    results = crowded | {"corpora": corpora | {"Corpus 1": planted}}
+    page, _ = visit(saved("report.html", render(results, [])), SCREENS[1])
+    boxes = [reason.bounding_box() for reason in page.locator(".screens .prose").all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= SCREENS[1]["width"]
+    assert page.locator(".screens th").all_inner_texts()[1:3] == ["Corpus 1 (synthetic)", "Corpus 2"]

@@ -22,6 +22,8 @@ from scaling.wording import metric_name
 
 Results = Mapping[str, Any]  # as in results.json
 
+_LEAST_SPAN = 0.001  # of an axis of accuracy; on less, a fit's rounding would look like a surge
+
 FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
 BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
 IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "-.", "linewidth": 1.2}
@@ -133,6 +135,9 @@ def metric_axis(axis: Axis, metric: str) -> None:
     axis.set_label_text(metric_name(metric))
     if not in_bits(metric):
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
+        if np.isfinite(low := axis.get_data_interval()[0]):
+            axis.set_data_interval(low, low + _LEAST_SPAN)  # it only ever widens
+            axis.axes.autoscale_view()
 
 
 def size_axis(ax: Axes) -> None:

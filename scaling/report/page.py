@@ -45,7 +45,7 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
 
 def _labels(results: dict[str, Any]) -> dict[str, str]:
     """By name, for every corpus that is swept or compared."""
-    labels = {}
+    labels: dict[str, str] = {}
     for pair in results["transfers"]:
         labels |= {pair["alien"]: wording.alien_label(pair), pair["local"]: wording.local_label(pair)}
     return labels | {name: wording.label(name, corpus) for name, corpus in results["corpora"].items()}

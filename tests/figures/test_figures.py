@@ -1,3 +1,4 @@
+import copy
 import io
 from itertools import combinations
 
@@ -137,3 +138,14 @@ def test_scores_are_at_a_size_that_the_corpora_shown_share(tiny, corpora, size):
 def test_what_a_study_lacks_is_refused_by_name(tiny, plot, given, message):
     with pytest.raises(InputError, match=message):
         plot(open_study(tiny), *given, ax=Figure().subplots())
+
+
+def test_a_curve_that_is_nil_throughout_is_drawn_flat(crowded):
+    results = copy.deepcopy(crowded)
+    corpus = results["corpora"]["Corpus 1"]
+    for point in corpus["curves"]["data"]:
+        point["accuracy_4"] = dict.fromkeys(SCORE, 0.0)
+    corpus["emergence"] = {"fit": {"x": [250, 8000], "y": [0, 3e-6]}}
+    ax = figures.plot_fitted(results, "Corpus 1", "accuracy_4", "data", ax=Figure().subplots())
+    low, high = ax.get_ylim()
+    assert 3e-6 / (high - low) < 0.01

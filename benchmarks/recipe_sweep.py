@@ -21,6 +21,7 @@ CELLS = [
     ("modern-english", 12_000, 1_000, None),
     ("modern-english", 50_000, 16_000, None),
     ("modern-english", 200_000, 16_000, None),
+    ("older-english", 50_000, 64_000, None),
     ("vulgate", 800, 256_000, None),
     ("vulgate", 12_000, 64_000, None),
     ("shakespeare", 800, None, 2_000_000),

@@ -55,8 +55,10 @@ class Recipe:
         rate *= max(1, 200 / shape.params) ** 0.75  # with a width of 2, only large weights give sharp odds
         # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
         repeated = 1 - unique_tokens / tokens if tokens else 1
-        # It grows with size only so far: any more, and a model forgets faster than it learns.
-        against_memorising = 0.005 * repeated * (min(shape.params, 90_000) / unique_tokens) ** 0.75
+        # Too much, in a step or over a pass of the data, and a model forgets faster than it learns.
+        in_a_step = 0.005 * repeated * (min(shape.params, 90_000) / unique_tokens) ** 0.75
+        in_a_pass = (shape.params / unique_tokens) ** 0.25 / 3
+        against_memorising = min(in_a_step, in_a_pass * per_step / unique_tokens)
         against_growth = min(0.001, per_step / (4 * length))
         return cls(
             batch=batch,

@@ -84,7 +84,7 @@ def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Pro
     seen_all = step * run.tokens_per_step >= run.unique_tokens
     if progress.cooldown or not seen_all or step - progress.improved_step < wait:
         return progress
-    # A model that is getting worse is overfitting, and a lower rate would only help it to.
-    overfitting = progress.best_step < progress.checks[-2][0]
+    # A model that is getting worse by more than noise is overfitting, and a lower rate would only help it to.
+    overfitting = bits > min(earlier for _, earlier in progress.checks) + enough
     last = step if overfitting else min(math.ceil(step * (1 + _COOLDOWN)), run.recipe.steps)
     return replace(progress, cooldown=(step, last))

@@ -38,9 +38,10 @@ def test_a_model_too_large_for_its_data_does_as_well_as_one_that_fits():
 
 def test_a_run_of_many_steps_in_a_pass_is_not_held_back_by_its_weight_decay():
     english = load_corpus("older-english")
-    plan = partial(Run.plan, split(english), Shape.of_size(50_000), unique_tokens=64_000, scoring=QUICK)
+    scoring = Scoring(validation=2000, test=32_000)
+    plan = partial(Run.plan, split(english), Shape.of_size(50_000), unique_tokens=64_000, scoring=scoring)
     rule, half = (train(plan(tuning=Tuning(weight_decay_scale=scale)), english)[0] for scale in (1, 0.5))
-    assert rule.validated["bits_per_symbol"] < half.validated["bits_per_symbol"] + 0.06
+    assert rule.row()["bits_per_symbol"] < half.row()["bits_per_symbol"] + 0.05
 
 
 @pytest.mark.parametrize("sizes", [{"unique_tokens": 1000}, {"unique_tokens": 64_000}, {"tokens": 200_000}])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from scaling.data import split
@@ -11,7 +13,7 @@ def cooling_steps(corpus, last_losses):
     progress = schedule.Progress()
     for step, bits in zip((800, 1000, 1200, 1400, 1600), (2.1, 2.0, *last_losses), strict=True):
         assert not progress.cooldown
-        progress = schedule.after_check(run, progress, bits, alphabet=64)
+        progress = schedule.after_check(run, replace(progress, step=step), bits, alphabet=64)
     first, last = progress.cooldown
     return last - first
 

@@ -77,7 +77,7 @@ class _Learner:
 
     @property
     def best_bits(self) -> float:
-        return math.inf if self.diverged else min(bits for _, bits in self.progress.checks)
+        return math.inf if self.diverged else self.progress.best_bits
 
 
 class Training:

@@ -30,6 +30,10 @@ class Progress:
         return min(self.checks, key=lambda check: check[1], default=(0, 0.0))[0]
 
     @property
+    def best_bits(self) -> float:
+        return min(bits for _, bits in self.checks)
+
+    @property
     def converged(self) -> bool:
         return self.cooldown is not None and self.step >= self.cooldown[1]
 
@@ -85,6 +89,6 @@ def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Pro
     if progress.cooldown or not seen_all or step - progress.improved_step < wait:
         return progress
     # A model that is getting worse by more than noise is overfitting, and a lower rate would only help it to.
-    overfitting = bits > min(earlier for _, earlier in progress.checks) + enough
+    overfitting = bits > progress.best_bits + enough
     last = step if overfitting else min(math.ceil(step * (1 + _COOLDOWN)), run.recipe.steps)
     return replace(progress, cooldown=(step, last))

@@ -21,6 +21,7 @@ from scaling.paths import STUDY_MARKER, SYSTEM_FILES
 from scaling.storage import Folder, fingerprint, unseal
 from scaling.study.plan import Plan
 from scaling.training import Record, Run, checkpoints
+from scaling.training.ids import check_id
 from scaling.training.run import Precision
 from scaling.wording import slug
 
@@ -82,12 +83,16 @@ class Store:
 
     def keep_plan(self, plan: Plan) -> None:
         self._kept.write_json("precision.json", plan.precision)
-        self._kept.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json"))
+        ids = sorted(run.id for run in plan.runs())
+        self._kept.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json") | {"ids": ids})
 
     def plan(self) -> Plan:
         if (value := unseal(self._kept.read("plan.json"))) is None:
             raise DamagedError(f"{self._kept / 'plan.json'} is damaged. Run the study again to restore it.")
-        return _PLAN.validate_python(value)
+        plan = _PLAN.validate_python(value)
+        for run_id, stored in zip(sorted(run.id for run in plan.runs()), value.get("ids", ()), strict=False):
+            check_id(run_id, stored)
+        return plan
 
     def precision(self) -> Precision | None:
         """That of the study as it was last run, if any of it has been finished."""

@@ -5,12 +5,14 @@ and two workers that train the same run cannot spoil each other's files.
 """
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from scaling.errors import DamagedError
 from scaling.models import Shape
 from scaling.storage import Folder, unseal
 
@@ -24,12 +26,7 @@ _LATEST = "latest.json"
 
 def save(folder: Folder, tree: Any) -> str:
     """Returns the digest. The vector's attribute `layout` lists each array's name and shape, in order."""
-    import jax
-
-    leaves = [
-        (jax.tree_util.keystr(path, simple=True, separator="."), np.asarray(leaf))
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    ]
+    leaves = [(name, np.asarray(leaf)) for name, leaf in _by_name(tree).items()]
     vector = np.concatenate([leaf.reshape(-1).view(np.float32) for _, leaf in leaves])
     layout = [[name, list(leaf.shape)] for name, leaf in leaves]
     array = folder.create_array(digest := _digest(vector), vector.dtype, vector.shape, layout=layout)
@@ -45,23 +42,38 @@ def read(folder: Folder, digest: str) -> np.ndarray:
     return vector
 
 
-def load(folder: Folder, digest: str, like: Tree) -> Tree:
-    """The saved values, in the structure of `like`."""
+def load(folder: Folder, digest: str) -> dict[str, np.ndarray]:
+    """The saved arrays, by name."""
+    vector, metadata = read(folder, digest), folder.read_json(f"{digest}/zarr.json")
+    try:
+        names, shapes = zip(*metadata["attributes"]["layout"], strict=True)
+        parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+        return {name: part.reshape(shape) for name, part, shape in zip(names, parts, shapes, strict=True)}
+    except (KeyError, TypeError, ValueError) as error:
+        raise folder.damaged() from error
+
+
+def restore(saved: dict[str, np.ndarray], like: Tree, folder: Folder) -> Tree:
+    """The arrays, each under its own name in the structure of `like`. Names and shapes must all agree."""
     import jax
 
-    leaves, structure = jax.tree.flatten(like)
-    parts = np.split(read(folder, digest), np.cumsum([leaf.size for leaf in leaves])[:-1])
-    return jax.tree.unflatten(
-        structure,
-        [part.view(leaf.dtype).reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)],
-    )
+    wanted = _by_name(like)
+    theirs, ours = ({(name, leaf.shape) for name, leaf in arrays.items()} for arrays in (saved, wanted))
+    if theirs != ours:
+        stored, expected = (
+            ", ".join(f"{name} {list(shape)}" for name, shape in sorted(only)) or "nothing"
+            for only in (theirs - ours, ours - theirs)
+        )
+        raise DamagedError(f"{folder} does not fit the model: it holds {stored} in place of {expected}.")
+    leaves = [saved[name].view(leaf.dtype) for name, leaf in wanted.items()]
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
 def load_network(folder: Folder, digest: str, shape: Shape, alphabet: int) -> "Network":
     from scaling.models.network import Network
 
     blank = Network.blank(shape, alphabet)
-    return replace(blank, weights=load(folder, digest, blank.weights))
+    return replace(blank, weights=restore(load(folder, digest), blank.weights, folder))
 
 
 def save_progress(folder: Folder, tree: Any, notes: dict[str, Any]) -> None:
@@ -77,7 +89,16 @@ def load_progress(folder: Folder, like: Callable[[], Tree]) -> tuple[Tree, dict[
         return None
     if (latest := unseal(content)) is None:
         raise folder.damaged()
-    return load(folder, latest["digest"], like()), latest["notes"]
+    return restore(load(folder, latest["digest"]), like(), folder), latest["notes"]
+
+
+def _by_name(tree: Any) -> dict[str, Any]:
+    import jax
+
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
 
 
 def _digest(vector: np.ndarray) -> str:

@@ -1,6 +1,6 @@
 """A run's spec, which decides its result, and the record that it leaves."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from scaling.errors import InputError
 from scaling.models import Shape
 from scaling.sizes import parse_size
 from scaling.storage import fingerprint
+from scaling.training.ids import check_id, hashed_spec
 from scaling.training.inheritance import Candidate
 from scaling.training.metrics import Tallies, summarise
 from scaling.training.recipe import Recipe, Tuning
@@ -117,7 +118,7 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return fingerprint({key: value for key, value in asdict(self).items() if value is not None})
+        return fingerprint({key: value for key, value in hashed_spec(self).items() if value is not None})
 
     @property
     def parent(self) -> "Run | None":
@@ -165,10 +166,12 @@ class Record:
 
     @classmethod
     def from_json(cls, value: Any) -> "Record":
-        return _RECORD.validate_python(value)
+        record = _RECORD.validate_python(value)
+        check_id(record.run.id, value.get("id"))
+        return record
 
     def to_json(self) -> Any:
-        return asdict(self)
+        return {"id": self.run.id, **_RECORD.dump_python(self, mode="json")}
 
     @property
     def failed(self) -> bool:

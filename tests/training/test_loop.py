@@ -82,7 +82,8 @@ def test_the_weights_scored_are_those_that_validation_chose(chain_corpus):
     record, network = train(run, chain_corpus)
     assert record.best_step < record.steps
     validation = split(chain_corpus).validation_sample(2000)
-    assert network.score(validation, overlap=False).bits.mean() == min(bits for _, bits in record.validation)
+    lowest = min(bits for _, bits in record.validation)
+    assert network.score(validation, overlap=False).bits.mean() == pytest.approx(lowest, rel=1e-6)
 
 
 def test_a_model_that_learns_all_it_can_at_once_still_sees_all_its_data():

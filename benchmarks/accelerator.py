@@ -1,8 +1,11 @@
-"""Symbols a second and utilisation on JAX's default device, from 100k to 100M parameters. It needs no Ray.
+"""Converged runs a second, compile time, symbols a second and utilisation on JAX's default device. It needs
+no Ray.
 
-Each line is measured in a process of its own, through the real trainer and on synthetic data, and is left
-out if it would pass the deadline. Utilisation is model FLOPs over the device's best matmul rate in the same
-run, and over its datasheet's rate where that is known. Set --profile for a trace of each line.
+Each line is measured in a process of its own, through the real trainer, with no compile cache and on
+synthetic data, and is left out if it would pass the deadline. Batches are the recipe's own, for 20 symbols a
+parameter. Utilisation is model FLOPs over the device's best matmul rate in the same run, and over its
+datasheet's rate where that is known. On a CPU it keeps to one core and to 10M parameters. Set --profile for a
+trace of each line.
 """
 
 import argparse
@@ -14,6 +17,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from machine import pin
+
 SIZES = (100_000, 100_000_000, 1_000_000, 10_000_000)  # the two with aims come first
 PACKED = {100_000: 64, 1_000_000: 16}
 DATASHEET = {
@@ -23,8 +28,7 @@ DATASHEET = {
     "TPU v5 lite": 197e12,
     "TPU v6 lite": 918e12,
 }
-DEADLINE, MOST_FOR_A_LINE, TIMED_SECONDS = 460, 110, 3
-ALPHABET, SYMBOLS_IN_A_CPU_STEP = 96, 1024
+MOST_FOR_A_LINE, TIMED_SECONDS, ALPHABET = 240, 3, 96
 
 
 def matmul_rate() -> dict:
@@ -40,55 +44,104 @@ def matmul_rate() -> dict:
     return {"device": jax.devices()[0].device_kind, "rate": 2 * size**3 / min(times), "jax": jax.__version__}
 
 
-def ours(params: int, width: int, profile: str | None) -> dict:
+def compile_seconds(jobs: list, width: int, long: bool):
+    """The layout, and the time to compile its programs, which the trainer then finds ready."""
+    from scaling.training.devices import Devices
+    from scaling.training.layout import layouts
+    from scaling.training.loop import with_best_kernel
+    from scaling.training.programs import compile_programs
+    from scaling.training.state import PopulationConfig
+
+    [layout] = set(layouts({job.run: ALPHABET for job in jobs}, packed=width > 1).values())
+    layout = replace(layout, long=layout.long or long)
+    config, warning = with_best_kernel(PopulationConfig.of(layout, width, Devices()), jobs)
+    if warning:
+        print(warning, file=sys.stderr)
+    began = time.perf_counter()
+    for program in compile_programs(config).values():
+        program.result()
+    return layout, time.perf_counter() - began
+
+
+def planned(params: int, context: int, **options):
     import jax
 
     from scaling.data import MarkovSource, Source, load_corpus, split
     from scaling.models import Shape
-    from scaling.training import Run, Scoring
-    from scaling.training.devices import Devices
-    from scaling.training.loop import Job
-    from scaling.training.packs import train_pack
+    from scaling.training import Run
 
-    on_cpu = jax.default_backend() == "cpu"
     corpus = load_corpus(Source(markov=MarkovSource(order=1, alphabet=ALPHABET, symbols=500_000)))
-    shape = Shape.of_size(params, 64 if params in PACKED else 512)
-    run = Run.plan(split(corpus), shape, tokens=20 * params, scoring=Scoring(validation=100, test=100))
-    batch = min(run.recipe.batch, SYMBOLS_IN_A_CPU_STEP // shape.context) if on_cpu else run.recipe.batch
-    run = replace(run, recipe=replace(run.recipe, batch=batch)).in_precision(
-        "float32" if on_cpu else "bfloat16"
-    )
+    run = Run.plan(split(corpus), Shape.of_size(params, context), **options)
+    return run.in_precision("float32" if jax.default_backend() == "cpu" else "bfloat16"), corpus
 
-    def train(steps: int) -> list:
-        jobs = [
-            Job(replace(run, seed=seed, recipe=replace(run.recipe, steps=steps)), corpus)
-            for seed in range(width)
-        ]
-        return [trained.record for trained in train_pack(jobs, Devices(), width)]
 
-    first = 1 if on_cpu else 16
+def converged() -> dict:
+    """Whole runs, from their samples to their records."""
+    from scaling.training import Scoring
+    from scaling.training.devices import Devices
+    from scaling.training.loop import train_population
+    from scaling.training.trials import Job
+
+    run, corpus = planned(12_000, 64, unique_tokens=16_000, scoring=Scoring(validation=8000, test=32_000))
+    width, count = (1, 16) if Devices().platform == "cpu" else (1024, 2048)
+    jobs = [Job(replace(run, seed=seed), corpus) for seed in range(count)]
+    layout, compiling = compile_seconds(jobs, width, long=False)
+    began = time.perf_counter()
+    steps = sum(trained.record.steps for _, trained in train_population(jobs, Devices(), width, layout))
+    return {
+        "runs": count / (time.perf_counter() - began),
+        "steps": steps / count,
+        "width": width,
+        "compiling": compiling,
+    }
+
+
+def steps(params: int, width: int, profile: str | None) -> dict:
+    import jax
+
+    from scaling.training import Scoring
+    from scaling.training.devices import Devices
+    from scaling.training.loop import train_population
+    from scaling.training.trials import Job
+
+    context, scoring = 64 if params in PACKED else 512, Scoring(validation=100, test=100)
+    run, corpus = planned(params, context, tokens=20 * params, scoring=scoring)
+
+    def jobs(count: int) -> list:
+        recipe = replace(run.recipe, steps=count)
+        return [Job(replace(run, seed=seed, recipe=recipe), corpus) for seed in range(width)]
+
+    def train(count: int) -> list:
+        return [trained.record for _, trained in train_population(jobs(count), Devices(), width, layout)]
+
+    # A real run of 100M parameters is long enough to be autotuned.
+    layout, compiling = compile_seconds(jobs(1), width, long=params >= 100_000_000)
+    first = 1 if Devices().platform == "cpu" else 4
     records = train(first)
-    if (times := round(TIMED_SECONDS / sum(record.train_seconds for record in records))) > 1 or profile:
+    if (times := round(TIMED_SECONDS / sum(record.train_seconds for record in records))) > 1 or first > 1:
         with jax.profiler.trace(f"{profile}/{params}x{width}") if profile else nullcontext():
             records = train(first * max(1, times))
-    speed = sum(record.tokens for record in records) / sum(record.train_seconds for record in records)
-    facts = {
-        "speed": speed,
-        "flops": shape.flops_per_token(ALPHABET),
+    return {
+        "speed": sum(record.tokens for record in records) / sum(record.train_seconds for record in records),
+        "compiling": compiling,
+        "flops": run.shape.flops_per_token(ALPHABET),
         "attention": records[0].environment["attention"],
+        "model": vars(run.shape) | {"batch": run.recipe.batch, "alphabet": ALPHABET},
     }
-    return facts | {"model": vars(shape) | {"batch": batch, "alphabet": ALPHABET}}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has PyTorch")
     parser.add_argument("--profile", help="a folder for traces")
-    parser.add_argument("--line", nargs=2, type=int, help=argparse.SUPPRESS)
-    arguments, ends = parser.parse_args(), time.monotonic() + DEADLINE
+    parser.add_argument("--deadline", type=int, default=900, help="seconds for all the lines")
+    parser.add_argument("--line", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
     if arguments.line:
-        print(json.dumps(ours(*arguments.line, arguments.profile) if arguments.line[0] else matmul_rate()))
+        name, *given = json.loads(arguments.line)
+        print(json.dumps({"matmul": matmul_rate, "converged": converged, "steps": steps}[name](*given)))
         return
+    ends = time.monotonic() + arguments.deadline
 
     def measure(*command: object) -> dict | None:
         limit = min(MOST_FOR_A_LINE, ends - time.monotonic())
@@ -99,41 +152,50 @@ def main() -> None:
             return None
         return None if done.returncode else json.loads(done.stdout)
 
-    me = [
-        sys.executable,
-        __file__,
-        *(["--profile", arguments.profile] if arguments.profile else []),
-        "--line",
-    ]
-    device = measure(*me, 0, 0) or sys.exit("JAX does not run here.")
+    def ours(*line: object) -> dict | None:
+        return measure(sys.executable, __file__, "--line", json.dumps(line))
+
+    device = ours("matmul") or sys.exit("JAX does not run here.")
+    if on_cpu := device["device"] == "cpu":
+        pin()
+        device = ours("matmul")
     datasheet = next((rate for name, rate in DATASHEET.items() if name in device["device"]), None)
     print(f"{device['device']}, JAX {device['jax']}: best matmul {device['rate'] / 1e12:.3g} TFLOP/s")
-
-    def show(name: str, speed: float, flops: int, beside: float | None) -> None:
-        shares = f"{speed * flops / device['rate']:.1%} of the matmul rate"
-        shares += f", {speed * flops / datasheet:.1%} of the datasheet's" if datasheet else ""
+    if line := ours("converged"):
         print(
-            f"{name}: {speed:,.0f} symbols/s, "
-            f"{shares}{f', {speed / beside:.2f} times ours alone' if beside else ''}",
+            f"12,000 parameters on 16,000 symbols, {line['width']} wide: {line['runs']:.3g} converged "
+            f"runs/s of {line['steps']:.0f} steps, compiled in {line['compiling']:.1f} s",
             flush=True,
         )
 
-    alone = {}
+    def show(name: str, found: dict, alone: dict) -> None:
+        rate = found["speed"] * alone["flops"]
+        parts = [f"{found['speed']:,.0f} symbols/s", f"{rate / device['rate']:.1%} of the matmul rate"]
+        if datasheet:
+            parts.append(f"{rate / datasheet:.1%} of the datasheet's")
+        if found is not alone:
+            parts.append(f"{found['speed'] / alone['speed']:.2f} times ours alone")
+        print(f"{name}: {', '.join(parts)}, compiled in {found['compiling']:.1f} s", flush=True)
+
+    has_peer = not subprocess.run(
+        [arguments.peer_python, "-c", "import torch"], capture_output=True
+    ).returncode
+    peer = arguments.peer_python, Path(__file__).with_name("accelerator_peer.py")
     for params in SIZES:
-        if line := measure(*me, params, 1):
-            alone[params] = line
-            show(f"{params:,}, {line['attention']} attention", line["speed"], line["flops"], None)
-            width = 8 if device["device"] == "cpu" else PACKED.get(params)
-            if params in PACKED and (packed := measure(*me, params, width)):
-                show(f"{params:,} in a pack of {width}", packed["speed"], line["flops"], line["speed"])
-    if subprocess.run([arguments.peer_python, "-c", "import torch"], capture_output=True).returncode:
-        print("PyTorch is not installed, so there is no peer.")
-        return
-    for params, line in alone.items():
-        if peer := measure(
-            arguments.peer_python, Path(__file__).with_name("accelerator_peer.py"), json.dumps(line["model"])
+        if (on_cpu and params > 10_000_000) or not (alone := ours("steps", params, 1, arguments.profile)):
+            continue
+        show(f"{params:,}, {alone['attention']} attention", alone, alone)
+        if (
+            not on_cpu
+            and params in PACKED
+            and (packed := ours("steps", params, PACKED[params], arguments.profile))
         ):
-            show(f"{params:,} in {peer['name']}", peer["speed"], line["flops"], line["speed"])
+            show(f"{params:,} in a pack of {PACKED[params]}", packed, alone)
+        for compiled in (True, False) if has_peer else ():
+            if found := measure(*peer, json.dumps(alone["model"] | {"compiled": compiled})):
+                show(f"{params:,} in {found['name']}", found, alone)
+    if not has_peer:
+        print("PyTorch is not installed, so there is no peer.")
 
 
 if __name__ == "__main__":

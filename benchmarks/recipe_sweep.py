@@ -51,7 +51,7 @@ def validation_bits(job: tuple) -> float:
     from scaling.data import load_corpus, split
     from scaling.models import Shape
     from scaling.training import Run, Scoring, Tuning
-    from scaling.training.packs import train
+    from scaling.training.loop import train
 
     (name, params, unique_tokens, tokens), change, seed = job
     corpus = load_corpus(name)

@@ -46,7 +46,7 @@ def main() -> None:
     from scaling.models import Shape
     from scaling.sizes import parse_size
     from scaling.training import Run
-    from scaling.training.packs import train
+    from scaling.training.loop import train
 
     corpus = load_corpus("shakespeare")
     run = Run.plan(

@@ -31,3 +31,13 @@ def format_size(size: float, digits: int = 3) -> str:
         if rounded >= unit:
             return f"{rounded / unit:g}{suffix}"
     return f"{rounded:g}"
+
+
+def previous_power_of_two(most: float) -> int:
+    """The largest that is at most `most`, and at least 1."""
+    return 1 << max(1, int(most)).bit_length() - 1
+
+
+def next_power_of_two(least: int) -> int:
+    """The smallest that is at least `least`."""
+    return 1 << (least - 1).bit_length()

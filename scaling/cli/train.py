@@ -38,7 +38,7 @@ def train(
     from scaling.study.placement import place
     from scaling.study.plan import Axis, Cell, CorpusPlan, Plan
     from scaling.study.store import Store
-    from scaling.study.training import Order, carry_out, need_of
+    from scaling.study.training import Order, carry_out, need_alone
     from scaling.training import Run
     from scaling.training.schedule import Progress
 
@@ -50,7 +50,7 @@ def train(
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
     node = this_node()
     try:
-        place(need_of(run, len(read.alphabet)), [node], node.device, devices=1)
+        place(need_alone(run, len(read.alphabet)), [node], node.device, devices=1)
     except InputError as error:
         raise InputError(
             f"Cannot train {params} parameters at a context of {context}: {error}. Use a smaller size."
@@ -59,7 +59,9 @@ def train(
     import jax
 
     from scaling.models.compiling import keep_compiled_steps
-    from scaling.training import packs
+    from scaling.training.devices import Devices
+    from scaling.training.loop import train_population
+    from scaling.training.trials import Job
 
     said = time.monotonic()
 
@@ -79,10 +81,14 @@ def train(
         cells = [Cell(budget or run.unique_tokens, run)]
         axis: Axis = "tokens" if budget else "unique_tokens"
         plan = Plan(_NAME, axis, {corpus: CorpusPlan.of(source, read, cells)}, precision=run.precision)
-        with store.begin(plan, [read]):
-            [(_, (record, _))] = carry_out(store, [Order(run, keep=True)], on_progress=show)
+        with store.begin(plan, [read], say):
+            [(_, outcome)] = carry_out(store, [Order(run, keep=True)], on_progress=show)
+        record, _, warning = outcome
     else:
-        record, _ = packs.train(run, read, on_progress=show)
+        [(_, trained)] = train_population([Job(run, read, on_progress=show)], Devices())
+        record, _, _, warning = trained
+    if warning:
+        say(warning)
 
     row = {"corpus": corpus} | record.row()
     if as_json:

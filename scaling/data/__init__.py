@@ -1,6 +1,5 @@
 """Corpora: reading them, storing them, splitting them and cutting them into batches."""
 
-from scaling.data.batches import Batches
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus, Document
 from scaling.data.planted import MarkovSource, StepsSource
@@ -9,7 +8,6 @@ from scaling.data.splits import Sample, Splits, split
 
 __all__ = [
     "CATALOGUE",
-    "Batches",
     "Corpus",
     "Document",
     "MarkovSource",

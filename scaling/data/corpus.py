@@ -17,6 +17,7 @@ MAX_LABELS = 1 << 16
 MARKER = "corpus.json"
 CHUNK = 1 << 20
 _MOST_COMPARED = 32 * CHUNK
+_MOST_HELD = 8 * CHUNK  # symbols; a corpus of no more is read once, since a study draws many samples of it
 
 
 class Coded(NamedTuple):
@@ -97,6 +98,19 @@ class Corpus:
     def _stored(self) -> Any:
         return self.folder.open_array("symbols", cached=True)
 
+    @cached_property
+    def _all_symbols(self) -> np.ndarray:
+        with self.folder.explaining(damage=True):
+            return self._stored[: self.symbols].read().result()
+
+    @cached_property
+    def _ids(self) -> np.ndarray:
+        """The index in the alphabet of each stored value."""
+        ids = np.arange(MAX_LABELS, dtype=self._stored.dtype.numpy_dtype)
+        if self.unit == "byte":
+            ids[np.array(self.alphabet)] = np.arange(len(self.alphabet))
+        return ids
+
     @property
     def stored_bytes(self) -> int:
         """Roughly, as stored: in whole chunks."""
@@ -115,11 +129,17 @@ class Corpus:
         return Layout(self.offsets, self.keys, self.contents if self.aligned else None)
 
     def read(self, starts: Int[np.ndarray, "spans"], stops: Int[np.ndarray, "spans"]) -> Int[np.ndarray, "n"]:
-        """The symbols of the spans, end to end. Only the chunks that hold them are read."""
-        stored = self._stored
-        ids = np.arange(MAX_LABELS, dtype=stored.dtype.numpy_dtype)
-        if self.unit == "byte":
-            ids[np.array(self.alphabet)] = np.arange(len(self.alphabet))
+        """The symbols of the spans, end to end.
+
+        Of a large corpus, only the chunks that hold them are read.
+        """
+        if self.symbols <= _MOST_HELD:
+            spans = (
+                self._all_symbols[start:stop]
+                for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
+            )
+            return self._ids[np.concatenate([self._all_symbols[:0], *spans])]
+        stored, ids = self._stored, self._ids
         ends = np.cumsum(stops - starts)
         symbols = np.empty(int(np.sum(stops - starts)), ids.dtype)
         held, first = symbols[:0], 0

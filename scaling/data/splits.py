@@ -4,7 +4,7 @@ A passage is a whole document, or a contiguous block of a document too long to h
 split follows from a hash, so it depends on neither the seed nor the data size.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -46,6 +46,13 @@ class Sample:
         """How many symbols come before each in its stretch."""
         return np.arange(len(self)) - self.starts[self.stretch()]
 
+    def most_segments(self, window: int) -> int:
+        """The most that any window has, if the sample is read as a ring."""
+        ring = (self.starts + len(self) * np.arange(window // len(self) + 2)[:, None]).ravel()
+        # The fullest window has a segment's last symbol first, so its other segments begin in the rest.
+        following = np.searchsorted(ring, self.starts + window - 1) - np.arange(len(self.starts))
+        return 1 + int(following.max())
+
     def within(
         self, firsts: Int[np.ndarray, "spans"], lasts: Int[np.ndarray, "spans"]
     ) -> Bool[np.ndarray, "n"]:
@@ -66,6 +73,7 @@ class Part:
     corpus: Corpus
     starts: Int[np.ndarray, "passages"]
     stops: Int[np.ndarray, "passages"]
+    _pieces: dict[int, tuple[np.ndarray, ...]] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def symbols(self) -> int:
@@ -77,12 +85,15 @@ class Part:
         A seed fixes one order of the pieces and every size takes the first of them, so that a smaller
         sample is nested in a larger. Pieces that touch are joined again.
         """
-        passages, _, starts, stops = _cut(self.starts, self.stops, np.full(len(self.starts), piece))
+        if piece not in self._pieces:
+            self._pieces[piece] = _cut(self.starts, self.stops, np.full(len(self.starts), piece))
+        passages, _, starts, stops = self._pieces[piece]
         order = np.random.default_rng([seed, piece]).permutation(len(starts))
-        lengths = (stops - starts)[order]
-        taken = np.empty_like(lengths)
-        taken[order] = np.clip(min(size, self.symbols) - (np.cumsum(lengths) - lengths), 0, lengths)
-        passages, starts, taken = passages[taken > 0], starts[taken > 0], taken[taken > 0]
+        size, filled = min(size, self.symbols), np.cumsum((stops - starts)[order])
+        last = np.searchsorted(filled, size)
+        chosen = np.sort(order[: last + 1])
+        passages, starts = passages[chosen], starts[chosen]
+        taken = stops[chosen] - starts - (chosen == order[last]) * (filled[last] - size)
         first = np.r_[True, (starts[1:] != (starts + taken)[:-1]) | (np.diff(passages) != 0)]
         lengths = np.add.reduceat(taken, np.flatnonzero(first))
         symbols = self.corpus.read(starts[first], starts[first] + lengths)

@@ -169,13 +169,19 @@ class _OverBytes:
     """A network as a predictor of all 256 bytes. One that it does not know begins its history afresh."""
 
     def __init__(self, network: "Network", values: list[int | None]) -> None:
-        self._network, self._places = network, np.full(256, -1)
+        from scaling.models.frozen import FrozenNetwork
+
+        self._network, self._context, self._places = (
+            FrozenNetwork(network),
+            network.shape.context,
+            np.full(256, -1),
+        )
         for place, value in enumerate(values):
             if value is not None:
                 self._places[value] = place
 
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "256"]:
-        recent = self._places[history[-self._network.shape.context :]]
+        recent = self._places[history[-self._context :]]
         known = self._network.predict(recent[np.flatnonzero(np.r_[True, recent < 0])[-1] :]).astype(float)
         odds = np.where(self._places >= 0, known[self._places], 0) + _ESCAPE / 256
         return odds / odds.sum()

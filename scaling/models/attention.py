@@ -1,99 +1,124 @@
-"""Causal attention within stretches, plain or by a fused kernel.
+"""Causal attention within segments, plain or by a fused kernel.
 
-Names carry shapes, as in the transformer.
+Names carry shapes, as in the transformer. Queries and keys must have an RMS of at most 1.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.sharding import PartitionSpec
 from jaxtyping import Array, Bool, Float, Int
 
-from scaling.models.arithmetic import AXES, Arithmetic, Kernel
+from scaling.models.policy import AXES, Policy
 
 MASKED = -1e9
 
-Heads = Float[Array, "B H L K"]
+Heads = Float[Array, "B L H K"]
+SegmentIds = Int[Array, "B L"]  # a segment's id is its first position in the window
 
 
-def attend(q: Heads, k: Heads, v: Heads, start_BxL: Int[Array, "B L"], how: Arithmetic) -> Heads:
-    """`start_BxL` is the place at which each position's stretch begins."""
-    kernel = _KERNELS[how.attention]
-    if how.mesh and how.attention != "xla":  # the compiler cannot divide a fused kernel by itself
-        layout = PartitionSpec(AXES)
-        kernel = jax.shard_map(kernel, mesh=how.mesh, in_specs=layout, out_specs=layout, check_vma=False)
-    return kernel(q, k, v, start_BxL)
+def attend(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds, policy: Policy) -> Heads:
+    if policy.attention == "xla":
+        return _plain(q, k, v, segment_ids)
+    kernels: dict[str, Callable[..., Array]] = {
+        "cudnn": partial(_cudnn, max_segments=policy.max_segments),
+        "cudnn-masked": _cudnn_masked,
+        "pallas": _pallas,
+    }
+    kernel = kernels[policy.attention]
+    if policy.packed:
+        kernel = _over_one_batch(kernel)
+    if policy.mesh:  # the compiler cannot divide a fused kernel by itself
+        batch = PartitionSpec(AXES)
+        kernel = jax.shard_map(kernel, mesh=policy.mesh, in_specs=batch, out_specs=batch, check_vma=False)
+    return kernel(q, k, v, segment_ids)
 
 
-def _visible(start_BxL: Int[Array, "B L"]) -> Bool[Array, "B 1 L L"]:
-    place_L = jnp.arange(start_BxL.shape[1])
-    return ((start_BxL[:, :, None] <= place_L) & (place_L <= place_L[:, None]))[:, None]
-
-
-def shares(q: Heads, k: Heads, start_BxL: Int[Array, "B L"]) -> Float[Array, "B H L L"]:
+def attention_weights(q: Heads, k: Heads, segment_ids: SegmentIds) -> Float[Array, "B H L L"]:
     """How much each position takes from each one up to it."""
-    scores_BxHxLxL = jnp.matmul(q, k.mT, preferred_element_type=jnp.float32) * q.shape[-1] ** -0.5
-    return jax.nn.softmax(scores_BxHxLxL + jnp.where(_visible(start_BxL), 0.0, MASKED))
+    weights_BxHxLxL = _unnormalised(q, k, segment_ids)
+    return weights_BxHxLxL / weights_BxHxLxL.sum(-1, keepdims=True)
 
 
-def _xla(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:
-    return shares(q, k, start_BxL).astype(v.dtype) @ v
+def _visible(segment_ids: SegmentIds) -> Bool[Array, "B 1 L L"]:
+    position_L = jnp.arange(segment_ids.shape[1])
+    return ((segment_ids[:, :, None] <= position_L) & (position_L <= position_L[:, None]))[:, None]
 
 
-def _cudnn(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:
-    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
-    mixed = jax.nn.dot_product_attention(
-        q, k, v, mask=_visible(start_BxL), is_causal=True, implementation="cudnn"
+def _unnormalised(q: Heads, k: Heads, segment_ids: SegmentIds) -> Float[Array, "B H L L"]:
+    """QK norm keeps logits within the square root of the head width, so no maximum need be subtracted."""
+    q_BxHxLxK, k_BxHxLxK = (q * q.shape[-1] ** -0.5).swapaxes(1, 2), k.swapaxes(1, 2)
+    logits_BxHxLxL = jnp.matmul(q_BxHxLxK, k_BxHxLxK.mT, preferred_element_type=jnp.float32)
+    return jnp.exp(logits_BxHxLxL + jnp.where(_visible(segment_ids), 0.0, MASKED))
+
+
+def _plain(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds) -> Heads:
+    weights_BxHxLxL = _unnormalised(q, k, segment_ids)
+    mixed_BxHxLxK = weights_BxHxLxL.astype(v.dtype) @ v.swapaxes(1, 2)
+    weights, mixed = (x.reshape(-1, x.shape[-1]) for x in (weights_BxHxLxL, mixed_BxHxLxK))
+    return (
+        (mixed / weights.sum(-1, keepdims=True)).astype(v.dtype).reshape(mixed_BxHxLxK.shape).swapaxes(1, 2)
     )
-    return mixed.swapaxes(1, 2)
 
 
-def _pallas(q: Heads, k: Heads, v: Heads, start_BxL: Array) -> Heads:
-    from jax.experimental.pallas.ops.tpu.flash_attention import SegmentIds, flash_attention
+def segment_offsets(
+    segment_ids: SegmentIds, max_segments: int
+) -> tuple[Int[Array, "B max_segments"], Int[Array, "B max_segments+1"]]:
+    """Each segment's length and first position, with -1 after a window's last: cuDNN's packed layout."""
+    ordinal_BxL = jnp.cumsum(segment_ids == jnp.arange(segment_ids.shape[1]), axis=1) - 1
+    lengths = (ordinal_BxL[:, None] == jnp.arange(max_segments + 1)[:, None]).sum(-1, dtype=jnp.int32)
+    offsets = lengths.cumsum(-1) - lengths
+    return jnp.where(lengths > 0, lengths, -1)[:, :-1], jnp.where(lengths > 0, offsets, -1)
 
-    stretches = SegmentIds(start_BxL, start_BxL)
-    return flash_attention(q, k, v, segment_ids=stretches, causal=True, sm_scale=q.shape[-1] ** -0.5)
+
+def _cudnn(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds, max_segments: int) -> Heads:
+    # `jax.nn.dot_product_attention` calls this too, but has no argument for offsets.
+    from jax._src.cudnn.fused_attention_stablehlo import MaskType, dot_product_attention
+
+    lengths, offsets = segment_offsets(segment_ids, max_segments)
+    return dot_product_attention(
+        q,
+        k,
+        v,
+        q_seqlen=lengths,
+        kv_seqlen=lengths,
+        q_offsets=offsets,
+        kv_offsets=offsets,
+        scale=q.shape[-1] ** -0.5,
+        mask_type=MaskType.PADDING_CAUSAL,
+    )
 
 
-_KERNELS = {"xla": _xla, "cudnn": _cudnn, "pallas": _pallas}
+def _cudnn_masked(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds) -> Heads:
+    """For GPUs before Hopper, which lack the packed layout, and for windows of very many segments."""
+    mask = _visible(segment_ids)
+    return jax.nn.dot_product_attention(q, k, v, mask=mask, is_causal=True, implementation="cudnn")
 
 
-@cache
-def best_kernel(backend: str, context: int, head_width: int, packed: bool) -> Kernel:
-    """For bfloat16.
+def _pallas(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds) -> Heads:
+    from jax.experimental.pallas.ops.tpu import flash_attention as flash
 
-    Which shapes a fused kernel takes depends on the chip and its libraries, so it is tried.
+    mixed_BxHxLxK = flash.flash_attention(
+        *(x.swapaxes(1, 2) for x in (q, k, v)),
+        segment_ids=flash.SegmentIds(segment_ids, segment_ids),
+        causal=True,
+        sm_scale=q.shape[-1] ** -0.5,
+    )
+    return mixed_BxHxLxK.swapaxes(1, 2)
+
+
+def _over_one_batch(kernel: Callable[..., Array]) -> Callable[..., Array]:
+    """Under `vmap`, all runs' windows go to the kernel as one batch. Gradients must be taken outside of it.
+
+    JAX's own batching rule for cuDNN misshapes both masks and offsets.
     """
-    if backend == "gpu" and agrees("cudnn", context, head_width, packed):
-        return "cudnn"
-    # On a TPU the compiler's own fusion is the quicker for short windows.
-    if backend == "tpu" and context >= 512 and agrees("pallas", context, head_width, packed):
-        return "pallas"
-    return "xla"
+    batched = jax.custom_batching.custom_vmap(kernel)
 
+    @batched.def_vmap
+    def rule(runs: int, _: list[bool], *arrays: Array) -> tuple[Array, bool]:
+        mixed = kernel(*(x.reshape(-1, *x.shape[2:]) for x in arrays))
+        return mixed.reshape(runs, -1, *mixed.shape[1:]), True
 
-def agrees(kernel: Kernel, context: int, head_width: int, packed: bool) -> bool:
-    """Whether the kernel runs here, and gives the plain one's values and gradients."""
-    rng, lanes = np.random.default_rng(0), (2,) * packed
-    q, k, v = rng.standard_normal((3, *lanes, 2, 2, context, head_width)).astype(jnp.bfloat16)
-    starts = np.maximum.accumulate(np.arange(context) * (rng.random((*lanes, 2, context)) < 3 / context), -1)
-
-    def both_ways(name: Kernel, q: Heads, k: Heads, v: Heads, starts: Array) -> Array:
-        mixed, back = jax.vjp(partial(_KERNELS[name], start_BxL=starts), q, k, v)
-        return jnp.stack([mixed, *back(v)]).astype(jnp.float32)
-
-    def run(name: Kernel) -> np.ndarray:
-        function: Callable[..., Array] = partial(both_ways, name)
-        return np.asarray(
-            jax.jit(jax.vmap(function) if packed else function)(q, k, v, starts.astype(np.int32))
-        )
-
-    try:
-        fused = run(kernel)
-    except (NotImplementedError, RuntimeError, ValueError):
-        return False
-    plain = run("xla")
-    return bool(np.linalg.norm(fused - plain) < 0.03 * np.linalg.norm(plain))
+    return batched

@@ -8,21 +8,28 @@ import jax
 
 from scaling.paths import cache_folder
 
-# On a CPU, compiling can cost more than a small run. These settings shorten it and leave the step as fast.
+# On a CPU, compiling can cost more than a small run. The first two shorten it and leave the step as fast.
 _CPU_OPTIONS = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": 1,
-    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_prefer_vector_width": 512,
 }
+_WITHOUT_AUTOTUNING = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+
+
+def compiler_options(autotune: bool = False) -> dict[str, Any]:
+    """For the device in use. On a GPU, autotuning takes most of a minute and saves a sixth of each step."""
+    if jax.default_backend() == "cpu":
+        return _CPU_OPTIONS
+    return _WITHOUT_AUTOTUNING if jax.default_backend() == "gpu" and not autotune else {}
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit` with the settings for the device in use. The first argument is static."""
+    """`jax.jit` with the options for the device that is in use at the first call. Argument 0 is static."""
 
     @functools.cache
     def compiled() -> Callable[..., Any]:
-        settings = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-        return jax.jit(function, static_argnums=0, compiler_options=settings)
+        return jax.jit(function, static_argnums=0, compiler_options=compiler_options())
 
     return lambda *arguments: compiled()(*arguments)
 

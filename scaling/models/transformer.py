@@ -1,119 +1,124 @@
 """A decoder-only transformer: pre-norm, rotary positions, QK norm, squared ReLU and no biases.
 
-Names carry shapes: B batch, L length, D width, H heads, K head width, F feed-forward width, V alphabet.
+Names carry shapes: B batch, L length, N = B x L, D width, H heads, K head width, F feed-forward width,
+V vocabulary, T taps, and Y layers, over which the blocks' matrices are stacked.
 """
 
-from typing import Any
+from functools import reduce
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float, Int
 
-from scaling.models.arithmetic import Arithmetic
-from scaling.models.attention import MASKED, Heads, attend, shares
-from scaling.models.shape import TAPS, Shape, padded
+from scaling.models.attention import MASKED, Heads, SegmentIds, attend, attention_weights
+from scaling.models.policy import Policy
+from scaling.models.shape import TAPS, Shape
+
+Weights = dict[str, Any]  # arrays by name, on the host or on a device
+Role = Literal["input", "hidden", "output"]
 
 _MOST_ONE_HOT = 512
+_MOST_UNROLLED = 4  # layers; on a CPU a scan's copies cost an eighth of the step
+
+
+class WeightSpec(NamedTuple):
+    shape: tuple[int, ...]
+    role: Role
+    scale: float | np.ndarray  # of its normal initialiser
+    matrices: int = 1  # fused side by side along its last axis
+    vocabulary_axis: int | None = None
+
+
+def weight_specs(shape: Shape, vocabulary: int) -> dict[str, WeightSpec]:
+    """Every matrix that writes to the residual stream or to the logits starts at zero."""
+    depth, width, hidden = shape.depth, shape.width, shape.hidden
+    return {
+        "qkv_YxDx3D": WeightSpec((depth, width, 3 * width), "hidden", width**-0.5, matrices=3),
+        "out_YxDxD": WeightSpec((depth, width, width), "hidden", 0),
+        "up_YxDxF": WeightSpec((depth, width, hidden), "hidden", width**-0.5),
+        # Kept transposed: its gradient is twice as quick on a CPU.
+        "down_YxDxF": WeightSpec((depth, width, hidden), "hidden", 0),
+        "taps_TxD": WeightSpec((TAPS, width), "input", 0.6 ** np.arange(TAPS, dtype=np.float32)[:, None]),
+        "embed_VxD": WeightSpec((vocabulary, width), "input", 1.0, vocabulary_axis=0),
+        "unembed_DxV": WeightSpec((width, vocabulary), "output", 0, vocabulary_axis=1),
+    }
 
 
 class Transformer(nnx.Module):
-    """Weights are drawn with NumPy: it needs no compiling, and gives the same numbers on any device."""
-
-    def __init__(self, shape: Shape, alphabet: int, seed: int | None) -> None:
-        """Without a seed, the weights take no memory and are there to be replaced."""
-        rng = None if seed is None else np.random.default_rng([seed, shape.width, shape.depth])
-        self.blocks = nnx.List([Block(shape, rng) for _ in range(shape.depth)])
-        self.taps_TxD = _normal(rng, (TAPS, shape.width), 0.6 ** np.arange(TAPS, dtype=np.float32)[:, None])
-        self.embed_VxD = _normal(rng, (padded(alphabet), shape.width), 1.0)
-        self.unembed_DxV = _zeros((shape.width, padded(alphabet)))
+    def __init__(self, shape: Shape, weights: Weights) -> None:
+        self.heads = shape.heads
+        self.taps_TxD = nnx.Param(weights["taps_TxD"])
+        self.embed_VxD = nnx.Param(weights["embed_VxD"])
+        self.qkv_YxDx3D = nnx.Param(weights["qkv_YxDx3D"])
+        self.out_YxDxD = nnx.Param(weights["out_YxDxD"])
+        self.up_YxDxF = nnx.Param(weights["up_YxDxF"])
+        self.down_YxDxF = nnx.Param(weights["down_YxDxF"])
+        self.unembed_DxV = nnx.Param(weights["unembed_DxV"])
 
     def __call__(
-        self, inputs_BxL: Int[Array, "B L"], alphabet: int | Array, how: Arithmetic
+        self, inputs_BxL: Int[Array, "B L"], alphabet: int | Array, policy: Policy
     ) -> Float[Array, "B L V"]:
-        """Logits for the symbol after each input. Input 0 starts a stretch, which sees nothing before it."""
-        start_BxL = _starts(inputs_BxL)
-        with how.products():
-            x_NxD = self._embed(inputs_BxL, start_BxL, how)
-            for block in self.blocks:
-                x_NxD = block(how.by_batch(x_NxD), start_BxL, how)
+        """Logits for the symbol after each input. Input 0 starts a segment, which sees nothing before it."""
+        with policy.matmul_precision():
+            x_NxD, _ = self._residual_stream(inputs_BxL, policy)
             unembed_DxV = self.unembed_DxV[...].astype(x_NxD.dtype)
-            logits_NxV = jnp.matmul(
-                _norm(how.by_batch(x_NxD)), unembed_DxV, preferred_element_type=jnp.float32
-            )
+            logits_NxV = jnp.matmul(_norm(x_NxD), unembed_DxV, preferred_element_type=jnp.float32)
         logits_BxLxV = logits_NxV.reshape(*inputs_BxL.shape, -1)
         return jnp.where(jnp.arange(logits_BxLxV.shape[-1]) < alphabet, logits_BxLxV, MASKED)
 
-    def attention(self, inputs_BxL: Int[Array, "B L"], how: Arithmetic) -> Float[Array, "depth B H L L"]:
-        start_BxL, layers = _starts(inputs_BxL), []
-        with how.products():
-            x_NxD = self._embed(inputs_BxL, start_BxL, how)
-            for block in self.blocks:
-                q_BxHxLxK, k_BxHxLxK, _ = block.project(x_NxD, start_BxL, how)
-                layers.append(shares(q_BxHxLxK, k_BxHxLxK, start_BxL))
-                x_NxD = block(x_NxD, start_BxL, how)
-        return jnp.stack(layers)
+    def attention(self, inputs_BxL: Int[Array, "B L"], policy: Policy) -> Float[Array, "Y B H L L"]:
+        with policy.matmul_precision():
+            return self._residual_stream(inputs_BxL, policy, with_attention=True)[1]
 
-    def _embed(self, inputs_BxL: Array, start_BxL: Array, how: Arithmetic) -> Float[Array, "N D"]:
+    def _residual_stream(
+        self, inputs_BxL: Array, policy: Policy, with_attention: bool = False
+    ) -> tuple[Float[Array, "N D"], Any]:
+        """After the last block. Layers are scanned, so a deep model compiles as soon as a shallow one."""
+        segment_ids = jax.lax.cummax(jnp.where(inputs_BxL == 0, jnp.arange(inputs_BxL.shape[1]), 0), axis=1)
+
+        def block(x_NxD: Array, matrices: tuple[Array, ...]) -> tuple[Array, Array | None]:
+            qkv_Dx3D, out_DxD, up_DxF, down_DxF = (matrix.astype(x_NxD.dtype) for matrix in matrices)
+
+            def product(x: Array, matrix: Array) -> Array:
+                return checkpoint_name(policy.shard_batch(x @ matrix), "product")
+
+            qkv_BxLx3HxK = product(_norm(x_NxD), qkv_Dx3D).reshape(*inputs_BxL.shape, 3 * self.heads, -1)
+            q, k, v = jnp.split(qkv_BxLx3HxK, 3, axis=2)
+            q, k = _rotate(_norm(q)), _rotate(_norm(k))
+            x_NxD += product(attend(q, k, v, segment_ids, policy).reshape(x_NxD.shape), out_DxD)
+            x_NxD += product(_squared_relu(product(_norm(x_NxD), up_DxF)), down_DxF.T)
+            return x_NxD, attention_weights(q, k, segment_ids) if with_attention else None
+
+        layer: Any = block
+        if policy.remat:
+            products = jax.checkpoint_policies.save_only_these_names("product")
+            layer = jax.checkpoint(block, prevent_cse=False, policy=products)
+        stacks = tuple(w[...] for w in (self.qkv_YxDx3D, self.out_YxDxD, self.up_YxDxF, self.down_YxDxF))
+        unroll = not policy.accelerator and len(stacks[0]) <= _MOST_UNROLLED
+        x_NxD = policy.shard_batch(self._embed(inputs_BxL, segment_ids, policy))
+        return jax.lax.scan(layer, x_NxD, stacks, unroll=unroll)
+
+    def _embed(self, inputs_BxL: Array, segment_ids: SegmentIds, policy: Policy) -> Float[Array, "N D"]:
         """Each position starts from its last few symbols, so that even one layer has n-grams at once.
 
         Without this, small models spend their only attention on looking back one step.
         """
-        back_TxL = jnp.arange(inputs_BxL.shape[1]) - jnp.arange(TAPS)[:, None]
-        recent_BxTxL = jnp.where(back_TxL >= start_BxL[:, None], inputs_BxL[:, back_TxL.clip(0)], 0)
-        tables_TxVxD = self.taps_TxD[:, None] * self.embed_VxD[...]
-        if how.accelerated and (rows := tables_TxVxD.shape[1]) <= _MOST_ONE_HOT:
+        back_LxT = np.arange(inputs_BxL.shape[1])[:, None] - np.arange(TAPS)
+        recent_NxT = jnp.where(
+            back_LxT >= segment_ids[..., None], inputs_BxL[:, back_LxT.clip(0)], 0
+        ).reshape(-1, TAPS)
+        rows = len(self.embed_VxD[...])
+        table_TVxD = jnp.multiply(self.taps_TxD[:, None], self.embed_VxD[...]).reshape(TAPS * rows, -1)
+        if policy.accelerator and rows <= _MOST_ONE_HOT:
             # A look-up's gradient is a scatter, whose many writes to few rows would wait on each other.
-            hot_BxLxTxV = jax.nn.one_hot(recent_BxTxL.mT, rows, dtype=how.precision)
-            return hot_BxLxTxV.reshape(-1, TAPS * rows) @ tables_TxVxD.reshape(TAPS * rows, -1).astype(
-                how.precision
-            )
-        x_NxD: Any = sum(
-            tables_TxVxD[tap].at[recent_BxTxL[:, tap].ravel()].get(mode="promise_in_bounds")
-            for tap in range(TAPS)
-        )
-        return x_NxD.astype(how.precision)
-
-
-class Block(nnx.Module):
-    """Attention, then a feed-forward layer. Both output matrices start at zero."""
-
-    def __init__(self, shape: Shape, rng: np.random.Generator | None) -> None:
-        width, hidden = shape.width, shape.hidden
-        self.heads = shape.heads
-        self.query_DxD = _normal(rng, (width, width), width**-0.5)
-        self.key_DxD = _normal(rng, (width, width), width**-0.5)
-        self.value_DxD = _normal(rng, (width, width), width**-0.5)
-        self.out_DxD = _zeros((width, width))
-        self.up_DxF = _normal(rng, (width, hidden), width**-0.5)
-        self.down_DxF = _zeros((width, hidden))  # kept transposed: its gradient is twice as quick on a CPU
-
-    def __call__(
-        self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
-    ) -> Float[Array, "N D"]:
-        up_DxF, down_DxF = (matrix[...].astype(x_NxD.dtype) for matrix in (self.up_DxF, self.down_DxF))
-        mixed_BxHxLxK = attend(*self.project(x_NxD, start_BxL, how), start_BxL, how)
-        x_NxD += mixed_BxHxLxK.swapaxes(1, 2).reshape(x_NxD.shape) @ self.out_DxD[...].astype(x_NxD.dtype)
-        return x_NxD + _squared_relu(how.by_batch(_norm(x_NxD) @ up_DxF)) @ down_DxF.T
-
-    def project(
-        self, x_NxD: Float[Array, "N D"], start_BxL: Int[Array, "B L"], how: Arithmetic
-    ) -> tuple[Heads, Heads, Heads]:
-        """Queries, keys and values."""
-        normed_NxD = _norm(x_NxD)
-        q_BxHxLxK, k_BxHxLxK, v_BxHxLxK = (
-            how.by_batch(normed_NxD @ matrix[...].astype(x_NxD.dtype))
-            .reshape(*start_BxL.shape, self.heads, -1)
-            .swapaxes(1, 2)
-            for matrix in (self.query_DxD, self.key_DxD, self.value_DxD)
-        )
-        return _rotate(_norm(q_BxHxLxK)), _rotate(_norm(k_BxHxLxK)), v_BxHxLxK
-
-
-def _starts(inputs_BxL: Int[Array, "B L"]) -> Int[Array, "B L"]:
-    """The place at which each position's stretch begins."""
-    return jax.lax.cummax(jnp.where(inputs_BxL == 0, jnp.arange(inputs_BxL.shape[1]), 0), axis=1)
+            hot_NxTV = jax.nn.one_hot(recent_NxT, rows, dtype=policy.precision).reshape(-1, TAPS * rows)
+            return hot_NxTV @ table_TVxD.astype(policy.precision)
+        x_TNxD = table_TVxD.at[(recent_NxT + rows * np.arange(TAPS)).T.ravel()].get(mode="promise_in_bounds")
+        return reduce(jnp.add, jnp.split(x_TNxD, TAPS)).astype(policy.precision)
 
 
 @jax.custom_jvp
@@ -126,22 +131,20 @@ _squared_relu.defjvps(lambda tangent, _, x: 2 * jnp.maximum(x, 0) * tangent)
 
 
 def _norm(x: Float[Array, "*rest D"]) -> Float[Array, "*rest D"]:
-    wide = x.astype(jnp.float32)
-    return (wide * jax.lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + 1e-6)).astype(x.dtype)
+    rows = x.reshape(-1, x.shape[-1]).astype(
+        jnp.float32
+    )  # a CPU is slow to reduce beside an axis of one head
+    return (
+        (rows * jax.lax.rsqrt(jnp.mean(rows * rows, -1, keepdims=True) + 1e-6))
+        .astype(x.dtype)
+        .reshape(x.shape)
+    )
 
 
-def _rotate(x: Float[Array, "B H L K"]) -> Float[Array, "B H L K"]:
+def _rotate(x: Heads) -> Heads:
     """Turn pairs of channels by angles that grow with position. The slowest barely turns in a window."""
-    length, half = x.shape[-2], x.shape[-1] // 2
-    angles = np.arange(length)[:, None] * (2.0 * length) ** -(np.arange(half) / half)
+    length, half = x.shape[1], x.shape[-1] // 2
+    angles = np.arange(length)[:, None, None] * (2.0 * length) ** -(np.arange(half) / half)
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
     first, second = jnp.split(x, 2, -1)
     return jnp.concatenate([first * cos - second * sin, first * sin + second * cos], -1).astype(x.dtype)
-
-
-def _normal(rng: np.random.Generator | None, shape: tuple[int, int], scale: float | np.ndarray) -> nnx.Param:
-    return nnx.Param(rng.standard_normal(shape, np.float32) * scale) if rng else _zeros(shape)
-
-
-def _zeros(shape: tuple[int, int]) -> nnx.Param:
-    return nnx.Param(np.zeros(shape, np.float32))

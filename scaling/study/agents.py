@@ -17,7 +17,9 @@ from scaling.training.memory import Footprint
 
 _WORTH_RAY = 40.0  # seconds of work in a round
 _CYCLES_IN_A_LOT = {True: 2_000_000, False: 4000}  # by whether the agent is compiled: about a second
-_NEED = Need(Footprint(state=1e8, window=1, lane=1, batch=1, context=1), step_flops=1, flops=1)
+_NEED = Need(
+    Footprint(state=1e8, window=1, remat_window=1, host=1, batch=1, context=1), step_flops=1, flops=1
+)
 
 Lot = tuple[str, tuple[Trial, ...]]  # an agent's name, and some trials
 

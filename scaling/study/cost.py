@@ -6,12 +6,12 @@ import numpy as np
 
 from scaling.errors import InputError
 from scaling.study.executor import Executor
-from scaling.study.pace import expected_tokens
 from scaling.study.placement import Placement
 from scaling.study.plan import Plan
 from scaling.study.speed import measure_speeds
 from scaling.study.training import tasks_for
 from scaling.training import Record, Run
+from scaling.training.pace import expected_tokens
 
 _CHECKS = 15  # validations in a converged run
 _RECORD_BYTES = 8000
@@ -36,7 +36,7 @@ def estimate(
     count = executor.device_count()
     if not to_do:
         return Cost(0, 0, stored, "", count)
-    tasks = tasks_for(plan, to_do)
+    tasks = tasks_for(plan, to_do, executor.packs)
     for task in tasks:
         if isinstance(reason := executor.placement(task.need), InputError):
             raise InputError(

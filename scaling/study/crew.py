@@ -16,6 +16,7 @@ class Crew:
     def __init__(self, cluster: Cluster, claim: Claim) -> None:
         self.claim, self._cluster, self._ray = claim, cluster, cluster.ray
         self.tasks: list[Task] = []  # given and not yet reported
+        self._by_key: dict[Any, Task] = {}
         self.group: Any = None  # that of its latest tasks
         self.idle_since = time.monotonic()
         self.cores: set[tuple[str, int]] = set()  # node and place, of those that it is pinned to
@@ -83,7 +84,7 @@ class Crew:
         for rank, (worker, node) in enumerate(zip(self._workers, nodes, strict=True)):
             pinned = claim.device == "cpu" and self._cluster.owns_cores(node)
             free = [place for place in range(node.cpus) if (node.id, place) not in taken] if pinned else []
-            cores = tuple(free[: int(claim.each)])
+            cores = tuple(free[: claim.each])
             self.cores |= {(node.id, place) for place in cores}
             worker.start.remote(Post(claim, rank, coordinator, cores))
         self.started, self.idle_since = True, time.monotonic()
@@ -92,7 +93,8 @@ class Crew:
         self, tasks: list[Task], do: Callable[..., Iterator[Any]], *arguments: Any, with_jax: bool
     ) -> None:
         self.tasks, self.group = list(tasks), tasks[0].group
-        keys = [task.key for task in tasks]
+        self._by_key = {task.key: task for task in tasks}
+        keys = list(self._by_key)
         self._streams = [
             worker.work.remote(do, keys, *arguments, with_jax=with_jax) for worker in self._workers
         ]
@@ -101,13 +103,17 @@ class Crew:
     def results(self, ready: Collection[Any]) -> Iterator[tuple[Task, Any]]:
         """What has come in. Raises Ray's error if any of the workers has failed."""
         for stream in [stream for stream in self._streams if stream in ready]:
+            yield from self._drain(stream)
+
+    def _drain(self, stream: Any) -> Iterator[tuple[Task, Any]]:
+        while self._ray.wait([stream], timeout=0)[0]:
             if (answer := next(stream, None)) is None:
                 self._streams.remove(stream)
                 self.idle_since = time.monotonic()
-                continue
+                return
             key, result = self._ray.get(answer)
             if stream is self._first:
-                self.tasks.remove(task := next(task for task in self.tasks if task.key == key))
+                self.tasks.remove(task := self._by_key[key])
                 yield task, result
 
     def dismiss(self) -> None:

@@ -1,9 +1,10 @@
 """Conduct a planned study: settle what it runs on, train what the store lacks, and refine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from scaling.data import Corpus
 from scaling.errors import InputError
@@ -11,12 +12,14 @@ from scaling.study.executor import Executor
 from scaling.study.file import Study
 from scaling.study.placement import Placement, device_name
 from scaling.study.plan import Plan
+from scaling.study.queue import Task
 from scaling.study.refine import refine
 from scaling.study.screens import screens
 from scaling.study.store import Store
 from scaling.study.task_scores import score_checkpoints
-from scaling.study.training import carry_out, need_of, tasks_for
+from scaling.study.training import carry_out, need_alone, tasks_for
 from scaling.training import Run
+from scaling.training.layout import Layout
 
 # Given the runs done, their total and the seconds left, it gives a function to call as each run ends.
 Progress = Callable[[int, int, float], AbstractContextManager[Callable[[int, str, float], None]]]
@@ -39,7 +42,7 @@ def conduct(
         store.create(plan.name)  # the nodes are asked whether they see it
     plan = settled(plan, store, executor)
     to_do = store.remaining(plan, say=executor.say)
-    executor.check(tasks_for(plan, to_do))
+    executor.check(tasks_for(plan, to_do, executor.packs))
     if (
         to_do
         and plan.precision == "bfloat16"
@@ -51,9 +54,9 @@ def conduct(
         )
 
     def fits(run: Run) -> bool:
-        return isinstance(executor.placement(need_of(run, plan.alphabet(run))), Placement)
+        return isinstance(executor.placement(need_alone(run, plan.alphabet(run))), Placement)
 
-    with store.begin(plan, corpora):
+    with store.begin(plan, corpora, executor.say):
         verdicts = {name: found["verdict"] for name, found in screens(store, plan).items()} if to_do else {}
         for verdict in dict.fromkeys(verdicts.values()):
             executor.say(
@@ -75,7 +78,7 @@ def _train(
     plan: Plan, to_do: list[Run], store: Store, executor: Executor, progress: Progress
 ) -> Iterator[bool]:
     """Whether each run ended in an error."""
-    tasks, total = {task.key: task for task in tasks_for(plan, to_do)}, len(plan.runs())
+    tasks, total = {task.key: task for task in tasks_for(plan, to_do, executor.packs)}, len(plan.runs())
     if not tasks:
         executor.say(f"All {total} runs are done")
         return
@@ -84,10 +87,15 @@ def _train(
     executor.say(f"Training {len(tasks)} of {total} runs in {plan.precision}, with {count} {units}")
     at_once = max(1, executor.crews_for(next(iter(tasks.values()))))
     seconds = sum(task.seconds for task in tasks.values()) / at_once
-    do = partial(carry_out, store, checkpoint_seconds=executor.compute.checkpoint_seconds)
+    upcoming = _populations(tasks.values(), executor)
+    do = partial(carry_out, store, upcoming=upcoming, checkpoint_seconds=executor.compute.checkpoint_seconds)
+    warned: set[str | None] = {None}
     with progress(total - len(tasks), total, seconds) as advance:
         for done, outcome in enumerate(executor.run(list(tasks.values()), do), total - len(tasks) + 1):
-            name, (record, remark) = tasks[outcome.key].name, outcome.result or (None, None)
+            name, (record, remark, warning) = tasks[outcome.key].name, outcome.result or (None, None, None)
+            if warning not in warned:
+                warned.add(warning)
+                executor.say(str(warning))
             if record is None or record.failed:
                 event = f"{name}: failed"
                 executor.say(f"{event} ({outcome.error or 'it diverged'})")
@@ -95,3 +103,17 @@ def _train(
                 event = f"{name}: {record.row()['accuracy']:.1%}{f' ({remark})' if remark else ''}"
             advance(done, event, outcome.seconds_left)
             yield record is None
+
+
+def _populations(tasks: Iterable[Task], executor: Executor) -> list[tuple[Layout, int]]:
+    """Each layout that one accelerator trains, with its width, in about the order of their use."""
+    if executor.device == "cpu":  # no core is idle
+        return []
+    groups = {task.group: task for task in sorted(tasks, key=lambda task: -task.seconds)}
+    placements = ((cast(Layout, task.kind), executor.placement(task.need)) for task in groups.values())
+    found = (
+        (layout, one.pack)
+        for layout, one in placements
+        if isinstance(one, Placement) and one.claim.devices == 1
+    )
+    return list(dict.fromkeys(found))

@@ -1,5 +1,6 @@
 """Carry out tasks on Ray, with crews that follow the work and the nodes."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -14,19 +15,20 @@ from scaling.study import machine
 from scaling.study.cluster import Cluster
 from scaling.study.compute import Compute
 from scaling.study.crew import Crew
-from scaling.study.faults import Faults, is_lost_peer
+from scaling.study.faults import Faults, TaskFailure, is_lost_peer
 from scaling.study.placement import Claim, Device, Need, Node, Placement, allot, place
 from scaling.study.queue import Group, Queue, Task
 
 _TRUST = 60.0  # the expected pace counts as this many seconds of measurement
-_PACKS_AT_ONCE = 4  # a crew gets more runs than lanes, to fill those that fall free
+_PACKS_AT_ONCE = 4  # a crew gets more runs than slots, to fill those that fall free
 _IDLE_SECONDS = 60.0
 _WORTH_A_SWAP = 120.0  # seconds of a run
 _FALSE_STARTS = 20
 _BETWEEN_REMINDERS = 60.0
 _START_UP_SECONDS = 30.0
 
-# Runs in a worker. Given some tasks' keys and their placement, it gives each key with its result.
+# Runs in a worker. Given some tasks' keys and their placement, it gives each key with its result or
+# `TaskFailure`.
 Do = Callable[[list[Any], Placement], Iterator[tuple[Any, Any]]]
 
 
@@ -74,6 +76,12 @@ class Executor(ExitStack):
         if not self.cluster.address and (reason := machine.unused_accelerators()):
             self.say(reason)
         return max(nodes, key=lambda node: node.accelerators).device
+
+    @property
+    def packs(self) -> bool:
+        """Whether small runs train side by side."""
+        compute = self.compute
+        return (compute.pack > 1 if compute.pack else self.device != "cpu") and (compute.devices or 1) == 1
 
     def device_count(self) -> int:
         """On the nodes that there are now."""
@@ -178,9 +186,9 @@ class Executor(ExitStack):
         if not mine:
             return []
         group = queue.choose(mine, crew.group, {other.group for other in self._crews})
-        lanes, peers = placed[group].pack, sum(other.claim == crew.claim for other in self._crews)
-        packs = sum(queue.packs(one, placed[one].pack) for one in mine) // peers
-        return queue.take(group, lanes * max(1, min(packs, _PACKS_AT_ONCE)) if lanes > 1 else 1)
+        width, peers = placed[group].pack, sum(other.claim == crew.claim for other in self._crews)
+        packs = math.ceil(queue.packs(group, width) / peers)
+        return queue.take(group, width * max(1, min(packs, _PACKS_AT_ONCE)) if width > 1 else 1)
 
     def _staff(self, wishes: dict[Claim, int]) -> None:
         """Hire and dismiss until the crews are those that the nodes hold.
@@ -217,7 +225,7 @@ class Executor(ExitStack):
             self.say(f"Waiting{f' up to {self.compute.wait - waited:.0f} s' * hopeless}, since {reason}.")
 
     def _collect(self, queue: Queue) -> Iterator[tuple[Task, Any, str | None]]:
-        ray = self.cluster.ray
+        ray, faults = self.cluster.ray, Faults(self.compute, queue, self.say)
         awaited = [answer for crew in self._crews for answer in crew.awaited]
         ready = set()
         if awaited and ray.wait(awaited, timeout=0.5)[0]:
@@ -232,10 +240,13 @@ class Executor(ExitStack):
                     crew.start({core for other in self._crews for core in other.cores})
                 for task, result in crew.results(ready):
                     self._false_starts = 0
-                    yield task, result, None
+                    if isinstance(result, TaskFailure):
+                        yield from ((task, None, reason) for _, reason in faults.failed(task, result))
+                    else:
+                        yield task, result, None
             except ray.exceptions.RayError as error:
                 self._dismiss(crew)
-                for task, reason in self._blame(crew, error, Faults(self.compute, queue, self.say)):
+                for task, reason in self._blame(crew, error, faults):
                     yield task, None, reason
 
     def _blame(self, crew: Crew, error: Any, faults: Faults) -> Iterator[tuple[Task, str]]:
@@ -245,7 +256,7 @@ class Executor(ExitStack):
             if self._false_starts > max(_FALSE_STARTS, sum(node.cpus for node in self._placed_on)):
                 raise InputError(f"Workers die before they start. The last: {str(error).strip()}")
         elif raised and not (crew.claim.hosts > 1 and is_lost_peer(error.cause)):
-            yield from faults.raised(crew.tasks, error.cause)
+            yield from faults.raised(crew.tasks, error.cause, str(error))
         else:
             yield from faults.lost(crew.tasks)
 

@@ -9,7 +9,20 @@ from scaling.study.compute import Compute
 from scaling.study.queue import Queue, Task
 from scaling.study.worker import MissingDeviceError
 
-_LOSSES_TOGETHER = 2  # after more, one of a pack may be killing its worker
+
+@dataclass(frozen=True)
+class TaskFailure:
+    """What a worker gives in place of a result, for an error that one task alone has caused."""
+
+    reason: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "TaskFailure":
+        return cls(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+class PackError(RuntimeError):
+    """Several runs failed together, for a reason that is none's own."""
 
 
 @dataclass(frozen=True)
@@ -20,40 +33,41 @@ class Faults:
     queue: Queue
     say: Callable[[str], None]
 
-    def raised(self, tasks: list[Task], error: BaseException) -> Iterator[tuple[Task, str]]:
-        """An error of the devices, or a lasting one of the store, is raised: no task would fare better."""
+    def failed(self, task: Task, failure: TaskFailure) -> Iterator[tuple[Task, str]]:
+        task.errors += 1
+        if task.errors <= self.compute.retries:
+            self.queue.put([task])
+        else:
+            yield task, failure.reason
+
+    def raised(self, tasks: list[Task], error: BaseException, trace: str) -> Iterator[tuple[Task, str]]:
+        """An error of the devices, of a whole pack, or a lasting one of the store stops the study."""
         if isinstance(error, MissingDeviceError):
             raise error
-        if len(tasks) > 1 and not isinstance(error, StoreError):
-            self._halve(tasks)
-            return
+        if len(tasks) > 1 and not isinstance(error, InputError):
+            raise PackError(
+                f"A pack of {len(tasks)} runs failed, {tasks[0].name} among them. Finished runs are kept. To "
+                f"go on without packs, set pack = 1 under [compute]. The worker's traceback:\n{trace}"
+            )
         for task in tasks:
-            task.errors += 1
-            if task.errors <= self.compute.retries:
-                self.queue.put([task])
-            elif isinstance(error, StoreError):
+            if isinstance(error, StoreError) and task.errors >= self.compute.retries:
                 raise error
-            else:
-                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-                yield task, f"{kind}{error}"
+            yield from self.failed(task, TaskFailure.of(error))
 
     def lost(self, tasks: list[Task]) -> Iterator[tuple[Task, str]]:
         self.say(f"A worker was lost under {tasks[0].name}.")
         for task in tasks:
             task.losses += 1
         losses = max(task.losses for task in tasks)
-        if len(tasks) > 1 and losses > min(_LOSSES_TOGETHER, self.compute.restarts):
-            self._halve(tasks)
-        elif losses <= self.compute.restarts:
+        if losses <= self.compute.restarts:
             self.queue.put(tasks)
-        else:
+        elif len(tasks) == 1:
             yield tasks[0], f"its worker was lost {losses} times, perhaps for lack of memory"
-
-    def _halve(self, tasks: list[Task]) -> None:
-        """Until the one at fault is alone, none of them is blamed."""
-        for task in tasks:
-            task.company = len(tasks) // 2
-        self.queue.put(tasks)
+        else:
+            raise InputError(
+                f"The worker of a pack of {len(tasks)} runs was lost {losses} times, perhaps for lack of "
+                "memory. Lower `pack` or raise `restarts` under [compute], and run the same command again."
+            )
 
 
 def is_lost_peer(error: BaseException) -> bool:

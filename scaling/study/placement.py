@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from scaling.errors import InputError
-from scaling.training.memory import Footprint, power_of_two
+from scaling.sizes import next_power_of_two, previous_power_of_two
+from scaling.training.memory import Footprint
 
 Device = Literal["cpu", "gpu", "tpu"]
 
 USABLE = 0.9  # of an accelerator's memory
-_CONTEXT_BYTES = 1e9  # of a GPU's memory, taken by each process before it has done anything
-_SHARES = (0.25, 0.5)  # of a GPU: one worker compiles or samples while another trains
-_SYMBOLS_IN_A_PACK = 1 << 18  # in one step; more would fill no accelerator better
-_FLOPS_IN_A_PACK = 1e12
-_MOST_PACKED = 64
-_PACKS_MEMORY = 1 / 16  # of a node's, which many workers share
-_FLOPS_TO_SHARE = 1e11  # in one step; above this a run keeps a GPU busy alone
+_SYMBOLS_IN_A_PACK = 1 << 19  # in one step; more would fill no accelerator better
+_FLOPS_IN_A_PACK = 2e12
+_PACKS_MEMORY = 1 / 4  # of a node's, shared among its accelerators
+_PACK_STEP = 16
 _FLOPS_FOR_A_DEVICE = 1e18  # about an hour of a fast one; a longer run is spread over more
 _FEWEST_SYMBOLS_EACH = 4096  # of a step, for spreading to pay
 _MEMORY_STEP = 0.75e9
@@ -50,6 +48,7 @@ class Need:
     footprint: Footprint
     step_flops: float
     flops: float  # of the whole run, rounded
+    runs: int = 1  # that could be packed together
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Claim:
     """What a crew of workers holds: `each` devices and `memory` bytes on each of `hosts` nodes."""
 
     hosts: int
-    each: float
+    each: int
     memory: float
     device: Device
     models: tuple[str, ...] = ()  # of accelerator, where not every one will do
@@ -65,7 +64,7 @@ class Claim:
 
     @property
     def devices(self) -> int:
-        return math.ceil(self.hosts * self.each)
+        return self.hosts * self.each
 
     def resources(self) -> dict[str, float]:
         """On each host, in Ray's terms."""
@@ -122,27 +121,31 @@ def _on(
         return None
     least = min(node.memory for node in nodes)
 
-    def memory(lanes: int = 1) -> int:
+    def memory(width: int = 1) -> int:
         """Claims have few sizes, so that few workers have to be replaced."""
-        steps = max(0, math.ceil(math.log2(size.on_host(device, lanes) / _MEMORY_STEP)))
+        steps = max(0, math.ceil(math.log2(size.on_host(device, width) / _MEMORY_STEP)))
         return int(min(_MEMORY_STEP * 2**steps, least))
 
     room = math.inf if device == "cpu" else USABLE * min(node.accelerator_memory for node in nodes)
     wanted = min(devices or _devices_wanted(need, device), size.batch)
-    if wanted == 1 and size.state + size.window <= room:
-        lane = size.state + size.batch * size.window
-        filling = min(
-            _SYMBOLS_IN_A_PACK / (size.batch * size.context), _FLOPS_IN_A_PACK / need.step_flops, _MOST_PACKED
+    if wanted == 1 and size.state + size.remat_window <= room:
+        if device == "cpu":
+            width = min(pack or 1, next_power_of_two(need.runs))
+            return Placement(Claim(1, 1, memory(width), device), width)
+        # One worker owns the device whatever it trains, and so keeps all that it has compiled.
+        share = _PACKS_MEMORY * min(node.memory / node.accelerators for node in nodes)
+        most = pack or min(
+            _SYMBOLS_IN_A_PACK / (size.batch * size.context),
+            _FLOPS_IN_A_PACK / need.step_flops,
+            room / (size.state + size.batch * size.window),
+            share / (2 * size.host),  # as many again are being prepared
         )
-        held = min(room / lane, _PACKS_MEMORY * least / size.lane)
-        lanes = pack or (1 if device == "cpu" else power_of_two(min(filling, held)))
-        shares = _SHARES if device == "gpu" and need.step_flops < _FLOPS_TO_SHARE else ()
-        share = next((share for share in shares if lanes * lane <= share * room - _CONTEXT_BYTES), 1)
-        return Placement(Claim(1, share, memory(lanes), device), lanes)
+        width = _pack_width(need.runs, most)
+        return Placement(Claim(1, 1, max(memory(), int(share)), device), width)
     fitting = []
     for hosts, each in sorted(set(_meshes(nodes, device)), key=lambda mesh: (mesh[0] * mesh[1], mesh[0])):
         count = hosts * each
-        shards = next((n for n in _powers(count) if size.state / n + size.window <= room), None)
+        shards = next((n for n in _powers(count) if size.state / n + size.remat_window <= room), None)
         if shards and size.batch % count == 0:
             fitting.append(Placement(Claim(hosts, each, memory(), device), shards=shards))
     if enough := [one for one in fitting if one.claim.devices >= wanted]:
@@ -150,11 +153,17 @@ def _on(
     return fitting[-1] if fitting and not devices else None
 
 
+def _pack_width(runs: int, most: float) -> int:
+    """Rounded, so that a study that has grown a little keeps its programs."""
+    wanted = next_power_of_two(runs) if runs <= _PACK_STEP else _PACK_STEP * math.ceil(runs / _PACK_STEP)
+    return min(wanted, previous_power_of_two(most))
+
+
 def _devices_wanted(need: Need, device: Device) -> int:
     if device == "cpu":
         return 1
     symbols = need.footprint.batch * need.footprint.context
-    return power_of_two(min(need.flops / _FLOPS_FOR_A_DEVICE, symbols / _FEWEST_SYMBOLS_EACH))
+    return previous_power_of_two(min(need.flops / _FLOPS_FOR_A_DEVICE, symbols / _FEWEST_SYMBOLS_EACH))
 
 
 def _meshes(nodes: list[Node], device: Device) -> Iterator[tuple[int, int]]:
@@ -183,9 +192,9 @@ def _shortfall(need: Need, nodes: list[Node], device: Device, devices: int | Non
         return f"it is to have {devices} {name}, and so many cannot be had together"
     total = sum(node.accelerators * node.accelerator_memory for node in nodes)
     return (
-        f"it needs about {(size.state + size.window) / 1e9:.0f} GB on {name} that can share its batch of "
-        f"{size.batch}, and there are {sum(node.accelerators for node in nodes)} with {total / 1e9:.0f} GB "
-        "in all"
+        f"it needs about {(size.state + size.remat_window) / 1e9:.0f} GB on {name} that can share its batch "
+        f"of {size.batch}, and there are {sum(node.accelerators for node in nodes)} with "
+        f"{total / 1e9:.0f} GB in all"
     )
 
 

@@ -13,9 +13,9 @@ from scaling.measures.achievement.fields import union
 from scaling.measures.survey import FEWEST_SYMBOLS
 from scaling.models import Shape
 from scaling.study.file import Member, Study
-from scaling.study.pace import expected_tokens
 from scaling.study.transfer_plan import LocalPlan, TransferPlanner
 from scaling.training import Run
+from scaling.training.pace import expected_tokens
 from scaling.training.run import Precision
 
 Axis = Literal["unique_tokens", "tokens", "flops"]
@@ -78,6 +78,11 @@ class Plan:
     @cached_property
     def _alphabets(self) -> dict[str, int]:
         return self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
+
+    @property
+    def revision(self) -> int | None:
+        """Of its runs' recipe."""
+        return next((run.recipe.revision for run in self.runs()), None)
 
     @property
     def has_fields(self) -> bool:

@@ -25,7 +25,6 @@ class Task:
     after: Hashable | None = None  # the key of a task that must end first
     errors: int = 0
     losses: int = 0  # of the worker or the node under it
-    company: float = math.inf  # the most tasks that it may go with, itself included
 
     @property
     def group(self) -> Group:
@@ -55,9 +54,9 @@ class Queue:
     def longest(self, group: Group) -> float:
         return self._length(self.groups[group][-1])
 
-    def packs(self, group: Group, lanes: int) -> int:
-        """How many packs of so many lanes the group's tasks need."""
-        return math.ceil(len(self.groups[group]) / lanes)
+    def packs(self, group: Group, width: int) -> int:
+        """How many packs of this width the group's tasks need."""
+        return math.ceil(len(self.groups[group]) / width)
 
     def choose(self, open_to_it: Collection[Group], own: Group | None, others: Collection[Group]) -> Group:
         """For a crew that has compiled `own`, beside crews that have compiled `others`."""
@@ -68,7 +67,7 @@ class Queue:
 
     def take(self, group: Group, most: int) -> list[Task]:
         tasks, left = [self.groups[group].pop()], self.groups[group]
-        while left and len(tasks) < min(most, tasks[0].company) and left[-1].company == tasks[0].company:
+        while left and len(tasks) < most:
             tasks.append(left.pop())
         if not left:
             del self.groups[group]

@@ -18,8 +18,10 @@ from scaling.storage import Folder, fingerprint, unseal
 from scaling.study.executor import Executor
 from scaling.study.placement import Placement
 from scaling.study.queue import Task
-from scaling.study.training import need_of
+from scaling.study.training import need_for
 from scaling.training import Run, Scoring
+from scaling.training.layout import Layout, layouts
+from scaling.training.recipe import REVISION
 from scaling.training.run import Precision
 
 _TRIAL_SIZES = {
@@ -29,6 +31,7 @@ _TRIAL_SIZES = {
 }
 _TRIAL_ALPHABET = 64
 _TRIAL_STEPS = 48
+_TRIAL_PACK = 64
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def measure_speeds(executor: Executor, precision: Precision) -> list[Speed]:
         executor.device,
         kinds,
         precision,
+        executor.packs,
+        REVISION,
         __version__,
         version("jax"),
     ]
@@ -63,7 +68,10 @@ def measure_speeds(executor: Executor, precision: Precision) -> list[Speed]:
     speeds = []
     for size in _TRIAL_SIZES[executor.device]:
         run = _trial(size).in_precision(precision)
-        for outcome in executor.run([Task(run, "a trial", size, need_of(run, _TRIAL_ALPHABET), 0)], _time):
+        trials = [replace(run, seed=seed) for seed in range(_TRIAL_PACK if executor.packs else 1)]
+        layout = layouts(dict.fromkeys(trials, _TRIAL_ALPHABET), packed=executor.packs)[run]
+        task = Task((run, layout), "a trial", size, need_for(run, layout), 0)
+        for outcome in executor.run([task], _time):
             if outcome.error:
                 raise InputError(f"A trial run failed: {outcome.error}")
             speeds.append(outcome.result)
@@ -83,17 +91,17 @@ def _trial(size: int) -> Run:
     return replace(run, recipe=replace(run.recipe, steps=_TRIAL_STEPS * (8 if size < 10_000 else 1)))
 
 
-def _time(runs: list[Run], placement: Placement) -> Iterator[tuple[Run, Speed]]:
+def _time(keys: list[tuple[Run, Layout]], placement: Placement) -> Iterator[tuple[tuple[Run, Layout], Speed]]:
     """A pack of such runs, twice: the first time shows what compiling costs."""
     from scaling.training.devices import Devices
-    from scaling.training.loop import Job
-    from scaling.training.packs import train_pack
+    from scaling.training.loop import train_population
+    from scaling.training.trials import Job
 
-    [run], corpus, clocks = runs, load_corpus(_trial_source()), [time.perf_counter()]
+    [(run, layout)], corpus, clocks = keys, load_corpus(_trial_source()), [time.perf_counter()]
     devices, width = Devices(placement.claim.devices, placement.shards), placement.pack
     for _ in range(2):
         jobs = [Job(replace(run, seed=seed), corpus) for seed in range(width)]
-        records = [trained.record for trained in train_pack(jobs, devices, width)]
+        records = [trained.record for _, trained in train_population(jobs, devices, width, layout)]
         clocks.append(time.perf_counter())
     (first, second), record = np.diff(clocks).tolist(), records[0]
     training, scoring = (
@@ -109,4 +117,4 @@ def _time(runs: list[Run], placement: Placement) -> Iterator[tuple[Run, Speed]]:
         other=max(0, second / width - training - scoring) + 0.05,  # and storing the run
         device=record.environment["device"],
     )
-    yield run, speed
+    yield (run, layout), speed

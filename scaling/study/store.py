@@ -28,7 +28,7 @@ from scaling.wording import slug
 if TYPE_CHECKING:
     from scaling.models.network import Network
 
-FORMAT = 1
+FORMAT = 2
 _NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock", "lost+found"}
 _MOST_VERIFIED = 250_000_000  # parameters, read on resuming; of larger models, only that they are there
 _PLAN = TypeAdapter(Plan)
@@ -56,11 +56,14 @@ class Store:
         return store
 
     def create(self, name: str) -> None:
-        if self._name() is None:
+        """A store of an earlier format needs only a new marker, which keeps earlier releases out."""
+        if self._name() is None or self.root.read_json(STUDY_MARKER)["format"] < FORMAT:
             self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": name})
 
     @contextmanager
-    def begin(self, plan: Plan, corpora: list[Corpus]) -> Iterator[None]:
+    def begin(
+        self, plan: Plan, corpora: list[Corpus], say: Callable[[str], None] = lambda _: None
+    ) -> Iterator[None]:
         """Keep the plan and its corpora. A folder keeps other drivers out meanwhile, to spare their work."""
         self.create(plan.name)
         with ExitStack() as held:
@@ -74,8 +77,23 @@ class Store:
             except OSError as error:
                 raise StoreError(f"Cannot use {self.root}: {error.strerror}.") from error
             self.keep_corpora(corpora)
+            self._set_aside_older_results(plan, say)
             self.keep_plan(plan)
             yield
+
+    def _set_aside_older_results(self, plan: Plan, say: Callable[[str], None]) -> None:
+        """A plan of a newer recipe shares no run with the last, whose report would otherwise be lost."""
+        stored = self._kept.read("plan.json")
+        if unseal(stored) is None or (revision := self.plan().revision) in (None, plan.revision):
+            return
+        archive = self.root / f"recipe-{revision}"
+        figures = [f"figures/{name}" for name in (self.root / "figures").names()]
+        self.root.copy_to(archive, ["runs.csv", "results.json", "report.html", *figures])
+        self._kept.write(f"plan-recipe-{revision}.json", stored)
+        say(
+            f"The runs in {self.root} are of an earlier training recipe, and are not pooled with new ones. "
+            f"Their models still open by id, and any report of them is now in {archive}."
+        )
 
     def keep_corpora(self, corpora: list[Corpus]) -> None:
         for corpus in {corpus.digest: corpus for corpus in corpora}.values():

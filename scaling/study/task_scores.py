@@ -13,7 +13,7 @@ from scaling.study.placement import Placement
 from scaling.study.plan import CorpusPlan, Plan
 from scaling.study.queue import Task
 from scaling.study.store import Store
-from scaling.study.training import need_of
+from scaling.study.training import need_alone
 from scaling.training import Record, Run
 
 Scores = dict[str, list[float]]  # for each field, of each task
@@ -41,7 +41,7 @@ def score_checkpoints(store: Store, plan: Plan, executor: Executor) -> int:
         inputs, done = _inputs(corpus, records), recalled(store, corpus, records)
         tasks = []
         for run in inputs.keys() - done.keys():
-            need = need_of(run, corpus.alphabet)  # as in training, so that the same workers serve
+            need = need_alone(run, corpus.alphabet)  # as in training, so that the same workers serve
             tasks.append(Task((run.id, tuple(inputs[run])), f"the tasks of run {run.id}", run.shape, need, 1))
         if tasks:
             executor.say(f"Giving tasks to {len(tasks)} models of {name}")

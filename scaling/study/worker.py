@@ -11,6 +11,7 @@ from scaling.study.machine import allowed_cores
 from scaling.study.placement import USABLE, Claim
 
 _PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
+_EXTRAS = {"cpu": "`cluster`", "gpu": "`cuda` or `cuda13`", "tpu": "`tpu`"}
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,9 @@ class Worker:
         self._post, claim = post, post.claim
         os.environ["JAX_PLATFORMS"] = _PLATFORMS[claim.device]  # so that a missing accelerator is an error
         if claim.device == "gpu":
-            os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = (
-                f"{USABLE if claim.each >= 1 else 0.8 * claim.each:.2f}"
-            )
+            os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(USABLE)
         if claim.device == "cpu":
-            os.environ["PJRT_NPROC"] = f"{claim.each:g}"  # the size of XLA's thread pools
+            os.environ["PJRT_NPROC"] = str(claim.each)  # the size of XLA's thread pools
             if post.cores and hasattr(os, "sched_setaffinity"):
                 os.sched_setaffinity(0, [allowed_cores()[place] for place in post.cores])
 
@@ -62,7 +61,7 @@ def _take_devices(post: Post) -> None:
     claim = post.claim
     keep_compiled_steps()
     if claim.device == "cpu":
-        jax.config.update("jax_num_cpu_devices", int(claim.each))
+        jax.config.update("jax_num_cpu_devices", claim.each)
     if claim.hosts > 1:
         jax.distributed.initialize(
             post.coordinator,
@@ -76,7 +75,7 @@ def _take_devices(post: Post) -> None:
     except (RuntimeError, AssertionError) as error:
         raise MissingDeviceError(
             f"JAX cannot use the {claim.device.upper()}s of {socket.gethostname()}: {error} "
-            f"Check the driver, and that the extra `{_PLATFORMS[claim.device]}` is installed there."
+            f"Check the driver, and that the extra {_EXTRAS[claim.device]} is installed there."
         ) from None
     if found != claim.devices:
         raise MissingDeviceError(

@@ -6,14 +6,12 @@ and two workers that train the same run cannot spoil each other's files.
 
 import hashlib
 import math
-from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from scaling.errors import DamagedError
-from scaling.models import Shape
+from scaling.models.shape import Shape, padded
 from scaling.storage import Folder, unseal
 
 if TYPE_CHECKING:
@@ -71,9 +69,29 @@ def restore(saved: dict[str, np.ndarray], like: Tree, folder: Folder) -> Tree:
 
 def load_network(folder: Folder, digest: str, shape: Shape, alphabet: int) -> "Network":
     from scaling.models.network import Network
+    from scaling.models.transformer import weight_specs
 
-    blank = Network.blank(shape, alphabet)
-    return replace(blank, weights=restore(load(folder, digest), blank.weights, folder))
+    saved = load(folder, digest)
+    if any(name.startswith("blocks.") for name in saved):
+        saved = _stack_layers(saved, shape, folder)
+    like = {name: _like(spec.shape) for name, spec in weight_specs(shape, padded(alphabet)).items()}
+    return Network(shape, alphabet, restore(saved, like, folder))
+
+
+def _stack_layers(saved: dict[str, np.ndarray], shape: Shape, folder: Folder) -> dict[str, np.ndarray]:
+    """Stores of format 1 have each layer's matrices apart, and its queries, keys and values too."""
+    square, oblong = _like((shape.width, shape.width)), _like((shape.width, shape.hidden))
+    layer = dict.fromkeys(["query_DxD", "key_DxD", "value_DxD", "out_DxD"], square)
+    layer |= dict.fromkeys(["up_DxF", "down_DxF"], oblong)
+    others = {name: array for name, array in saved.items() if not name.startswith("blocks.")}
+    layers = restore(saved, others | {"blocks": [layer] * shape.depth}, folder)["blocks"]
+    query, key, value, out, up, down = (np.stack([one[name] for one in layers]) for name in layer)
+    fused = np.concatenate([query, key, value], -1)
+    return others | {"qkv_YxDx3D": fused, "out_YxDxD": out, "up_YxDxF": up, "down_YxDxF": down}
+
+
+def _like(shape: tuple[int, ...]) -> Any:
+    return np.broadcast_to(np.float32(0), shape)
 
 
 def save_progress(folder: Folder, tree: Any, notes: dict[str, Any]) -> None:
@@ -84,12 +102,12 @@ def save_progress(folder: Folder, tree: Any, notes: dict[str, Any]) -> None:
         (folder / before["digest"]).clear()
 
 
-def load_progress(folder: Folder, like: Callable[[], Tree]) -> tuple[Tree, dict[str, Any]] | None:
+def load_progress(folder: Folder, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
     if (content := folder.read(_LATEST)) is None:
         return None
     if (latest := unseal(content)) is None:
         raise folder.damaged()
-    return restore(load(folder, latest["digest"]), like(), folder), latest["notes"]
+    return restore(load(folder, latest["digest"]), like, folder), latest["notes"]
 
 
 def _by_name(tree: Any) -> dict[str, Any]:

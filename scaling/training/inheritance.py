@@ -1,7 +1,7 @@
 """How much of an alien model a local one starts from."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -54,35 +54,31 @@ def shared_symbols(alien: Corpus, local: Corpus) -> tuple[np.ndarray, np.ndarray
 
 
 def inherit(
-    fresh: "Network", alien: "Network", shared: tuple[np.ndarray, np.ndarray], how: Candidate
+    fresh: "Network", alien: "Network", shared: tuple[np.ndarray, np.ndarray], candidate: Candidate
 ) -> "Network":
     """Symbols that the alien lacks keep their fresh embeddings. So does input 0, the corpus's tag."""
-    import jax
+    from scaling.models.transformer import weight_specs
 
-    theirs, ours = shared if how.embeddings else (places[:0] for places in shared)
-
-    def blend(path: jax.tree_util.KeyPath, new: Any, old: Any) -> np.ndarray:
-        name, new, old = jax.tree_util.keystr(path), np.array(new), np.asarray(old)
-        if "unembed" in name:
-            new[:, ours] += how.keep * (old[:, theirs] - new[:, ours])
-        elif "embed" in name:
-            new[ours + 1] += how.keep * (old[theirs + 1] - new[ours + 1])
-        else:
-            new += how.keep * (old - new)
-        return new
-
-    return replace(fresh, weights=jax.tree.map_with_path(blend, fresh.weights, alien.weights))
+    theirs, ours = shared if candidate.embeddings else (ids[:0] for ids in shared)
+    weights = {name: np.array(weight) for name, weight in fresh.weights.items()}
+    for name, spec in weight_specs(fresh.shape, 0).items():
+        new, old = weights[name], alien.weights[name]
+        if spec.vocabulary_axis is None:
+            new += candidate.keep * (old - new)
+            continue
+        first = 1 if spec.role == "input" else 0
+        new, old = (np.moveaxis(table, spec.vocabulary_axis, 0)[first:] for table in (new, old))
+        new[ours] += candidate.keep * (old[theirs] - new[ours])
+    return replace(fresh, weights=weights)
 
 
 def without_key(fresh: "Network", other: "Network") -> "Network":
-    """With the input embeddings of `other`, an untrained model of another seed.
+    """With the embeddings of `other`, an untrained model of another seed.
 
     An alien of the same seed began with `fresh`'s, and its own stay near them. Wherever a symbol has one
-    place in both alphabets, they would tell which is which.
+    index in both alphabets, they would tell which is which.
     """
-    import jax
+    from scaling.models.transformer import weight_specs
 
-    def choose(path: jax.tree_util.KeyPath, own: Any, others: Any) -> Any:
-        return others if "embed_VxD" in jax.tree_util.keystr(path) else own
-
-    return replace(fresh, weights=jax.tree.map_with_path(choose, fresh.weights, other.weights))
+    tables = (name for name, spec in weight_specs(fresh.shape, 0).items() if spec.vocabulary_axis is not None)
+    return replace(fresh, weights=fresh.weights | {name: other.weights[name] for name in tables})

@@ -1,278 +1,261 @@
-"""The course of one run: its steps, validations, checkpoints and scores."""
+"""The training loop. A single run is a population of one."""
 
-import math
-import platform
 import time
-from collections.abc import Callable, Generator
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache, partial
-from importlib.metadata import version
-from typing import Any, NamedTuple, TypeVar
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import jax
-from flax import nnx
-from pydantic import TypeAdapter
 
-from scaling import __version__
-from scaling.data import Batches, Corpus, Sample, split
-from scaling.errors import DamagedError
-from scaling.models import Scores
-from scaling.models.arithmetic import Arithmetic
+from scaling.data import Corpus
+from scaling.errors import InputError, StoreError
+from scaling.models.kernel_choice import choose_kernel, wants_fused_kernel
 from scaling.models.network import Network
+from scaling.sizes import format_size, next_power_of_two
 from scaling.storage import Folder
-from scaling.training import checkpoints, schedule
-from scaling.training.inheritance import Candidate, inherit, shared_symbols, without_key
-from scaling.training.lanes import Lanes, Leg
-from scaling.training.metrics import summarise, tally
-from scaling.training.run import Record, Run, Trial
-from scaling.training.schedule import Progress
-from scaling.training.step import peak_rates, start
+from scaling.training import schedule
+from scaling.training.devices import Devices
+from scaling.training.layout import Layout, layouts
+from scaling.training.population import Population, StepRequest
+from scaling.training.run import Record, Run
+from scaling.training.state import PopulationConfig
+from scaling.training.trials import Job, Trained, Training, Trial
 
-_OTHER_SEED = 1 << 40
-_SAVING_SHARE = 0.05  # the most of a run's time that goes to checkpoints
-_CALLS_BETWEEN_VOTES = 8  # on whether to save, among several processes: a vote waits for the devices
-_NOTES = TypeAdapter(tuple[Progress, list[Trial]])
-
-Result = TypeVar("Result")
-# A course gives a function that makes its next steps, and is sent one that gives their loss.
-Course = Generator[Callable[[], Leg], Any, Result]
+_HOST_THREADS = 8  # they mostly wait for the store
+_SAVING_SHARE = 0.05  # the most of the time that goes to checkpoints
+_LONGEST_STAY = 4  # calls that a stopped trial waits in its slot for others to leave with
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A run and what it needs.
+Ended = tuple[Job, Trained]
+OnError = Callable[[Job, Exception], None]
 
-    With `checkpoint`, progress is saved there from time to time, and a later job goes on from it to the
-    result of an unbroken run. `parent` is the model of `run.start.parent`, with its corpus.
+
+def train(
+    run: Run, corpus: Corpus, checkpoint: Folder | None = None, **options: Any
+) -> tuple[Record, Network]:
+    """One run on one device. The options are those of `Job`."""
+    [(_, trained)] = train_population([Job(run, corpus, checkpoint, **options)], Devices())
+    return trained.record, trained.network
+
+
+def train_population(
+    jobs: Sequence[Job],
+    devices: Devices,
+    width: int = 1,
+    layout: Layout | None = None,
+    commit: Callable[[Trained], Trained] = lambda trained: trained,
+    on_error: OnError | None = None,
+) -> Iterator[Ended]:
+    """Train runs of one layout, `width` at a time, and give each one as it ends.
+
+    `commit` stores a result, in a thread of its own while the others train. With `on_error`, a job that
+    cannot be prepared is passed to it, and the others go on. If the devices run out of memory, all that have
+    not ended go on from their checkpoints, under settings that need less.
     """
+    if not jobs:
+        return
+    if layout is None:
+        alphabets = {job.run: len(job.corpus.alphabet) for job in jobs}
+        [layout] = set(layouts(alphabets, packed=width > 1).values())
+    config, left = PopulationConfig.of(layout, width, devices), dict.fromkeys(jobs)
 
-    run: Run
-    corpus: Corpus
-    checkpoint: Folder | None = None
-    parent: tuple[Network, Corpus] | None = None
-    checkpoint_seconds: float = 30.0
-    on_progress: Callable[[Progress], None] = lambda _: None
+    def drop(job: Job, error: Exception) -> None:
+        if not on_error or isinstance(error, StoreError) or jax.process_count() > 1:
+            raise error
+        del left[job]
+        on_error(job, error)
 
-    def __post_init__(self) -> None:
-        run = self.run
-        if run.corpus != self.corpus.digest or bool(self.parent) != bool(run.parent):
-            raise ValueError("The run was planned for another corpus or parent.")
-
-
-class Trained(NamedTuple):
-    record: Record
-    network: Network  # with the weights that validation chose, on the host
-    remark: str | None
-
-
-@dataclass
-class _Learner:
-    """One line of training. Its state is in the run's lane, unless another candidate's is."""
-
-    best: nnx.State  # the average weights at the lowest validation loss so far
-    candidate: Candidate | None
-    progress: Progress = field(default_factory=Progress)
-    diverged: bool = False
-    unread: list[tuple[int, Callable[[], float]]] = field(default_factory=list)  # last step and loss of calls
-
-    @property
-    def best_bits(self) -> float:
-        return math.inf if self.diverged else self.progress.best_bits
+    with ThreadPoolExecutor(_HOST_THREADS, "host") as threads:
+        while left:
+            loop = _Loop(list(left), config, threads, commit, drop)
+            try:
+                for job, trained in loop.run():
+                    del left[job]
+                    yield job, trained
+            # A function that has run before reports a lack of memory as a ValueError.
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                if "RESOURCE_EXHAUSTED" not in str(error):
+                    raise
+                if not (smaller := config.smaller()):
+                    raise InputError(
+                        f"{format_size(layout.shape.params)} parameters at a context of "
+                        f"{layout.shape.context} do not fit in the devices' memory. Raise `devices` under "
+                        "[compute]."
+                    ) from error
+                config = smaller
+                for job, trained in loop.ended(block=True):
+                    del left[job]
+                    yield job, trained
 
 
-class Training:
-    def __init__(self, job: Job, lanes: Lanes) -> None:
-        self.job, self.run, self.lanes, self.devices = job, job.run, lanes, lanes.devices
-        self._began = self._saved = time.perf_counter()
-        self._between_saves, self._evaluating, self._calls = job.checkpoint_seconds, 0.0, 0
-        self._remark: str | None = None
-        sample, self._validation, self._test = self.run.samples(split(job.corpus))
-        self._batches = Batches(sample, self.run.recipe.batch, self.run.shape.context, self.run.seed)
-        self._fresh = Network.fresh(self.run.shape, len(job.corpus.alphabet), self.run.seed)
+class _Loop:
+    """Threads prepare the next runs and conclude the last ones, while this one keeps the devices at work."""
 
-    def course(self) -> Course[Trained]:
-        run, trials = self.run, list[Trial]()
-        if resumed := self._resume():
-            learner, trials = resumed
-        elif run.start:
-            learner, trials = yield from self._race(run.start.candidates)
-        else:
-            learner = self._begin(None)
-        while learner.progress.step < run.recipe.steps and not (
-            learner.progress.converged or learner.diverged
-        ):
-            if self._time_to_save():
-                self._save(learner, trials)
-            yield from self._towards(learner, schedule.next_check(run, learner.progress))
-            self.job.on_progress(learner.progress)
-        return self._conclude(learner, trials)
+    def __init__(
+        self,
+        jobs: list[Job],
+        config: PopulationConfig,
+        threads: Executor,
+        commit: Callable[[Trained], Trained],
+        drop: OnError,
+    ) -> None:
+        self.config, self._warning = with_best_kernel(config, jobs)
+        self._devices, self._threads, self._commit, self._drop = config.devices, threads, commit, drop
+        self._unprepared = deque(jobs)
+        self._preparing = deque[tuple[Job, Future[Training]]]()
+        self._waiting = deque[Trial]()  # for a slot
+        self._slots: dict[Trial, int] = {}
+        self._ending: list[Future[Ended]] = []
+        self._stay = 0
+        self._next_save = 0.0
 
-    def _starting_weights(self, how: Candidate | None) -> nnx.State:
-        fresh, corpus = self._fresh, self.job.corpus
-        if how is None:
-            return fresh.weights
-        untrained = Network.fresh(fresh.shape, fresh.alphabet, _OTHER_SEED + self.run.seed)
-        alien, its_corpus = self.job.parent or (untrained, corpus)
-        if self.run.start and self.run.start.enciphered:
-            fresh = without_key(fresh, untrained)
-        return inherit(fresh, alien, shared_symbols(its_corpus, corpus), how).weights
+    def run(self) -> Iterator[Ended]:
+        self._prefetch()
+        population = Population(self.config)
+        while self._refill(population):
+            if running := [trial for trial in self._slots if trial.next_check is not None]:
+                self._train(
+                    population, [trial for trial in running if trial.progress.step != trial.next_check]
+                )
+                self._validate(
+                    population, [trial for trial in running if trial.progress.step == trial.next_check]
+                )
+                for trial in running:
+                    trial.training.job.on_progress(trial.progress)
+                self._checkpoint(population)
+            self._retire(population)
+            # The hosts of a run over several must stay in step, so a population of one waits for its record.
+            yield from self.ended(block=self.config.width == 1)
+        yield from self.ended(block=True)
 
-    def _begin(self, how: Candidate | None) -> _Learner:
-        state = self.devices.put_weights(start(self._starting_weights(how)))
-        self.lanes.put(self, state)
-        return _Learner(state.weights, how)
+    def ended(self, block: bool) -> Iterator[Ended]:
+        done, _ = wait(self._ending, timeout=None if block else 0)
+        for future in [future for future in self._ending if future in done]:
+            self._ending.remove(future)
+            yield future.result()
 
-    def _towards(self, learner: _Learner, check: int) -> Course[None]:
-        """One call's worth of steps, and a validation if they reach the step `check`."""
-        if not learner.diverged and (count := min(self.lanes.fit.steps, check - learner.progress.step)):
-            loss = yield partial(self._leg, learner, count)
-            learner.progress = replace(learner.progress, step=learner.progress.step + count)
-            learner.unread.append((learner.progress.step, loss))
-        self._read_losses(learner, wait=learner.progress.step == check)
-        if learner.diverged or learner.progress.step < check:
-            return
-        average = self.lanes.get(self).average
-        bits = float(self._score(average, self._validation, overlap=False).bits.mean())
-        learner.diverged = not math.isfinite(bits)
-        if not learner.diverged:
-            learner.progress = schedule.after_check(self.run, learner.progress, bits, self._fresh.alphabet)
-            learner.best = average if learner.progress.best_step == check else learner.best
+    def _prefetch(self) -> None:
+        while self._unprepared and len(self._preparing) < self.config.width:
+            job = self._unprepared.popleft()
+            self._preparing.append((job, self._threads.submit(Training, job, self.config)))
 
-    def _leg(self, learner: _Learner, count: int) -> Leg:
-        peaks = peak_rates(self.run.recipe)
-        if how := learner.candidate:
-            slowed = peaks if how.embeddings else ("matrix", "decay")
-            peaks |= {role: peaks[role] * how.rate for role in slowed}
-        rate, averaging = schedule.rates(self.run, learner.progress, count)
-        inputs, targets = self._batches.take(learner.progress.step, count)
-        return Leg(inputs, targets, rate, averaging, peaks, self._fresh.alphabet)
+    def _refill(self, population: Population) -> bool:
+        """Give the free slots to waiting trials. Returns whether any slot is in use."""
+        free = sorted(set(range(self.config.width)).difference(self._slots.values()))
+        while self._preparing and len(self._waiting) < len(free):
+            job, training = self._preparing.popleft()
+            self._prefetch()
+            if isinstance(error := training.exception(), Exception):
+                self._drop(job, error)
+            else:
+                self._waiting += self._agreed(training.result()).trials
+        entering = {self._waiting.popleft(): slot for slot in free[: len(self._waiting)]}
+        population.write(list(entering.values()), [trial.training.slot_contents(trial) for trial in entering])
+        self._slots |= entering
+        return bool(self._slots)
 
-    def _read_losses(self, learner: _Learner, *, wait: bool) -> None:
-        """Norms keep a runaway model's loss finite, so one far worse than guessing counts as well as NaN."""
-        if wait:
-            self.lanes.settle()
-        while len(learner.unread) > (0 if wait else 1):
-            step, loss = learner.unread.pop(0)
-            if not loss() < 1.5 * math.log(self._fresh.alphabet) + 1:
-                learner.progress = replace(learner.progress, step=step)
-                learner.diverged = True
-                learner.unread.clear()
-
-    def _race(self, candidates: tuple[Candidate, ...]) -> Course[tuple[_Learner, list[Trial]]]:
-        """Successive halving: all take the same batches, and each round drops those that validate worst."""
-        racing, dropped = [], list[_Learner]()
-        for how in candidates:
-            learner = self._begin(how)
-            racing.append((learner, self.lanes.get(self)))
-            if how.keep == 1 and how.embeddings:  # the whole alien model may already be the best there is
-                yield from self._towards(learner, 0)
-        for step, left in schedule.rounds(self.run):
-            for place, (learner, state) in enumerate(racing):
-                self.lanes.put(self, state)
-                while learner.progress.step < step and not learner.diverged:
-                    yield from self._towards(learner, step)
-                learner.progress = replace(learner.progress, cooldown=None)
-                racing[place] = learner, self.lanes.get(self)
-            racing.sort(key=lambda entry: entry[0].best_bits)
-            dropped = [learner for learner, _ in racing[left:]] + dropped
-            racing = racing[:left]
-        [(winner, state)] = racing
-        self.lanes.put(self, state)
-        ranked = [(one.candidate, list(one.progress.checks)) for one in (winner, *dropped)]
-        return winner, [Trial(candidate, checks) for candidate, checks in ranked if candidate and checks]
-
-    def _score(self, weights: nnx.State, sample: Sample, overlap: bool = True) -> Scores:
-        """In float32, so that a stored model scores on any machine what its record says."""
-        network = replace(self._fresh, weights=weights, arithmetic=Arithmetic(mesh=self.devices.mesh))
-        if not self._evaluating:
-            network.score(Sample.of(sample.symbols[:1]))  # compiling stays off the clock
-        began = time.perf_counter()
-        scores = network.score(sample, overlap)
-        self._evaluating += time.perf_counter() - began
-        return scores
-
-    def _time_to_save(self) -> bool:
-        self._calls += 1
-        if not self.job.checkpoint or (jax.process_count() > 1 and self._calls % _CALLS_BETWEEN_VOTES):
-            return False
-        return bool(self.devices.least(time.perf_counter() - self._saved >= self._between_saves))
-
-    def _save(self, learner: _Learner, trials: list[Trial]) -> None:
-        self._read_losses(learner, wait=True)
-        if learner.diverged:
-            return
-        assert self.job.checkpoint
-        began = time.perf_counter()
-        tree = self.devices.fetch((self.lanes.get(self), learner.best))
-        notes = {"progress": asdict(learner.progress), "trials": list(map(asdict, trials)), **self._clocks()}
-        if self.devices.leads:
-            checkpoints.save_progress(self.job.checkpoint, tree, notes)
-        self._saved = time.perf_counter()
-        if self.job.checkpoint_seconds:
-            self._between_saves = max(self.job.checkpoint_seconds, (self._saved - began) / _SAVING_SHARE)
-
-    def _resume(self) -> tuple[_Learner, list[Trial]] | None:
-        found, like = None, self._fresh.weights
-        try:
-            found = self.job.checkpoint and checkpoints.load_progress(
-                self.job.checkpoint, lambda: (start(like), like)
-            )
-        except DamagedError:
-            self._remark = "its checkpoint was damaged, so it began again"
-        step = found[1]["progress"]["step"] if found else -1
-        if self.devices.least(step) != -self.devices.least(-step) or not found:
-            return None
-        (state, best), notes = self.devices.put_weights(found[0]), found[1]
-        progress, trials = _NOTES.validate_python((notes["progress"], notes["trials"]))
-        self.lanes.put(self, state)
-        self._began -= notes["seconds"]
-        self.lanes.seconds[self], self._evaluating = notes["train_seconds"], notes["evaluation_seconds"]
-        self._remark = f"it resumed at step {step:,}"
-        return _Learner(best, trials[0].candidate if trials else None, progress), trials
-
-    def _clocks(self) -> dict[str, Any]:
-        return {
-            "seconds": time.perf_counter() - self._began,
-            "train_seconds": self.lanes.seconds[self],
-            "evaluation_seconds": self._evaluating,
-        }
-
-    def _conclude(self, learner: _Learner, trials: list[Trial]) -> Trained:
-        """Score the weights that validation chose on the test passages."""
-        run, corpus, progress = self.run, self.job.corpus, learner.progress
-        scores: dict[str, Any] = {"tallies": {}}
-        if not learner.diverged:
-            on_validation = self._score(learner.best, self._validation, overlap=False)
-            metrics = summarise(tally(on_validation, self._validation, corpus))
-            scores["validated"] = {name: value for name, value in metrics.items() if value is not None}
-            scores["tallies"] = tally(self._score(learner.best, self._test), self._test, corpus)
-        if run.start and run.start.score_first:
-            whole = self.devices.put_weights(self._starting_weights(Candidate(1, True, 0)))
-            scores["untrained"] = tally(self._score(whole, self._test), self._test, corpus)
-        stopped: Any = "budget" if run.regime == "budget" else "converged" if progress.converged else "capped"
-        record = Record(
-            run=run,
-            alphabet=self._fresh.alphabet,
-            ending="diverged" if learner.diverged else stopped,
-            steps=progress.step,
-            best_step=progress.best_step,
-            validation=list(progress.checks),
-            environment=_environment() | {"attention": self.lanes.program.arithmetic.attention},
-            trials=trials,
-            devices=self.devices.count,
-            packed=self.lanes.fit.width > 1,
-            **self._clocks(),
-            **scores,
+    def _agreed(self, training: Training) -> Training:
+        """Hosts that have read different checkpoints all begin again."""
+        step, all_min = training.trials[0].progress.step, self._devices.all_min
+        return (
+            training
+            if all_min(step) == -all_min(-step)
+            else Training(training.job, self.config, resume=False)
         )
-        return Trained(record, replace(self._fresh, weights=self.devices.fetch(learner.best)), self._remark)
+
+    def _train(self, population: Population, trials: list[Trial]) -> None:
+        if not trials:
+            return
+        requests, in_slot = [], {self._slots[trial]: trial for trial in trials}
+        for slot, trial in in_slot.items():
+            run, step = trial.training.run, trial.progress.step
+            wanted = (trial.next_check or 0) - step
+            requests.append(
+                StepRequest(slot, wanted, step, run.recipe.batch, *schedule.decay(run, trial.progress))
+            )
+        began = time.perf_counter()
+        reached, diverged = population.train(
+            requests, lambda slot, steps: in_slot[slot].training.batches(in_slot[slot].progress.step, steps)
+        )
+        share = (time.perf_counter() - began) / len(trials)
+        for trial, step, failed in zip(trials, reached.tolist(), diverged.tolist(), strict=True):
+            trial.training.train_seconds += share
+            trial.training.after_steps(trial, step, failed)
+
+    def _validate(self, population: Population, trials: list[Trial]) -> None:
+        if not trials:
+            return
+        with _evaluating(trials):
+            losses = population.validate([self._slots[trial] for trial in trials])
+        for trial, bits in zip(trials, losses.tolist(), strict=True):
+            trial.training.after_validation(trial, bits)
+
+    def _checkpoint(self, population: Population) -> None:
+        began = time.perf_counter()
+        savable = [trial for trial in self._slots if trial.training.can_save(trial)]
+        due = [
+            trial
+            for trial in savable
+            if began - trial.training.saved >= trial.training.job.checkpoint_seconds
+        ]
+        if not savable or not self._devices.all_min(bool(due) and began >= self._next_save):
+            return
+        # A slot that is nearly due is saved too, so that the devices stop for checkpoints seldom.
+        due = [
+            one for one in savable if began - one.training.saved >= one.training.job.checkpoint_seconds / 2
+        ]
+        states = population.read([self._slots[trial] for trial in due])
+        if self._devices.is_primary:
+            list(self._threads.map(lambda trial, state: trial.training.save(trial, state), due, states))
+        for trial in due:
+            trial.training.saved = time.perf_counter()
+        if due[0].training.job.checkpoint_seconds:
+            self._next_save = began + (time.perf_counter() - began) / _SAVING_SHARE
+
+    def _retire(self, population: Population) -> None:
+        """Free the slots of stopped trials, once they are enough to fill a call or one has waited long."""
+        stopped = [trial for trial in self._slots if trial.next_check is None]
+        self._stay = self._stay + 1 if stopped else 0
+        if self._stay < _LONGEST_STAY and len(stopped) < min(
+            self.config.group, len(self._slots) - len(stopped)
+        ):
+            return
+        self._stay = 0
+        paused = {trial: self._slots.pop(trial) for trial in stopped if trial.training.is_competing(trial)}
+        finished = {trial: self._slots.pop(trial) for trial in stopped if trial not in paused}
+        for trial, state in zip(paused, population.read(list(paused.values())), strict=True):
+            self._waiting.extendleft(trial.training.after_round(trial, state))
+        if not finished:
+            return
+        with _evaluating(list(finished)):
+            scores = population.score(list(finished.values()))
+        weights = population.read(list(finished.values()), "best")
+        for trial, its_scores, best in zip(finished, scores, weights, strict=True):
+            if trial.training.after_scoring(trial, its_scores, best):
+                self._ending.append(self._threads.submit(self._conclude, trial.training))
+
+    def _conclude(self, training: Training) -> Ended:
+        return training.job, self._commit(training.conclude(self._warning))
 
 
-@cache
-def _environment() -> dict[str, str]:
-    return {
-        "device": jax.local_devices()[0].device_kind,
-        "machine": f"{platform.system()} {platform.machine()}",
-        "python": platform.python_version(),
-        "civ-scaling": __version__,
-        **{name: version(name) for name in ("jax", "jaxlib", "flax", "optax", "numpy")},
-    }
+def with_best_kernel(config: PopulationConfig, jobs: list[Job]) -> tuple[PopulationConfig, str | None]:
+    """With a fused attention kernel where one pays and works, and the reason if one was refused."""
+    shape, platform = config.shape, config.devices.platform
+    if not wants_fused_kernel(platform, config.policy.precision, shape.context):
+        return config, None
+    segments = max(job.sample().most_segments(shape.context) for job in jobs)
+    policy = replace(config.policy, max_segments=max(4, next_power_of_two(segments)))
+    kernel, warning = choose_kernel(platform, policy, shape.context, shape.width // shape.heads)
+    return replace(config, policy=replace(policy, attention=kernel)), warning
+
+
+@contextmanager
+def _evaluating(trials: list[Trial]) -> Iterator[None]:
+    began = time.perf_counter()
+    yield
+    share = (time.perf_counter() - began) / len(trials)
+    for trial in trials:
+        trial.training.evaluation_seconds += share

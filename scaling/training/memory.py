@@ -3,54 +3,56 @@
 import math
 from dataclasses import dataclass
 
-from scaling.models.shape import padded
-from scaling.training.run import Run
+from scaling.sizes import previous_power_of_two
+from scaling.training.layout import MOST_RESIDENT, Layout
 
-_SYMBOLS_AT_ONCE = 2048
+_SYMBOLS_AT_ONCE = 1024
 _PROCESS_BYTES = 600e6
-_COPIES_OF_WEIGHTS = 12  # weights, average and momentum around two calls; best; gradient; update
-_COPIES_ON_HOST = 8  # a checkpoint, as arrays and as one vector
-_COPIES_IN_A_RACE = 4  # for each candidate
+_COPIES_OF_WEIGHTS = 10  # weights, average, best and momentum; two gradients; the optimiser's workspace
+_COPIES_ON_HOST = 10  # a checkpoint, as arrays and as one vector
+_COPIES_IN_A_RACE = 5  # for each candidate, which waits on the host between rounds
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """Rough sizes in bytes, rounded up in steps of a fifth so that like runs share a footprint."""
+    """Rough sizes in bytes for one run, rounded up by up to a fifth so that like runs share them."""
 
-    state: float
+    state: float  # with its samples and scores
     window: float  # the activations of one window
-    lane: float  # what its process holds for it, apart from its devices
+    remat_window: float  # the same, if only the blocks' matrix products are kept
+    host: float  # what its process holds for it, apart from its devices
     batch: int
     context: int
 
     @classmethod
-    def of(cls, run: Run, alphabet: int) -> "Footprint":
-        shape = run.shape
-        layer = 16 * shape.width + 3 * shape.hidden + 2 * shape.heads * shape.context
-        copies = _COPIES_OF_WEIGHTS + (_COPIES_IN_A_RACE * len(run.start.candidates) if run.start else 0)
-        weights = 4 * shape.total_params(padded(alphabet))
+    def of(cls, layout: Layout, symbols: int = MOST_RESIDENT, candidates: int = 0) -> "Footprint":
+        """`symbols` is the size of a sample that is streamed."""
+        shape, activation = layout.shape, 2 if layout.precision == "bfloat16" else 4
+        layer = 4 * (16 * shape.width + 3 * shape.hidden + 2 * shape.heads * shape.context)
+        products = activation * (5 * shape.width + shape.hidden)
+        weights, logits = 4 * shape.total_params(layout.vocabulary), 12 * layout.vocabulary
+        held_out = 24 * (layout.validation_capacity + layout.test_capacity)
         sizes = (
-            copies * weights,
-            4 * shape.context * (shape.depth * layer + 3 * padded(alphabet)),
-            1e6 + _COPIES_ON_HOST * weights + 6 * run.unique_tokens,
+            _COPIES_OF_WEIGHTS * weights + 2 * layout.train_capacity + held_out,
+            shape.context * (shape.depth * layer + logits),
+            shape.context * min(shape.depth * layer, shape.depth * products + layer) + shape.context * logits,
+            (_COPIES_ON_HOST + _COPIES_IN_A_RACE * candidates) * weights
+            + 6 * (layout.train_capacity or symbols)
+            + held_out,
         )
-        state, window, lane = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
-        return cls(state, window, lane, run.recipe.batch, shape.context)
+        state, window, remat_window, host = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
+        return cls(state, window, remat_window, host, layout.batch, shape.context)
 
     @property
-    def windows_on_cpu(self) -> int:
+    def microbatch_on_cpu(self) -> int:
         """A CPU takes a large batch in parts: that bounds memory, and is quicker, as parts stay in cache."""
-        return min(self.batch, power_of_two(_SYMBOLS_AT_ONCE / self.context))
+        return min(self.batch, previous_power_of_two(_SYMBOLS_AT_ONCE / self.context))
 
-    def on_host(self, device: str, lanes: int = 1) -> float:
-        working = self.state + self.windows_on_cpu * self.window if device == "cpu" else 0
-        return _PROCESS_BYTES + lanes * (self.lane + working)
+    def on_host(self, device: str, width: int = 1) -> float:
+        working = self.state + self.microbatch_on_cpu * self.window if device == "cpu" else 0
+        return _PROCESS_BYTES + width * (self.host + working)
 
-    def windows_in(self, memory: float, shards: int) -> int:
+    def windows_in(self, memory: float, shards: int, *, remat: bool) -> int:
         """How many windows a device takes at once."""
-        return min(self.batch, power_of_two((memory - self.state / shards) / self.window))
-
-
-def power_of_two(most: float) -> int:
-    """The largest that is at most `most`, and at least 1."""
-    return 1 << max(1, int(most)).bit_length() - 1
+        room = memory - self.state / shards
+        return min(self.batch, previous_power_of_two(room / (self.remat_window if remat else self.window)))

@@ -1,6 +1,6 @@
 """Simple and composite tasks, scored for each test passage. They work on any predictor's scores."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -30,40 +30,71 @@ def in_bits(metric: str) -> bool:
 
 
 def tally(scores: Scores, sample: Sample, corpus: Corpus) -> Tallies:
-    """Score every task. A composite task succeeds only if the best guess is right at each of its steps.
+    return Tallier(sample, corpus)(scores)
 
-    That equals greedy generation of the whole answer: until the first mistake, both see the same history.
+
+class _Spans(NamedTuple):
+    """What one metric is summed over. Consecutive spans of one passage form a block."""
+
+    firsts: np.ndarray
+    stops: np.ndarray
+    block_starts: np.ndarray
+    block_passages: np.ndarray
+    counts: list[int]  # in each passage
+
+
+class Tallier:
+    """Scores every task on one sample, for any number of models.
+
+    A composite task succeeds only if the best guess is right at each of its steps. That equals greedy
+    generation of the whole answer: until the first mistake, both see the same history.
     """
-    stretch = sample.stretch()
-    passages, passage = np.unique(sample.passages[stretch], return_inverse=True)
-    mistakes = np.append(0, np.cumsum(scores.guesses != sample.symbols))
-    spent = np.append(0, np.cumsum(scores.bits))
 
-    def total(firsts: np.ndarray, lasts: np.ndarray, bits: bool = False) -> tuple[list[float], list[int]]:
-        """Over the spans that lie within one stretch: how many are wholly right, or their cost in bits."""
-        whole = stretch[firsts] == stretch[lasts]
-        firsts, lasts = firsts[whole], lasts[whole]
-        values = spent[lasts + 1] - spent[firsts] if bits else mistakes[lasts + 1] == mistakes[firsts]
-        sums = np.bincount(passage[firsts], values, len(passages))
-        return sums.tolist(), np.bincount(passage[firsts], minlength=len(passages)).tolist()
+    def __init__(self, sample: Sample, corpus: Corpus) -> None:
+        self.sample, self._spans = sample, dict[str, _Spans]()
+        segment = sample.stretch()
+        passages, passage = np.unique(sample.passages[segment], return_inverse=True)
+        for metric, (firsts, lasts) in _spans(sample, corpus).items():
+            if (whole := segment[firsts] == segment[lasts]).any():
+                owners = passage[firsts[whole]]
+                blocks = np.flatnonzero(np.diff(owners, prepend=-1))
+                counts = np.bincount(owners, minlength=len(passages)).tolist()
+                self._spans[metric] = _Spans(firsts[whole], lasts[whole] + 1, blocks, owners[blocks], counts)
 
-    places = np.arange(len(sample))
-    tallies = {"bits_per_symbol": total(places, places, bits=True), "accuracy": total(places, places)}
-    for k in STEPS:
-        tallies[f"accuracy_{k}"] = total(places[: 1 - k], places[k - 1 :])
-    if corpus.unit != "label":
-        in_bytes = corpus.unit == "byte"
-        codes = np.array([symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet])
-        text = codes[sample.symbols]
-        firsts, lasts = _characters(text) if in_bytes else (places, places)
-        tallies["bits_per_character"] = total(firsts, lasts, bits=True)
-        tallies["character_accuracy"] = total(firsts, lasts)
-        spaces = np.isin(text, list(b" \t\n"))
-        if np.count_nonzero(spaces) * _LONGEST_MEAN_WORD >= len(text):
-            firsts, lasts = _words(spaces)
-            seen_to_begin = stretch[firsts - 1] == stretch[firsts]
-            tallies["word_accuracy"] = total(firsts[seen_to_begin], lasts[seen_to_begin])
-    return {metric: (sums, counts) for metric, (sums, counts) in tallies.items() if any(counts)}
+    def __call__(self, scores: Scores) -> Tallies:
+        """Over the spans that lie within one segment: how many are wholly right, or their cost in bits."""
+        mistakes = np.cumulative_sum(
+            scores.guesses != self.sample.symbols, dtype=np.int32, include_initial=True
+        )
+        spent, tallies = np.cumulative_sum(scores.bits, include_initial=True), {}
+        for metric, (firsts, stops, block_starts, block_passages, counts) in self._spans.items():
+            if in_bits(metric):
+                sums = np.add.reduceat(spent.take(stops) - spent.take(firsts), block_starts)
+            else:
+                sums = np.add.reduceat(
+                    mistakes.take(stops) == mistakes.take(firsts), block_starts, dtype=np.int32
+                )
+            tallies[metric] = np.bincount(block_passages, sums, len(counts)).tolist(), counts
+        return tallies
+
+
+def _spans(sample: Sample, corpus: Corpus) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each metric, the first and last symbol of everything that it scores."""
+    each = np.arange(len(sample))
+    spans = {"bits_per_symbol": (each, each), "accuracy": (each, each)}
+    spans |= {f"accuracy_{k}": (each[: 1 - k], each[k - 1 :]) for k in STEPS}
+    if corpus.unit == "label":
+        return spans
+    codes = np.array([symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet])
+    text, segment = codes[sample.symbols], sample.stretch()
+    characters = _characters(text) if corpus.unit == "byte" else (each, each)
+    spans |= {"bits_per_character": characters, "character_accuracy": characters}
+    spaces = np.isin(text, list(b" \t\n"))
+    if np.count_nonzero(spaces) * _LONGEST_MEAN_WORD >= len(text):
+        firsts, lasts = _words(spaces)
+        seen_to_begin = segment[firsts - 1] == segment[firsts]
+        spans["word_accuracy"] = firsts[seen_to_begin], lasts[seen_to_begin]
+    return spans
 
 
 def summarise(tallies: Tallies) -> dict[str, float | None]:

@@ -9,7 +9,7 @@ from scaling.models import Shape
 
 # Part of every run's id. Raise it with any change to the model, the splits, the batches, the optimiser,
 # the schedules or the metrics, so that results of two recipes never mix.
-REVISION = 2
+REVISION = 3
 
 
 class Tuning(BaseModel):

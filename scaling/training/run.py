@@ -137,7 +137,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Trial:
+class CandidateHistory:
     candidate: Candidate
     validation: list[tuple[int, float]]  # step and bits per symbol, until it won or was dropped
 
@@ -157,7 +157,9 @@ class Record:
     train_seconds: float  # without compiling and evaluating
     environment: dict[str, str]
     validated: dict[str, float] = field(default_factory=dict)  # the scored weights' metrics, on validation
-    trials: list[Trial] = field(default_factory=list)  # of a run with a start; the winner comes first
+    trials: list[CandidateHistory] = field(
+        default_factory=list
+    )  # of a run with a start; the winner comes first
     untrained: Tallies = field(default_factory=dict)  # with `score_first`
     evaluation_seconds: float = 0.0
     devices: int = 1

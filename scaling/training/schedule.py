@@ -3,9 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-from jaxtyping import Float
-
 from scaling.training.run import Run
 
 _WARM_UP = 0.02  # of a budget
@@ -38,22 +35,23 @@ class Progress:
         return self.cooldown is not None and self.step >= self.cooldown[1]
 
 
-def rates(run: Run, progress: Progress, count: int) -> tuple[Float[np.ndarray, "count"], ...]:
-    """For the next steps: the share of the peak learning rate, and each step's share in the average weights.
+def warm_up_and_average(run: Run) -> tuple[float, float]:
+    """The steps of warm-up, and the share of the latest steps that the weights are averaged over.
 
     A budget run warms up, holds and decays to zero, and its last weights are its result. A converged run
     cannot know its end. It holds its rate and is judged by its average weights, then cools down to zero.
     """
-    steps = progress.step + np.arange(1, count + 1, dtype=np.float32)
+    return (_WARM_UP * run.recipe.steps, 0) if run.regime == "budget" else (8, _AVERAGE_OVER)
+
+
+def decay(run: Run, progress: Progress) -> tuple[int, float]:
+    """The last step with a learning rate above zero, and the number of steps over which the rate falls."""
     if run.regime == "budget":
-        total = run.recipe.steps
-        rate = np.minimum(steps / (_WARM_UP * total), (total + 1 - steps) / (_DECAY * total)).clip(0, 1)
-        return rate, np.ones_like(steps)
-    rate = np.minimum(steps / 8, 1)
+        return run.recipe.steps, _DECAY * run.recipe.steps
     if progress.cooldown:
         first, last = progress.cooldown
-        rate = ((last + 1 - steps) / (last + 1 - first)).clip(0, 1)
-    return rate, 1 / (1 + _AVERAGE_OVER * (steps - 1))
+        return last, last + 1 - first
+    return run.recipe.steps, 1
 
 
 def next_check(run: Run, progress: Progress) -> int:

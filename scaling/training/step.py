@@ -1,122 +1,127 @@
-"""The optimiser and the compiled step. Rates and step counts are data, so runs of one shape compile once."""
+"""The training step of a whole population. Names carry shapes: P slots, B batch, L length."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
-from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from scaling.models.compiling import jit
-from scaling.models.network import Program, surprise
-from scaling.training.recipe import Recipe
+from scaling.data.batches import inputs_and_targets, window_positions, windows_per_epoch
+from scaling.models.network import cross_entropy
+from scaling.models.transformer import Transformer, Weights
+from scaling.training.optimiser import optimiser
+from scaling.training.state import PopulationConfig, RunData, StepInputs, TrainState
 
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-
-
-class State(NamedTuple):
-    weights: nnx.State
-    average: nnx.State  # of the weights over recent steps; this is what gets scored
-    optimiser: optax.OptState
+_LOSS_MEMORY = 32  # steps
+_GRACE_STEPS = 8  # before a loss counts as diverged: a pretrained model may start far off
 
 
-class Steps(NamedTuple):
-    """The data of one call. Only the first `taken` steps count. Each batch comes in equal parts."""
+def train_steps(
+    config: PopulationConfig, state: TrainState, data: RunData, inputs: StepInputs, iterations: Int[Array, ""]
+) -> TrainState:
+    """Take each run up to its step `inputs.until`, which `iterations` must be enough for."""
+    layout, policy = config.layout, config.policy
+    over_slots = partial(map_slots, width=config.width)
+    parts_P = jnp.maximum(1, data.batch // layout.batch)  # the iterations that make up one step
 
-    taken: Int[np.ndarray, ""]
-    inputs: Int[np.ndarray, "steps parts B L"]
-    targets: Int[np.ndarray, "steps parts B L"]
-    rate: Float[np.ndarray, "steps"]
-    averaging: Float[np.ndarray, "steps"]
+    def loss(weights: Weights, data: RunData, tokens_BxL: Array, used_B: Array) -> Array:
+        """These windows' part of the mean over the run's whole batch."""
+        inputs_BxL, targets_BxL = inputs_and_targets(policy.shard_batch(tokens_BxL))
+        logits_BxLxV = Transformer(config.shape, weights)(inputs_BxL, data.alphabet, policy)
+        return (cross_entropy(logits_BxLxV, targets_BxL).mean(-1) * used_B).sum() / data.batch
+
+    def iteration(i: Array, carry: tuple[TrainState, Any]) -> tuple[TrainState, Any]:
+        state, totals = carry
+        part_P = i.astype(jnp.uint32) % parts_P
+
+        def accumulate(microbatch: Any, totals: Any) -> Any:
+            rows_B = (microbatch * config.microbatch + jnp.arange(config.microbatch)).astype(jnp.uint32)
+            if layout.streamed:
+                tokens_PxBxL = inputs.streamed[:, i, rows_B]
+            else:
+                tokens_PxBxL = over_slots(partial(_draw, config))(
+                    state, data, part_P[:, None] * layout.batch + rows_B
+                )
+            used_PxB = rows_B < data.batch[:, None]
+            # Runs are independent, so the gradient of their summed loss holds each one's own.
+            loss_P, backward = jax.vjp(
+                lambda w: over_slots(loss)(w, data, tokens_PxBxL, used_PxB), state.weights
+            )
+            return optax.tree.add(totals, (loss_P, *backward(jnp.ones_like(loss_P))))
+
+        totals = jax.lax.fori_loop(0, layout.batch // config.microbatch, accumulate, totals)
+        whole_P = part_P == parts_P - 1
+        moving_P = whole_P & (state.step < inputs.until) & (state.diverged == 0)
+        updated = over_slots(partial(_update, config))(state, data, inputs._replace(streamed=None), *totals)
+        state = jax.tree.map(policy.shard_weights, select_slots(moving_P, updated, state))
+        return state, select_slots(whole_P, optax.tree.zeros_like(totals), totals)
+
+    # The best weights stay out of the loop, which would copy them in every iteration.
+    carry = state._replace(best={}), optax.tree.zeros_like((state.loss, state.weights))
+    return jax.lax.fori_loop(0, iterations, iteration, carry)[0]._replace(best=state.best)
 
 
-def _role(path: jax.tree_util.KeyPath) -> str:
-    name = jax.tree_util.keystr(path)
-    return "matrix" if "blocks" in name else "output" if "unembed" in name else "embedding"
-
-
-def _optimiser() -> optax.GradientTransformation:
-    """The direction of a step: Muon for the blocks' matrices and Adam for the rest."""
-    muon = optax.contrib.scale_by_muon(
-        _NEWTON_SCHULZ,
-        ns_steps=3,
-        beta=0.9,
-        weight_dimension_numbers=partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers()),
+def _draw(config: PopulationConfig, state: TrainState, data: RunData, rows_B: Array) -> Int[Array, "B L+1"]:
+    """These rows of the run's next batch."""
+    positions = window_positions(
+        data.shuffle_key, data.lengths[0], state.epoch, state.window + rows_B, config.shape.context
     )
-    adam = optax.scale_by_adam(b1=0.8, b2=0.99, eps=1e-10)
-    return optax.partition(
-        {"muon": muon, "adam": adam},
-        partial(jax.tree.map_with_path, lambda path, _: "muon" if _role(path) == "matrix" else "adam"),
+    return data.train.at[positions].get(mode="promise_in_bounds")
+
+
+def _update(
+    config: PopulationConfig,
+    state: TrainState,
+    data: RunData,
+    inputs: StepInputs,
+    loss: Float[Array, ""],
+    gradients: Weights,
+) -> TrainState:
+    """One run's state after a step."""
+    step, specs, peaks = state.step + 1, config.weight_specs, data.peak_rates
+    rate = jnp.minimum(step / data.warm_up_steps, (inputs.decay_end + 1 - step) / inputs.decay_steps).clip(
+        0, 1
     )
-
-
-_optimiser_shapes = jax.jit(_optimiser().init).eval_shape  # traced once for each shape
-
-
-def start(weights: nnx.State) -> State:
-    """The state before the first step, built on the host: every operation on a device would be compiled."""
-
-    def initial(path: jax.tree_util.KeyPath, leaf: jax.ShapeDtypeStruct) -> np.ndarray:
-        value = _NEWTON_SCHULZ if jax.tree_util.keystr(path).endswith("ns_coeffs") else 0
-        return np.full(leaf.shape, value, leaf.dtype)
-
-    return State(weights, weights, jax.tree.map_with_path(initial, _optimiser_shapes(weights)))
-
-
-def peak_rates(recipe: Recipe) -> dict[str, float]:
-    return {
-        "matrix": recipe.matrix_rate,
-        "embedding": recipe.embedding_rate,
-        "output": recipe.output_rate,
-        "decay": recipe.weight_decay,
+    directions, moments = optimiser(specs, config.policy.precision).update(gradients, state.optimiser)
+    weights = {
+        name: weight - rate * (peaks[specs[name].role] * directions[name] + peaks["decay"] * weight)
+        for name, weight in state.weights.items()
     }
+    average = optax.incremental_update(weights, state.average, 1 / (1 + data.average_over * (step - 1)))
+    epochs, window = jnp.divmod(
+        state.window + data.batch, windows_per_epoch(data.lengths[0], config.shape.context)
+    )
+    loss = state.loss + (loss - state.loss) / jnp.minimum(step, _LOSS_MEMORY)
+    # Norms keep a runaway model's loss finite, so one far worse than guessing counts as well as NaN.
+    diverged = (step >= _GRACE_STEPS) & ~(loss < 1.5 * jnp.log(data.alphabet) + 1)
+    return state._replace(
+        weights=weights,
+        average=average,
+        optimiser=moments,
+        step=step,
+        epoch=state.epoch + epochs,
+        window=window,
+        loss=loss,
+        diverged=diverged.astype(jnp.int32),
+    )
 
 
-def _advance(
-    program: Program, state: State, steps: Steps, peaks: dict[str, Array], alphabet: Array
-) -> tuple[State, Float[Array, ""]]:
-    """Take many steps in one call. Returns the new state and the mean training loss, in nats."""
-    how = program.arithmetic
+def map_slots(function: Callable[..., Any], width: int) -> Callable[..., Any]:
+    """`jax.vmap`. One slot is squeezed instead: a CPU multiplies batches of one matrix more slowly."""
+    if width > 1:
+        return jax.vmap(function)
 
-    def loss(weights: nnx.State, inputs: Array, targets: Array) -> Array:
-        return surprise(program.logits(weights, inputs, alphabet), targets).mean()
+    def squeezed(*arguments: Any) -> Any:
+        return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], arguments)))
 
-    def mean_gradient(weights: nnx.State, inputs: Array, targets: Array) -> tuple[Array, nnx.State]:
-        of_part, parts = partial(jax.value_and_grad(loss), weights), len(inputs)
-        if parts == 1:
-            return of_part(inputs[0], targets[0])
-
-        def add(part: Any, total: Any) -> Any:
-            return optax.tree.add_scale(total, 1 / parts, of_part(inputs[part], targets[part]))
-
-        return jax.lax.fori_loop(0, parts, add, (jnp.zeros(()), optax.tree.zeros_like(weights)))
-
-    def step(i: Any, carry: tuple[State, Array]) -> tuple[State, Array]:
-        state, total = carry
-        nats, gradients = mean_gradient(state.weights, steps.inputs[i], steps.targets[i])
-        directions, optimiser = _optimiser().update(gradients, state.optimiser)
-
-        def move(path: jax.tree_util.KeyPath, weight: Array, direction: Array) -> Array:
-            return weight - steps.rate[i] * (peaks[_role(path)] * direction + peaks["decay"] * weight)
-
-        weights = jax.tree.map_with_path(move, state.weights, directions)
-        average = optax.incremental_update(weights, state.average, steps.averaging[i])
-        after = jax.tree.map(how.as_weights, State(weights, average, optimiser)), total + nats
-        return optax.tree.where(i < steps.taken, after, carry) if how.accelerated else after
-
-    # A GPU asks the host whether to go on after each turn of a loop, unless its length is fixed.
-    turns = len(steps.rate) if how.accelerated else steps.taken
-    state, total = jax.lax.fori_loop(0, turns, step, (state, jnp.zeros(())))
-    return jax.tree.map(how.as_weights, state), how.everywhere(total / steps.taken)
+    return squeezed
 
 
-advance = jit(_advance)
+def select_slots(chosen_P: Array, where_chosen: Any, elsewhere: Any) -> Any:
+    def select(x: Array, y: Array) -> Array:
+        return jnp.where(chosen_P.reshape(-1, *[1] * (x.ndim - 1)), x, y)
 
-
-@jit
-def advance_pack(program: Program, *lanes: Any) -> tuple[State, Float[Array, "lanes"]]:
-    """`advance` for several runs. Each argument has one more axis, in front."""
-    return jax.vmap(partial(_advance, program))(*lanes)
+    return jax.tree.map(select, where_chosen, elsewhere)

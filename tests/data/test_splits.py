@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scaling import InputError
-from scaling.data import Batches, Document, Sample, split
+from scaling.data import Document, Sample, batches, split
 from scaling.data.writing import write_corpus
 from scaling.storage import Folder
 
@@ -76,18 +76,48 @@ def test_a_corpus_that_cannot_be_split_says_why(make_text, texts, cause):
         split(make_text(*texts))
 
 
+def take(sample, context, seed, step, steps):
+    """Inputs and targets, in batches of two."""
+    index = np.arange(2 * step, 2 * (step + steps), dtype=np.uint64).reshape(steps, 2)
+    key = batches.shuffle_key(seed, context)
+    positions = batches.window_positions(key, np.uint64(len(sample)), 0, index, context)
+    return batches.inputs_and_targets(batches.to_tokens(sample, 1000)[positions])
+
+
+@given(st.integers(1, 3000), st.integers(0, 2**70))
+def test_an_epoch_takes_each_window_once(windows, seed):
+    _, targets = take(Sample.of(np.arange(2 * windows) % 1000), 2, seed, 0, windows)
+    assert np.array_equal(np.bincount(targets.ravel()), 2 * np.bincount(np.arange(2 * windows) % 1000))
+
+
+def test_an_epoch_is_well_shuffled():
+    index = np.arange(10_000, dtype=np.uint64)
+    starts = batches.window_positions(np.uint32(7), np.uint64(80_000), 0, index, 8)[:, 1].astype(int)
+    assert abs(np.corrcoef(starts[1:], starts[:-1])[0, 1]) < 0.04
+    assert np.mean(np.abs(np.diff(starts)) == 8) < 0.005
+
+
+@given(st.sets(st.integers(1, 39), max_size=20), st.integers(2, 100))
+def test_the_most_segments_in_a_window_is_counted_exactly(starts, window):
+    sample = Sample(np.zeros(40, int), np.array([0, *sorted(starts)]), np.zeros(len(starts) + 1, int))
+    begins = np.isin(np.arange(200) % 40, sample.starts)
+    assert sample.most_segments(window) == max(
+        1 + begins[first + 1 : first + window].sum() for first in range(40)
+    )
+
+
 def test_batches_depend_on_seed_and_step_alone():
     sample = Sample(np.arange(640), np.array([0, 100]), np.array([0, 1]))
-    inputs, targets = Batches(sample, 2, 16, seed=3).take(0, 50)
-    assert np.array_equal(Batches(sample, 2, 16, seed=3).take(37, 5)[1], targets[37:42])
-    assert not np.array_equal(Batches(sample, 2, 16, seed=4).take(0, 50)[1], targets)
+    inputs, targets = take(sample, 16, 3, 0, 50)
+    assert np.array_equal(take(sample, 16, 3, 37, 5)[1], targets[37:42])
+    assert not np.array_equal(take(sample, 16, 4, 0, 50)[1], targets)
     assert sorted(targets[:20].ravel()) == sorted(targets[20:40].ravel()) == list(range(640))
     assert not np.array_equal(targets[:20], targets[20:40])
     assert np.array_equal(inputs, np.where(np.isin(targets, [0, 100]), 0, targets))
 
 
 def test_a_sample_shorter_than_the_context_fills_a_batch():
-    _, targets = Batches(Sample.of(np.arange(5)), 2, 64, seed=0).take(0, 3)
+    _, targets = take(Sample.of(np.arange(5)), 64, 0, 0, 3)
     assert targets.shape == (3, 2, 64)
     assert np.all(np.diff(targets) % 5 == 1)
 

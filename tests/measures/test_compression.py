@@ -14,7 +14,7 @@ from scaling.models import Shape
 from scaling.models.classical import CTW, state
 from scaling.models.predictor import follow
 from scaling.training import Run
-from scaling.training.packs import train
+from scaling.training.loop import train
 
 NAMES = ["ctw", "ctw:0", "binary-ctw", "markov", "lz78", "solomonoff:12"]
 TEXT = b"So the whale sang the same song again, and the same song came back.\n"

@@ -14,7 +14,7 @@ from scaling.models.classical import CTW, LZ78, BinaryCTW, Markov
 from scaling.models.predictor import adversary
 from scaling.models.solomonoff import Solomonoff
 from scaling.training import Run
-from scaling.training.packs import train
+from scaling.training.loop import train
 
 BOUNDED = Solomonoff(length=12, steps=128)
 

@@ -4,14 +4,18 @@ import jax
 import jax.extend
 import numpy as np
 import pytest
+from flax import nnx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scaling.data import Sample
 from scaling.models import Shape
-from scaling.models.network import Network, Program, surprise
+from scaling.models.frozen import FrozenNetwork
+from scaling.models.network import Network, cross_entropy
+from scaling.models.policy import Policy
 from scaling.models.predictor import continuation
 from scaling.models.shape import padded
+from scaling.models.transformer import Transformer
 
 ALPHABET = 7
 
@@ -45,8 +49,10 @@ def test_parameter_counts_are_exact(size):
 
 def test_the_flop_count_is_that_of_the_traced_matrix_products(network):
     def flops(jaxpr):
-        total = sum(flops(inner) for inner in jax.extend.core.subjaxprs(jaxpr))
+        total = 0
         for equation in jaxpr.eqns:
+            inner = sum(map(flops, jax.extend.core.jaxprs_in_params(equation.params)))
+            total += inner * (equation.params["length"] if equation.primitive.name == "scan" else 1)
             if equation.primitive.name == "dot_general":
                 (summed, _), _ = equation.params["dimension_numbers"]
                 total += (
@@ -58,8 +64,8 @@ def test_the_flop_count_is_that_of_the_traced_matrix_products(network):
 
     batch = jax.numpy.ones((3, 16), np.int32)
     gradient = jax.grad(
-        lambda weights: surprise(
-            Program(network.graph, network.arithmetic).logits(weights, batch, ALPHABET), batch
+        lambda weights: cross_entropy(
+            Transformer(network.shape, weights)(batch, ALPHABET, Policy()), batch
         ).mean()
     )
     assert flops(jax.make_jaxpr(gradient)(network.weights).jaxpr) == 48 * network.shape.flops_per_token(
@@ -94,6 +100,20 @@ def test_scoring_agrees_with_predicting_one_symbol_at_a_time(network):
         )
 
 
+@pytest.mark.parametrize("length", [0, 5, 40])
+def test_the_frozen_forward_pass_is_the_same_function(network, length):
+    history = np.random.default_rng(length).integers(ALPHABET, size=length)
+    assert FrozenNetwork(network).predict(history) == pytest.approx(network.predict(history), abs=1e-5)
+
+
+def test_the_graph_and_weights_merge_into_the_flax_module(network):
+    window, length = network.window(np.array([3, 1]))
+    logits = nnx.merge(network.graph, network.weights)(jax.numpy.array(window), ALPHABET, Policy())
+    assert jax.nn.softmax(logits)[0, length - 1, :ALPHABET] == pytest.approx(
+        network.predict(np.array([3, 1])), abs=1e-5
+    )
+
+
 def test_a_symbol_outside_the_alphabet_is_refused(network):
     with pytest.raises(ValueError, match="from 0 to 6"):
         network.predict(np.array([97]))
@@ -116,10 +136,12 @@ def test_attention_is_what_the_model_uses(network):
         return rows / np.sqrt((rows**2).mean(-1, keepdims=True))
 
     for layer in range(2):
-        block = weights["blocks"][layer]
-        values = (norm(x) @ block["value_DxD"]).reshape(6, 2, 8).swapaxes(0, 1)
-        x = x + (shares[layer] @ values).swapaxes(0, 1).reshape(6, 16) @ block["out_DxD"]
-        x = x + np.maximum(norm(x) @ block["up_DxF"], 0) ** 2 @ block["down_DxF"].T
+        qkv, out, up, down = (
+            weights[name][layer] for name in ("qkv_YxDx3D", "out_YxDxD", "up_YxDxF", "down_YxDxF")
+        )
+        values = (norm(x) @ qkv[:, 32:]).reshape(6, 2, 8).swapaxes(0, 1)
+        x = x + (shares[layer] @ values).swapaxes(0, 1).reshape(6, 16) @ out
+        x = x + np.maximum(norm(x) @ up, 0) ** 2 @ down.T
     odds = np.exp(norm(x)[-1] @ network.embeddings("output").T)
     assert odds / odds.sum() == pytest.approx(network.predict(history), abs=1e-4)
     assert np.array_equal(network.embeddings("input")[history], weights["embed_VxD"][inputs[1:]])

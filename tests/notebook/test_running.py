@@ -39,7 +39,7 @@ def test_a_study_defined_in_python_survives_an_interrupt_and_opens_in_float32(sa
     assert kept and all(file.read_bytes() == content for file, content in kept.items())
     assert study.runs.unique_tokens.tolist() == [500, 500, 1000, 1000, 2000, 2000]
     model = study.model()
-    assert (model.run.precision, model.network.arithmetic.precision) == ("bfloat16", "float32")
+    assert (model.run.precision, model.network.predict(np.arange(2)).dtype) == ("bfloat16", "float32")
     assert model.score().bits_per_symbol == pytest.approx(model.run.bits_per_symbol, abs=1e-4)
     assert model.predict("ab cd a").index[0] == "b"
     assert "<i>" not in study._repr_html_()

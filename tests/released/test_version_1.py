@@ -1,8 +1,8 @@
 """What the release a2612fc stored must open whole.
 
-`version-1.tar.xz` was written by that commit, from synthetic data, and is never written again. It holds a study
-with a sweep, tasks and a transfer; a model of two layers from `scaling train`; and a message, compressed with that
-model and with each built-in predictor.
+`version-1.tar.xz` was written by that commit, from synthetic data, and is never written again. It holds a
+study with a sweep, tasks and a transfer; a model of two layers from `scaling train`; and a message,
+compressed with that model and with each built-in predictor.
 """
 
 import csv
@@ -109,3 +109,15 @@ def test_a_plan_whose_runs_have_unknown_settings_is_refused_and_its_table_kept(r
     with pytest.raises(InputError, match="Upgrade"):
         write_report(store)
     assert rows(released / "study") == before
+
+
+def test_running_it_again_keeps_the_old_runs_readable_and_apart(released, scaling):
+    folder, old = released / "study", rows(released / "study")
+    grown = (released / "study.toml").read_text().partition("[[transfer]]")[0].replace("[200, 800]", "[200]")
+    (released / "study.toml").write_text(grown.replace('tasks = ["passages"]', ""))
+    assert "earlier training recipe" in scaling("run", released / "study.toml", "--out", folder).stderr
+    assert len(rows(folder)) == 4
+    assert not {row["id"] for row in rows(folder)} & {row["id"] for row in old}
+    assert rows(folder / "recipe-2") == old
+    scores = open_study(folder).model(id=old[0]["id"]).score()
+    assert scores.bits_per_symbol == pytest.approx(float(old[0]["bits_per_symbol"]), rel=1e-5)

@@ -197,8 +197,9 @@ def changed_since(moment, file):
         return file.stat().st_mtime > moment
 
 
-def test_packed_runs_that_are_killed_end_within_the_tolerance(unbroken, study, scaling, tmp_path):
+def test_packed_runs_that_are_killed_change_no_metric(unbroken, scaling, tmp_path):
     (packed := tmp_path / "packed.toml").write_text(STUDY + "[compute]\npack = 4\ncheckpoint_seconds = 0")
+    scaling("run", packed, "--out", tmp_path / "unbroken")
     with under_way(packed, tmp_path / "out") as (driver, started):
         workers = workers_among(started)
         assert any(len(worker.cpu_affinity()) == 1 for worker in workers)
@@ -206,10 +207,9 @@ def test_packed_runs_that_are_killed_end_within_the_tolerance(unbroken, study, s
         driver.communicate(timeout=300)
         assert driver.returncode == 0
     rows = metrics(tmp_path / "out")
-    assert "True" in {row["packed"] for row in rows}
-    for row, alone in zip(rows, metrics(unbroken[0]), strict=True):
-        assert row["id"] == alone["id"]
-        assert float(row["bits_per_symbol"]) == pytest.approx(float(alone["bits_per_symbol"]), rel=0.03)
+    assert {row["packed"] for row in rows} == {"True"}
+    assert [row["id"] for row in rows] == [row["id"] for row in metrics(unbroken[0])]
+    assert rows == metrics(tmp_path / "unbroken")
 
 
 def test_a_full_disk_gives_a_message_and_a_rerun_finishes(unbroken, study, tmp_path):

@@ -1,6 +1,7 @@
 """The executor's rules, on real Ray, with tasks that train nothing."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from pathlib import Path
 from scaling import InputError
 from scaling.study.compute import Compute
 from scaling.study.executor import Executor
+from scaling.study.faults import PackError, TaskFailure
 from scaling.study.placement import Claim, Need
 from scaling.study.queue import Task
 from scaling.study.worker import Post, Worker
@@ -24,16 +26,21 @@ def do(keys, placement):
         tries = (folder / key).stat().st_size
         if key == "doomed" or key == "unlucky" and tries in (1, 3):
             os.kill(os.getpid(), signal.SIGKILL)
-        if key == "faulty" or key == "unlucky" and tries == 2:
+        if key.startswith("broken") or key == "unlucky" and tries == 2:
             raise ZeroDivisionError("oh")
-        yield key, tries
+        yield key, TaskFailure.of(ZeroDivisionError("oh")) if key == "faulty" else tries
 
-need = Need(Footprint(1, 1, 1, 1, 1), 1, 1)
+need = Need(Footprint(1, 1, 1, 1, 1, 1), 1, 1)
+many = Need(need.footprint, 1, 1, runs=64)
 tasks = [Task(key, key, key, need, 1) for key in ("doomed", "unlucky")]
-tasks += [Task(key, key, "packed", need, 1) for key in ("neighbour", "faulty")]
+tasks += [Task(key, key, "packed", many, 1) for key in ("neighbour", "faulty")]
 tasks += [Task("child", "child", "child", need, 1, after="doomed")]
-with Executor(None, Compute(device="cpu", restarts=2, retries=1, pack=2)) as executor:
+with Executor(None, Compute(device="cpu", restarts=2, retries=1, pack=64)) as executor:
     found = {one.key: one.error or one.result for one in executor.run(tasks, do, with_jax=False)}
+    try:
+        list(executor.run([Task(f"broken{n}", "it", "", many, 1) for n in range(64)], do, with_jax=False))
+    except PackError as error:
+        found["pack"] = str(error)
 (worker := Worker()).start(Post(Claim(1, 1, 1, "gpu"), 0, "", ()))
 try:
     list(worker.work(list, with_jax=True))
@@ -51,6 +58,8 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     assert "JAX cannot use the GPUs" in found.pop("gpu")
+    assert re.search(r"(?s)A pack of 64 runs.*Traceback.*in do.*ZeroDivisionError: oh", found.pop("pack"))
+    assert [file.read_text() for file in tmp_path.glob("broken*")] == ["x"]  # it was tried once
     assert found == {
         "doomed": "its worker was lost 3 times, perhaps for lack of memory",
         "unlucky": 4,
@@ -58,4 +67,4 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
         "neighbour": 1,
         "child": "it starts from doomed",
     }
-    assert (tmp_path / "faulty").read_text() == "xxx"  # once in company, and then alone with its one retry
+    assert (tmp_path / "faulty").read_text() == "xx"  # with its one retry

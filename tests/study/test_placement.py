@@ -13,8 +13,9 @@ from scaling.models import Shape
 from scaling.study.cluster import node_of
 from scaling.study.placement import Claim, Node, allot, place
 from scaling.study.queue import Queue, Task
-from scaling.study.training import need_of
+from scaling.study.training import need_for
 from scaling.training import Run
+from scaling.training.layout import layouts
 
 GB = 1e9
 
@@ -39,18 +40,24 @@ def tpu_slice(name, hosts=4):
 
 @pytest.fixture(scope="module")
 def need(chain_corpus):
-    def of(params, tokens=10**7, context=64):
-        return need_of(
-            Run.plan(split(chain_corpus), Shape.of_size(int(params), context), tokens=int(tokens)), 4
-        )
+    def of(params, tokens=10**7, runs=1):
+        run = Run.plan(split(chain_corpus), Shape.of_size(int(params)), tokens=int(tokens))
+        return need_for(run, layouts({replace(run, seed=seed): 4 for seed in range(runs)}, packed=True)[run])
 
     return of
 
 
-def test_small_runs_are_packed_on_a_share_of_a_gpu_and_larger_ones_get_more(need):
+def test_small_runs_are_packed_as_widely_as_there_are_runs_by_one_worker_for_each_gpu(need):
+    found = [place(need(1e4, 1e5, runs), [gpus("a")], "gpu") for runs in (1, 5, 40, 3000)]
+    assert [one.pack for one in found] == [1, 8, 48, 1024]
+    assert {one.claim for one in found} == {place(need(1e7), [gpus("a")], "gpu").claim}
+    assert found[0].claim.each == 1
+    assert place(need(1e4, 1e5, 3000), [gpus("a", 1, 4)], "gpu").pack < 1024
+
+
+def test_larger_runs_get_more_gpus(need):
     nodes = [gpus("a"), gpus("b")]
-    small, medium, large, huge = (place(need(size), nodes, "gpu") for size in (1e4, 1e8, 5e9, 1e10))
-    assert (small.claim.each, small.pack) == (0.25, 64)
+    medium, large, huge = (place(need(size, runs=3), nodes, "gpu") for size in (1e8, 5e9, 1e10))
     assert (medium.claim.each, medium.claim.hosts, medium.pack) == (1, 1, 1)
     assert (large.claim.hosts, large.claim.each, large.shards) == (1, 4, 4)
     assert (huge.claim.devices, huge.shards) == (8, 8)
@@ -98,7 +105,7 @@ def test_what_nothing_satisfies_is_named(need, size, node, device, devices, caus
 @given(
     st.lists(st.tuples(st.integers(1, 16), st.integers(0, 8), st.integers(1, 64)), min_size=1, max_size=6),
     st.dictionaries(
-        st.tuples(st.sampled_from([1, 2]), st.sampled_from([0.25, 1, 4]), st.integers(1, 8)),
+        st.tuples(st.sampled_from([1, 2]), st.sampled_from([1, 2, 4]), st.integers(1, 8)),
         st.integers(1, 40),
     ),
 )

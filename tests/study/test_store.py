@@ -25,7 +25,7 @@ STUDY = {
 
 def fill(store, plan, **options):
     orders = [Order(run, run in plan.kept()) for run in store.remaining(plan)]
-    return [remark for _, (_, remark) in carry_out(store, orders, **options)]
+    return [finished.remark for _, finished in carry_out(store, orders, **options)]
 
 
 def scores(store, plan):

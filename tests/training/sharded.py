@@ -13,8 +13,9 @@ from scaling.models import Shape
 from scaling.storage import Folder
 from scaling.training import Run, Scoring, checkpoints
 from scaling.training.devices import Devices
-from scaling.training.loop import Job
-from scaling.training.packs import train_pack
+from scaling.training.loop import train_population
+from scaling.training.population import Population
+from scaling.training.trials import Job
 
 
 class CutOff(Exception):
@@ -30,7 +31,7 @@ def planned():
 
 
 if __name__ == "__main__":
-    from scaling.training import loop, packs
+    from scaling.training import state
 
     folder, (shards, processes, rank) = Folder(Path(sys.argv[1])), map(int, sys.argv[2:])
     jax.config.update("jax_num_cpu_devices", 8 // processes)
@@ -39,25 +40,26 @@ if __name__ == "__main__":
         jax.distributed.initialize(
             address, processes, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
         )
-    packs._CALL_ON_CPU, loop._CALLS_BETWEEN_VOTES = (4, 1e11), 2
-    devices, (run, corpus), held, put = Devices(8, shards), planned(), [], loop.Lanes.put
+    state._CALL_ON_CPU = (4, 1e11)
+    devices, (run, corpus), held, write = Devices(8, shards), planned(), [], Population.write
 
-    def watch(lanes, owner, state):
-        matrix = state.weights["blocks"][0]["up_DxF"]
-        held.append(matrix.size // matrix.addressable_data(0).size)
-        put(lanes, owner, state)
+    def watch(population, slots, contents):
+        write(population, slots, contents)
+        if slots:
+            matrix = population._state.weights["up_YxDxF"]
+            held.append(matrix.size // matrix.addressable_data(0).size)
 
     def cut_off(progress):
         if progress.step == 16:
-            devices.least(0)
+            devices.all_min(0)
             raise CutOff
 
-    loop.Lanes.put = watch
+    Population.write = watch
     job = Job(run, corpus, folder / "progress", checkpoint_seconds=0)
     with suppress(CutOff):
-        list(train_pack([replace(job, on_progress=cut_off)], devices))
-    [(record, network, remark)] = train_pack([replace(job, checkpoint_seconds=1000)], devices)
-    if devices.leads:
+        list(train_population([replace(job, on_progress=cut_off)], devices))
+    [(_, (record, network, remark, _))] = train_population([replace(job, checkpoint_seconds=1000)], devices)
+    if devices.is_primary:
         facts = {
             "digest": checkpoints.save(folder / "weights", network.weights),
             "remark": remark,

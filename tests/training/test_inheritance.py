@@ -9,7 +9,7 @@ from scaling.models import Shape
 from scaling.storage import Folder
 from scaling.training import Run, Scoring, Tuning
 from scaling.training.inheritance import AS_WRITTEN, ENCIPHERED, Candidate, inherit, shared_symbols
-from scaling.training.packs import train
+from scaling.training.loop import train
 from scaling.training.run import Start
 
 SHAPE, SCORING = Shape.of_size(800), Scoring(validation=4000, test=8000)

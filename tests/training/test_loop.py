@@ -3,14 +3,19 @@ from functools import partial
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.models import Shape
 from scaling.models.network import Network
+from scaling.models.transformer import weight_specs
 from scaling.storage import Folder
-from scaling.training import Run, Scoring, Tuning, memory, step
-from scaling.training.packs import train
+from scaling.training import Run, Scoring, Tuning, layout, memory
+from scaling.training.layout import layouts
+from scaling.training.loop import train
+from scaling.training.optimiser import optimiser, orthogonalise
+from scaling.training.state import empty_slot
 
 SHAPE = Shape.of_size(3000)
 QUICK = Scoring(validation=2000, test=2000)
@@ -122,17 +127,33 @@ def test_a_batch_taken_in_parts_equals_the_whole(chain_corpus, monkeypatch):
     run = Run.plan(split(chain_corpus), SHAPE, tokens=102_400, scoring=QUICK)
     _, whole = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
     monkeypatch.setattr(memory, "_SYMBOLS_AT_ONCE", 128)
-    assert run.recipe.batch == 4 * memory.Footprint.of(run, 4).windows_on_cpu
+    assert run.recipe.batch == 4 * memory.Footprint.of(layouts({run: 4}, packed=False)[run]).microbatch_on_cpu
     _, in_parts = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
     for first, second in zip(*map(jax.tree.leaves, (whole.weights, in_parts.weights)), strict=True):
         np.testing.assert_allclose(first, second, atol=1e-3)
 
 
-def test_the_state_built_on_the_host_is_optaxs_own():
-    weights = Network.fresh(SHAPE, 4, 0).weights
-    assert jax.tree.all(
-        jax.tree.map(np.array_equal, step.start(weights).optimiser, step._optimiser().init(weights))
-    )
+def test_the_state_built_on_the_host_is_optaxs_own(chain_corpus):
+    run = Run.plan(split(chain_corpus), SHAPE)
+    state, _ = empty_slot(layouts({run: 4}, packed=False)[run])
+    initial = optimiser(weight_specs(SHAPE, 16), "float32").init(Network.fresh(SHAPE, 4, 0).weights)
+    assert jax.tree.all(jax.tree.map(np.array_equal, state.optimiser, initial))
+
+
+def test_fused_and_stacked_matrices_are_orthogonalised_as_optax_does_each_alone():
+    stack = np.random.default_rng(0).standard_normal((2, 8, 24), np.float32)
+    muon = optax.contrib.scale_by_muon((3.4445, -4.7750, 2.0315), ns_steps=3, beta=0)
+    for layer, found in zip(stack, orthogonalise(stack, 3, "float32"), strict=True):
+        alone = [muon.update(matrix, muon.init(matrix))[0] for matrix in np.split(layer, 3, 1)]
+        np.testing.assert_allclose(found, np.hstack(alone), atol=1e-5)
+
+
+def test_streamed_batches_are_those_that_the_device_draws(chain_corpus, monkeypatch):
+    run = Run.plan(split(chain_corpus), SHAPE, unique_tokens=5000, tokens=102_400, scoring=QUICK)
+    drawn, _ = train(run, chain_corpus)
+    monkeypatch.setattr(layout, "MOST_RESIDENT", 1000)
+    assert layouts({run: 4}, packed=False)[run].streamed
+    assert train(run, chain_corpus)[0].tallies == drawn.tallies
 
 
 def test_an_id_follows_everything_that_affects_the_result(chain_corpus):

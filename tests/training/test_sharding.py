@@ -10,7 +10,7 @@ import pytest
 
 from scaling.storage import Folder
 from scaling.training import checkpoints
-from scaling.training.packs import train
+from scaling.training.loop import train
 
 PROGRAM = Path(__file__).with_name("sharded.py")
 # Processes find each other by the host's name, so they get a host and a network of their own.

@@ -1,6 +1,6 @@
 """How long runs take, before anything has been measured. That is enough to put them in order."""
 
-from scaling.training import Run
+from scaling.training.run import Run
 
 
 def expected_tokens(run: Run) -> int:

@@ -1,0 +1,91 @@
+"""Run by test_lowering.py: lowers the built-in studies' programs for CUDA and for TPU, on virtual CPU
+devices.
+
+The kernels are the real ones. Only the look-ups of the chip and of cuDNN's version are stood in for.
+"""
+
+import json
+import sys
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+from types import SimpleNamespace
+
+import jax
+from jax._src.cudnn import fused_attention_stablehlo as cudnn
+
+from scaling.models import Shape, attention
+from scaling.models.kernel_choice import fused_kernels, wants_fused_kernel
+from scaling.study import make_plan, read_study
+from scaling.study.plan import Planner
+from scaling.training import Run
+from scaling.training.devices import Devices
+from scaling.training.layout import layouts
+from scaling.training.programs import program_names, trace
+from scaling.training.state import PopulationConfig
+
+LOWERING = {"gpu": "cuda", "tpu": "tpu"}
+KERNEL_CALLS = {"cudnn": "cudnn$fmha", "cudnn-masked": "cudnn$fmha", "pallas": "tpu_custom_call"}
+
+
+def alphabets_of(name):
+    study = read_study(name)
+    if name != "cluster":
+        plan, _ = make_plan(study)
+        return {run.in_precision("bfloat16"): plan.alphabet(run) for run in plan.runs()}
+    # Its corpora are the user's own, so these stand for two billion bytes of text.
+    part = SimpleNamespace(symbols=2 * 10**9, corpus=SimpleNamespace(digest=""))
+    splits, [transfer] = SimpleNamespace(train=part, validation=part, test=part), study.transfer
+    shapes = {Shape.of_size(*sizes) for sizes in product(study.sweep.params, study.sweep.context)}
+    runs = [cell.run for cell in Planner(study, study.corpora["ours"], splits).cells(shapes)]
+    for shape in map(Shape.of_size, [transfer.params, *transfer.alien_params]):
+        sizes = [
+            *((size, None) for size in transfer.data),
+            *((n, transfer.passes * n) for n in transfer.alien_data),
+        ]
+        runs += [Run.plan(splits, shape, unique_tokens=u, tokens=t, scoring=study.scoring) for u, t in sizes]
+    return {run.in_precision("bfloat16"): 100 for run in runs}
+
+
+def configs(alphabets):
+    """Each layout that accelerators would be given: alone, packed and sharded, with each of its kernels."""
+    for layout, platform in product(set(layouts(alphabets, packed=True).values()), LOWERING):
+        modes = {"alone": (1, 1), "packed": (4, 1), "sharded": (1, 2)}
+        for mode, (width, count) in modes.items():
+            config = PopulationConfig.of(layout, width, Devices(count, count, platform, 70e9))
+            fused = wants_fused_kernel(platform, layout.precision, layout.shape.context)
+            for kernel in fused_kernels(platform, 4) if fused else ["xla"]:
+                policy = replace(config.policy, attention=kernel, max_segments=4)
+                yield mode, platform, replace(config, policy=policy)
+
+
+def lower(named):
+    """Counts of programs, by mode, platform and kernel. What two platforms share is traced once."""
+    wanted, counts = {}, Counter()
+    for mode, platform, config in named:
+        same = replace(
+            config, layout=replace(config.layout, long=False), devices=replace(config.devices, platform="")
+        )
+        wanted.setdefault((mode, same), set()).add(platform)
+    for (mode, config), platforms in wanted.items():
+        for name in program_names(config):
+            traced, kernel = trace(config, name), config.policy.attention
+            for platform in platforms:
+                lowered = traced.lower(lowering_platforms=(LOWERING[platform],))
+                assert name != "train" or kernel == "xla" or KERNEL_CALLS[kernel] in lowered.as_text()
+                counts[f"{mode} {platform} {kernel}"] += 1
+    return counts
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_num_cpu_devices", 2)
+    cudnn.check_cudnn_version = lambda: 91200
+    cudnn.check_compute_capability = lambda capability: float(capability) <= 9
+    found = {one for name in sys.argv[2:] for one in configs(alphabets_of(name))}
+    if sys.argv[1] == "old mask":  # as in a2612fc, JAX's own rule batches a mask of B x 1 x L x L
+        attention._over_one_batch = lambda kernel: kernel
+        found = [one for one in found if one[2].policy.attention == "cudnn-masked" and one[2].shape.heads > 1]
+    if sys.argv[1] == "largest":  # of each kind
+        ordered = sorted(found, key=lambda one: (one[2].shape.params, one[2].layout.batch))
+        found = {(*one[:2], one[2].policy.attention, one[2].layout.streamed): one for one in ordered}.values()
+    print(json.dumps(lower(found)))

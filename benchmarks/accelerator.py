@@ -46,11 +46,11 @@ def matmul_rate() -> dict:
 
 def compile_seconds(jobs: list, width: int, long: bool):
     """The layout, and the time to compile its programs, which the trainer then finds ready."""
-    from scaling.training.devices import Devices
     from scaling.training.layout import layouts
     from scaling.training.loop import with_best_kernel
-    from scaling.training.programs import compile_programs
-    from scaling.training.state import PopulationConfig
+    from scaling.training.population.devices import Devices
+    from scaling.training.population.programs import compile_programs
+    from scaling.training.population.state import PopulationConfig
 
     [layout] = set(layouts({job.run: ALPHABET for job in jobs}, packed=width > 1).values())
     layout = replace(layout, long=layout.long or long)
@@ -67,27 +67,31 @@ def planned(params: int, context: int, **options):
     import jax
 
     from scaling.data import MarkovSource, Source, load_corpus, split
-    from scaling.models import Shape
+    from scaling.models import TransformerConfig
     from scaling.training import Run
 
     corpus = load_corpus(Source(markov=MarkovSource(order=1, alphabet=ALPHABET, symbols=500_000)))
-    run = Run.plan(split(corpus), Shape.of_size(params, context), **options)
+    run = Run.plan(split(corpus), TransformerConfig.of_size(params, context), **options)
     return run.in_precision("float32" if jax.default_backend() == "cpu" else "bfloat16"), corpus
 
 
 def converged() -> dict:
     """Whole runs, from their samples to their records."""
+    from scaling.evaluation.record import evaluate_trained
     from scaling.training import Scoring
-    from scaling.training.devices import Devices
     from scaling.training.loop import train_population
-    from scaling.training.trials import Job
+    from scaling.training.population.devices import Devices
+    from scaling.training.trials import TrainJob
 
     run, corpus = planned(12_000, 64, unique_tokens=16_000, scoring=Scoring(validation=8000, test=32_000))
     width, count = (1, 16) if Devices().platform == "cpu" else (1024, 2048)
-    jobs = [Job(replace(run, seed=seed), corpus) for seed in range(count)]
+    jobs = [TrainJob(replace(run, seed=seed), corpus) for seed in range(count)]
     layout, compiling = compile_seconds(jobs, width, long=False)
     began = time.perf_counter()
-    steps = sum(trained.record.steps for _, trained in train_population(jobs, Devices(), width, layout))
+    steps = sum(
+        trained.record.steps
+        for _, trained in train_population(jobs, evaluate_trained, Devices(), width, layout)
+    )
     return {
         "runs": count / (time.perf_counter() - began),
         "steps": steps / count,
@@ -99,20 +103,24 @@ def converged() -> dict:
 def steps(params: int, width: int, profile: str | None) -> dict:
     import jax
 
+    from scaling.evaluation.record import evaluate_trained
     from scaling.training import Scoring
-    from scaling.training.devices import Devices
     from scaling.training.loop import train_population
-    from scaling.training.trials import Job
+    from scaling.training.population.devices import Devices
+    from scaling.training.trials import TrainJob
 
     context, scoring = 64 if params in PACKED else 512, Scoring(validation=100, test=100)
     run, corpus = planned(params, context, tokens=20 * params, scoring=scoring)
 
     def jobs(count: int) -> list:
         recipe = replace(run.recipe, steps=count)
-        return [Job(replace(run, seed=seed, recipe=recipe), corpus) for seed in range(width)]
+        return [TrainJob(replace(run, seed=seed, recipe=recipe), corpus) for seed in range(width)]
 
     def train(count: int) -> list:
-        return [trained.record for _, trained in train_population(jobs(count), Devices(), width, layout)]
+        return [
+            trained.record
+            for _, trained in train_population(jobs(count), evaluate_trained, Devices(), width, layout)
+        ]
 
     # A real run of 100M parameters is long enough to be autotuned.
     layout, compiling = compile_seconds(jobs(1), width, long=params >= 100_000_000)

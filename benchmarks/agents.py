@@ -15,7 +15,7 @@ from pathlib import Path
 
 from machine import processor
 
-from scaling.data.bf_programs import pool
+from scaling.data.synthetic.bf_programs import pool
 from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.universal import Horizon, measure, play, seeds_of
 

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from machine import processor
 
+from scaling.evaluation.metrics import METRICS
+from scaling.evaluation.record import Record
 from scaling.study import Store, make_plan, read_study
-from scaling.training import Record, Run
-from scaling.training.metrics import METRICS
+from scaling.training import Run
 
 STUDY = """
 seeds = {seeds}

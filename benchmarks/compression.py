@@ -6,7 +6,11 @@ import time
 
 from machine import pin, processor
 
-TREE = {(1,): 0.1, (0, 1): 0.3, (0, 0): 0.85}  # the odds of a 1 after each context, the latest bit first
+TREE = {
+    (1,): 0.1,
+    (0, 1): 0.3,
+    (0, 0): 0.85,
+}  # the probabilities of a 1 after each context, the latest bit first
 DRAWS = 20
 TEXTS = ("modern-english", "older-english", "shakespeare")
 
@@ -43,7 +47,7 @@ def size_and_speed() -> None:
     import pyppmd
 
     from scaling.data import load_corpus
-    from scaling.measures.compression import compress, decompress
+    from scaling.measures.compression.codec import compress, decompress
 
     corpora = map(load_corpus, TEXTS)
     text = "".join(one.decode(one.read(np.array([0]), np.array([one.symbols]))) for one in corpora).encode()

@@ -49,15 +49,19 @@ def start_worker(cores: multiprocessing.Queue) -> None:
 
 def validation_bits(job: tuple) -> float:
     from scaling.data import load_corpus, split
-    from scaling.models import Shape
+    from scaling.models import TransformerConfig
+    from scaling.runner.single_run import train
     from scaling.training import Run, Scoring, Tuning
-    from scaling.training.loop import train
 
     (name, params, unique_tokens, tokens), change, seed = job
     corpus = load_corpus(name)
     options = {"seed": seed, "tuning": Tuning(**change), "scoring": Scoring(test=100)}
     run = Run.plan(
-        split(corpus), Shape.of_size(params), unique_tokens=unique_tokens, tokens=tokens, **options
+        split(corpus),
+        TransformerConfig.of_size(params),
+        unique_tokens=unique_tokens,
+        tokens=tokens,
+        **options,
     )
     return min((bits for _, bits in train(run, corpus)[0].validation), default=float("nan"))
 

@@ -8,7 +8,7 @@ from machine import pin, processor
 if __name__ == "__main__":
     pin()
     from scaling.data import CATALOGUE, load_corpus
-    from scaling.measures.screening import screen
+    from scaling.measures.screening.verdicts import screen
 
     screen(load_corpus("finch"))  # compiling stays off the clock
     print(f"One core of {processor()}")

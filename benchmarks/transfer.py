@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from scaling.cluster.compute import Compute
+from scaling.cluster.executor import Executor
+from scaling.runner.training import tasks_for, train_runs
 from scaling.study import Store, make_plan, read_study
-from scaling.study.compute import Compute
-from scaling.study.executor import Executor
-from scaling.study.training import carry_out, tasks_for
 
 STUDY = """
 name = "controls"
@@ -52,13 +52,22 @@ def controls(folder: Path, seeds: int) -> None:
 def patience(folder: Path, seeds: int) -> None:
     """Blue as the report draws it, under the recipe and with twice its horizon and patience."""
     store, rows = Store.open(folder / "controls"), []
-    with Executor(store.root, Compute(device="cpu")) as executor:
+    with Executor(store.data, Compute(device="cpu")) as executor:
         for scale in (1, 2):
             plan, _ = make_plan(read_study(study_file(folder, seeds, scale)))
             blue = {
                 run: name for local in plan.transfers for run, name, role, _ in local.runs() if role == "blue"
             }
-            list(executor.run(tasks_for(plan, store.remaining(plan, blue)), partial(carry_out, store)))
+            list(
+                executor.run(
+                    tasks_for(
+                        plan,
+                        [run for run in store.remaining(plan, store.records(plan)) if run in blue],
+                        packed=False,
+                    ),
+                    partial(train_runs, store),
+                )
+            )
             for run, name in blue.items():
                 record = store.record(run.id)
                 rows.append(

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from machine import processor
 
+from scaling.cluster.executor import Executor
+from scaling.cluster.local_node import this_node
+from scaling.cluster.ray_access import private_ray
+from scaling.runner.driver import conduct
+from scaling.runner.training import TrainRequest, train_runs
 from scaling.study import Store, make_plan
-from scaling.study.driver import conduct
-from scaling.study.executor import Executor
 from scaling.study.file import study_of
-from scaling.study.machine import this_node
-from scaling.study.ray_access import private_ray
-from scaling.study.training import Order, carry_out
 
 STUDY = {
     "name": "sweep",
@@ -37,7 +37,7 @@ def trial(config: dict) -> dict:
     from scaling.models.compiling import keep_compiled_steps
 
     keep_compiled_steps()
-    [(_, (record, _))] = carry_out(config["store"], [Order(config["run"], keep=True)])
+    [(_, (record, _))] = train_runs(config["store"], [TrainRequest(config["run"], keep=True)])
     return {"accuracy": record.row()["accuracy"]}
 
 
@@ -45,7 +45,7 @@ def sweep(side: str, folder: Path) -> None:
     study = study_of(STUDY)
     (plan, corpora), store = make_plan(study), Store.at(folder / "out", study.name)
     if side == "ours":
-        with Executor(store.root, study.compute) as executor:
+        with Executor(store.data, study.compute) as executor:
             conduct(study, plan, corpora, store, executor, lambda *_: nullcontext(lambda *_: None))
     else:
         with store.begin(plan, corpora), private_ray(this_node().cpus):

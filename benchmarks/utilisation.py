@@ -43,14 +43,16 @@ def main() -> None:
     arguments = parser.parse_args()
     pin()
     from scaling.data import load_corpus, split
-    from scaling.models import Shape
-    from scaling.sizes import parse_size
+    from scaling.models import TransformerConfig
+    from scaling.parsing.sizes import parse_size
+    from scaling.runner.single_run import train
     from scaling.training import Run
-    from scaling.training.loop import train
 
     corpus = load_corpus("shakespeare")
     run = Run.plan(
-        split(corpus), Shape.of_size(parse_size(arguments.params)), tokens=parse_size(arguments.tokens)
+        split(corpus),
+        TransformerConfig.of_size(parse_size(arguments.params)),
+        tokens=parse_size(arguments.tokens),
     )
     print(f"One core of {processor()}; {run.shape.params:,} parameters, batch {run.recipe.batch}")
     shares = []

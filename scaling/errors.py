@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+# Names a file descriptor on which a command gives its messages and its error as data, for Python to raise.
+EVENTS_VARIABLE = "SCALING_EVENTS"
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the cure; the command line prints it and exits with 2."""

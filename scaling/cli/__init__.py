@@ -1,6 +1,7 @@
 """The `scaling` command. Each command imports what it needs, so that --help is quick."""
 
 import io
+import logging
 import sys
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import typer
 from scaling import __version__
 from scaling.cli import achievement, compare, compression, corpus, jobs, signals, study, tables, train
 from scaling.cli.interrupts import resend_discarded_signals
-from scaling.cli.terminal import say
+from scaling.cli.terminal import start_logging
 from scaling.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -47,8 +48,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal's encoding lacks
     resend_discarded_signals()
+    start_logging()
     try:
         app(prog_name="scaling")
     except InputError as error:
-        say(f"Error: {error}")
+        logging.getLogger(__name__).error(f"Error: {error}", extra={"input_error": str(error)})
         sys.exit(2)

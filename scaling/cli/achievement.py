@@ -14,7 +14,7 @@ from scaling.cli.plots import PlotOption, check_plot, save_plot
 from scaling.cli.study import AddressOption, WorkersOption
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
-from scaling.header import shown
+from scaling.parsing.header import shown
 
 if TYPE_CHECKING:
     from scaling.measures.achievement import Actor, Field
@@ -51,7 +51,7 @@ def tasks(
     from scaling.data import load_corpus
     from scaling.measures.achievement.field_file import BUILT_IN, read_fields
     from scaling.measures.achievement.fields import omega
-    from scaling.study.actors import named_actor
+    from scaling.runner.actors import named_actor
 
     check_plot(plot)
     fields = read_fields(
@@ -73,7 +73,7 @@ def tasks(
         }
         print_json({"fields": about, "actors": found})
         return
-    from scaling.wording import percent
+    from scaling.results.wording import percent
 
     titles = [f"omega, {one.date}" if one is fields[-1] else one.name for one in fields]
     rows = [
@@ -138,13 +138,13 @@ def agents(
     as_json: JsonOption = False,
 ) -> None:
     """Measure agents' universal intelligence, on the same random programs."""
+    from scaling.cluster.compute import Compute
+    from scaling.cluster.executor import Executor
     from scaling.measures.achievement.learners import LEARNERS
     from scaling.measures.achievement.universal import Horizon, measure
-    from scaling.storage import Folder
-    from scaling.study.actors import named_actor
-    from scaling.study.agents import Arena
-    from scaling.study.compute import Compute
-    from scaling.study.executor import Executor
+    from scaling.runner.actors import named_actor
+    from scaling.runner.agents import Arena
+    from scaling.storage.folder import Folder
 
     check_plot(plot)
     if within is not None and math.isnan(within):
@@ -152,7 +152,7 @@ def agents(
     horizon, kept = Horizon(episode, discount), Folder.at(out) / "played" if out else None
     with (
         redirect_stdout(sys.stderr),
-        Executor(None, Compute(device="cpu", workers=workers), address, say) as executor,
+        Executor(None, Compute(device="cpu", workers=workers), address) as executor,
     ):
         named = {name: named_actor(name) for name in names or LEARNERS}
         within = within or (0.5 if all(agent.compiled for agent in named.values()) else 5)
@@ -172,7 +172,7 @@ def agents(
     if as_json:
         print_json(found)
         return
-    from scaling.wording import number
+    from scaling.results.wording import number
 
     header = ["agent", "universal intelligence", "programs", "cycles cut off"]
     print_table(

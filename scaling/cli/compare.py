@@ -7,7 +7,7 @@ import typer
 from scaling.cli import study
 from scaling.cli.corpus_flags import with_corpus_options
 from scaling.cli.terminal import JsonOption
-from scaling.header import shown
+from scaling.parsing.header import shown
 
 
 def _sizes(help: str, default: str) -> Any:
@@ -58,7 +58,7 @@ def compare(
     }
     table = {"name": f"{names[0]} to {names[1]}", "seeds": seeds, "corpora": corpora, "transfer": transfer}
     parsed = study_of(table).on(device=device, workers=workers)
-    results, errors = study.carry_out(parsed, store := study.store_for(parsed, out), address)
+    results, errors = study.run_and_report(parsed, store := study.store_for(parsed, out), address)
     study.show(
         results, store, results["transfers"][0] | {"controls": results["controls"]} if as_json else None
     )

@@ -12,26 +12,26 @@ import typer
 
 from scaling.cli.terminal import JsonOption, print_json
 from scaling.errors import InputError
-from scaling.paths import user_path
+from scaling.storage.paths import user_path
 
 if TYPE_CHECKING:
-    from scaling.measures.compression import Codec
+    from scaling.measures.compression.codec import Codec
 
 FileArgument = Annotated[str, typer.Argument(help="The file to read.")]
-OutOption = Annotated[str, typer.Option("--out", "-o", help="The file to write.")]
+OutFileOption = Annotated[str, typer.Option("--out", "-o", help="The file to write.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace it, if it exists.")]
 _PREDICTORS = "ctw, binary-ctw, markov, lz78 or solomonoff, with any :DEPTH; or a checkpoint, as DIR:RUN_ID."
 
 
 def compress(
     file: FileArgument,
-    out: OutOption,
+    out: OutFileOption,
     predictor: Annotated[str, typer.Option("--with", help=_PREDICTORS)] = "ctw",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Compress a file by arithmetic coding, with any predictor."""
-    from scaling.measures import compression
+    from scaling.measures.compression import codec as compression
 
     data, codec = _read(file, compression.MAX_BYTES), _codec(predictor)
     with _writing(out, file, force) as stream:
@@ -41,7 +41,7 @@ def compress(
 
 def decompress(
     file: FileArgument,
-    out: OutOption,
+    out: OutFileOption,
     predictor: Annotated[
         str | None, typer.Option("--with", help="The study's folder, if a checkpoint compressed it.")
     ] = None,
@@ -49,7 +49,7 @@ def decompress(
     as_json: JsonOption = False,
 ) -> None:
     """Restore a file exactly, or write nothing and say why not."""
-    from scaling.measures import compression
+    from scaling.measures.compression import codec as compression
 
     packed = _read(file, 4 * compression.MAX_BYTES)
     name, codec = compression.predictor_of(packed), None
@@ -62,10 +62,10 @@ def decompress(
 
 
 def _codec(predictor: str, run_id: str | None = None) -> "Codec":
-    from scaling.measures.compression import Codec, is_built_in
+    from scaling.measures.compression.codec import Codec, is_built_in
 
     if not is_built_in(predictor):
-        from scaling.study.trained import Checkpoint
+        from scaling.study.checkpoint import Checkpoint
 
         if checkpoint := Checkpoint.named(predictor, run_id):
             return Codec.of_checkpoint(checkpoint.run_id, checkpoint.digest[:8], *checkpoint.load())

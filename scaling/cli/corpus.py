@@ -6,8 +6,8 @@ import typer
 
 from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table
-from scaling.header import shown
-from scaling.sizes import format_size
+from scaling.parsing.header import shown
+from scaling.parsing.sizes import format_size
 
 _PREVIEW = 120  # symbols
 
@@ -35,7 +35,7 @@ def list_catalogue(as_json: JsonOption = False) -> None:
 def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) -> None:
     """Prepare a corpus, and show what was read and what it can support."""
     from scaling.data import Source, load_corpus
-    from scaling.measures.survey import survey
+    from scaling.measures.screening.survey import survey
 
     source = Source.parse(corpus, **options)
     read = load_corpus(source)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from scaling.corpus_options import CorpusOptions, Format, Surrogate, Unit
+from scaling.parsing.corpus_options import CorpusOptions, Format, Surrogate, Unit
 
 CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a file, folder or glob.")]
 _CHOICES = {"format": Format, "unit": Unit, "surrogate": Surrogate}

@@ -10,7 +10,7 @@ from scaling.cli import study as studies
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError, suggest
 
-AddressOption = Annotated[str, typer.Option(help="The cluster's dashboard, like http://127.0.0.1:8265.")]
+DashboardOption = Annotated[str, typer.Option(help="The cluster's dashboard, like http://127.0.0.1:8265.")]
 JobArgument = Annotated[str | None, typer.Argument(help="The job's id.", show_default="the latest")]
 _TUNNEL = "http://127.0.0.1:8265"
 _POLL_SECONDS = 1.0
@@ -21,15 +21,16 @@ app = typer.Typer(no_args_is_help=True, help="Follow and stop submitted studies.
 def submit(
     study: studies.StudyArgument,
     out: Annotated[str, typer.Option(help="A folder that every node shares, or an s3:// or gs:// URL.")],
-    address: AddressOption = _TUNNEL,
+    address: DashboardOption = _TUNNEL,
     device: studies.DeviceOption = None,
     workers: studies.WorkersOption = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return at once, and leave it running.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a study on a Ray cluster, as a job. Submitting it again resumes."""
-    from scaling.study import read_study, submission
-    from scaling.study.ray_access import job_client
+    from scaling.cluster.ray_access import job_client
+    from scaling.runner import submission
+    from scaling.study import read_study
 
     submission.check_out(out)
     parsed = read_study(study).on(device=device, workers=workers)
@@ -43,10 +44,10 @@ def submit(
 
 
 @app.command("list")
-def list_jobs(address: AddressOption = _TUNNEL, as_json: JsonOption = False) -> None:
+def list_jobs(address: DashboardOption = _TUNNEL, as_json: JsonOption = False) -> None:
     """List the cluster's studies."""
-    from scaling.study.ray_access import job_client
-    from scaling.study.submission import jobs
+    from scaling.cluster.ray_access import job_client
+    from scaling.runner.submission import jobs
 
     with job_client(address) as client:
         found = list(map(_facts, jobs(client)))
@@ -57,9 +58,9 @@ def list_jobs(address: AddressOption = _TUNNEL, as_json: JsonOption = False) -> 
 
 
 @app.command()
-def status(job: JobArgument = None, address: AddressOption = _TUNNEL, as_json: JsonOption = False) -> None:
+def status(job: JobArgument = None, address: DashboardOption = _TUNNEL, as_json: JsonOption = False) -> None:
     """Show a job's state and its latest line."""
-    from scaling.study.ray_access import job_client
+    from scaling.cluster.ray_access import job_client
 
     with job_client(address) as client:
         job = _find(client, job)
@@ -68,9 +69,9 @@ def status(job: JobArgument = None, address: AddressOption = _TUNNEL, as_json: J
 
 
 @app.command()
-def follow(job: JobArgument = None, address: AddressOption = _TUNNEL, as_json: JsonOption = False) -> None:
+def follow(job: JobArgument = None, address: DashboardOption = _TUNNEL, as_json: JsonOption = False) -> None:
     """Show a job's output until it ends. Ctrl-C leaves it running."""
-    from scaling.study.ray_access import job_client
+    from scaling.cluster.ray_access import job_client
 
     with job_client(address) as client:
         _follow(client, _find(client, job), address, as_json)
@@ -79,11 +80,11 @@ def follow(job: JobArgument = None, address: AddressOption = _TUNNEL, as_json: J
 @app.command()
 def stop(
     job: Annotated[str, typer.Argument(help="The job's id.")],
-    address: AddressOption = _TUNNEL,
+    address: DashboardOption = _TUNNEL,
     as_json: JsonOption = False,
 ) -> None:
     """Stop a job. Finished runs are kept, and submitting it again resumes."""
-    from scaling.study.ray_access import job_client
+    from scaling.cluster.ray_access import job_client
 
     with job_client(address) as client:
         client.stop_job(_find(client, job))
@@ -95,19 +96,19 @@ def stop(
 @app.command(hidden=True)
 def conduct() -> None:
     """What a submitted job runs."""
+    from scaling.runner.submission import unpack
     from scaling.study import Store
-    from scaling.study.submission import unpack
 
-    parcel, corpora = unpack()
-    store = Store.at(parcel.out, parcel.study.name)
-    results, errors = studies.carry_out(parcel.study, store, "auto", (parcel.plan, corpora))
+    payload, corpora = unpack()
+    store = Store.at(payload.out, payload.study.name)
+    results, errors = studies.run_and_report(payload.study, store, "auto", (payload.plan, corpora))
     studies.show(results, store, None)
     if errors:
         raise typer.Exit(1)
 
 
 def _find(client: Any, job: str | None) -> str:
-    from scaling.study.submission import jobs
+    from scaling.runner.submission import jobs
 
     if not (known := [found.submission_id for found in jobs(client)]):
         raise InputError("No study has been submitted to this cluster.")
@@ -141,7 +142,7 @@ def _follow(client: Any, job: str, address: str, as_json: bool) -> None:
 
 
 def _facts(info: Any) -> dict[str, Any]:
-    from scaling.study.submission import MARK
+    from scaling.runner.submission import MARK
 
     return {"job": info.submission_id, "status": info.status.value.lower(), "out": info.metadata[MARK]}
 

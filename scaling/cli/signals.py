@@ -8,16 +8,16 @@ import typer
 from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.plots import PlotOption, check_plot, save_plot
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
-from scaling.sizes import format_size, parse_size
+from scaling.parsing.sizes import format_size, parse_size
 
 
 @with_corpus_options
 def screen(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) -> None:
     """Tell in seconds whether a corpus is noise, repetition, or something more."""
     from scaling.data import load_corpus
-    from scaling.measures import screening
+    from scaling.measures.screening import verdicts
 
-    found = screening.screen(load_corpus(corpus, **options))
+    found = verdicts.screen(load_corpus(corpus, **options))
     if as_json:
         print_json(asdict(found))
         return
@@ -54,7 +54,7 @@ def tree(
 ) -> None:
     """Find a family tree from compression distances, and print it as Newick."""
     from scaling.data.parts import named_corpora
-    from scaling.measures.kinship import MAX_LEAVES, kinship
+    from scaling.measures.compression.ncd_tree import MAX_LEAVES, kinship
 
     check_plot(plot)
     leaves = named_corpora(corpora, MAX_LEAVES, **options)

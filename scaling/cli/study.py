@@ -6,7 +6,7 @@ import typer
 
 from scaling.cli.terminal import JsonOption, duration, print_json, print_table, progress, say
 from scaling.errors import InputError
-from scaling.sizes import format_size
+from scaling.parsing.sizes import format_size
 
 if TYPE_CHECKING:
     from scaling.data import Corpus
@@ -46,7 +46,7 @@ def run(
     from scaling.study import read_study
 
     parsed = read_study(study).on(device=device, workers=workers)
-    results, errors = carry_out(parsed, store := store_for(parsed, out), address)
+    results, errors = run_and_report(parsed, store := store_for(parsed, out), address)
     show(results, store, results if as_json else None)
     if errors:
         raise typer.Exit(1)
@@ -60,21 +60,22 @@ def prepare(parsed: "Study") -> tuple["Plan", list["Corpus"]]:
     return make_plan(parsed)
 
 
-def carry_out(
+def run_and_report(
     parsed: "Study",
     store: "Store",
     address: str | None,
     prepared: tuple["Plan", list["Corpus"]] | None = None,
 ) -> tuple[dict[str, Any], int]:
     """The study's results, and how many runs ended in an error."""
+    from scaling.cluster.executor import Executor
     from scaling.report import write_report
-    from scaling.study.driver import conduct
-    from scaling.study.executor import Executor
+    from scaling.runner.driver import run_study
+    from scaling.runner.study_log import study_log
 
     planned, corpora = prepared or prepare(parsed)
     try:
-        with Executor(store.root, parsed.compute, address, say) as executor:
-            planned, errors = conduct(parsed, planned, corpora, store, executor, progress)
+        with study_log(store), Executor(store.data, parsed.compute, address) as executor:
+            planned, errors = run_study(parsed, planned, corpora, store, executor, progress)
     except KeyboardInterrupt:
         say("Stopped. Finished runs are kept; run the same command to go on.")
         raise
@@ -91,24 +92,25 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Check a study and say what it would cost, at the speed of a few short trial runs."""
+    from scaling.cluster.executor import Executor
+    from scaling.cluster.placement import device_name
+    from scaling.runner.cost import estimate
+    from scaling.runner.driver import resolve_precision
     from scaling.study import read_study
-    from scaling.study.cost import estimate
-    from scaling.study.driver import settled
-    from scaling.study.executor import Executor
-    from scaling.study.placement import device_name
 
     parsed = read_study(study).on(device=device, workers=workers)
     store = store_for(parsed, out)
     planned, prepared = prepare(parsed)
-    with Executor(None, parsed.compute, address, say) as executor:
-        planned = settled(planned, store, executor)
+    with Executor(None, parsed.compute, address) as executor:
+        planned = resolve_precision(planned, store, executor)
         records = store.records(planned)
-        to_do = [run for run in planned.runs() if run not in records]
+        to_do = store.remaining(planned, records)
         cost = estimate(
             planned, to_do, records, sum(corpus.stored_bytes for corpus in set(prepared)), executor
         )
         units = device_name(executor.device, plural=cost.devices != 1)
-        units += f" ({cost.device})" * (executor.device != "cpu")
+        if executor.device != "cpu":
+            units += f" ({cost.device})"
     corpora: dict[str, Any] = {
         name: {
             "runs": len(corpus.cells),
@@ -148,11 +150,12 @@ def plan(
 
 def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
     """Show how far a study has got. It may be running meanwhile."""
-    from scaling.study import Store, results
+    from scaling.results import summary
+    from scaling.study import Store
 
     store = Store.open(folder)
     planned = store.plan()
-    counts = results.status(planned, store.records(planned))
+    counts = summary.status(store, planned, store.records(planned))
     if as_json:
         print_json(counts)
         return
@@ -171,12 +174,14 @@ def report(
     """Write a study's report again, from the runs that have finished."""
     from scaling.report import write_report
     from scaling.report.files import copy_report
-    from scaling.storage import Folder
+    from scaling.runner.evaluation import evaluate_here
+    from scaling.storage.folder import Folder
     from scaling.study import Store
 
     store = Store.open(folder)
     if copy_to and Folder.at(copy_to).names():
         raise InputError(f"{copy_to} is not empty. Choose another --copy-to.")
+    evaluate_here(store, store.plan())
     results = write_report(store, again=not copy_to)
     if copy_to:
         copy_report(store, Folder.at(copy_to))
@@ -191,7 +196,7 @@ def store_for(study: "Study", out: str | None) -> "Store":
 
 def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:
     """Print the findings as tables, or else `as_json`."""
-    from scaling.wording import cautions, summary_tables
+    from scaling.results.wording import cautions, summary_tables
 
     for caution in cautions(results):
         say(caution)

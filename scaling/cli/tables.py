@@ -9,7 +9,7 @@ import typer
 from scaling.cli.plots import PlotOption, check_plot, save_plot
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
 from scaling.errors import InputError
-from scaling.sizes import format_size, parse_size
+from scaling.parsing.sizes import format_size, parse_size
 
 if TYPE_CHECKING:
     from scaling.tables import Fit, Threshold
@@ -77,7 +77,7 @@ def fit(
 ) -> None:
     """Fit a scaling law to a table of runs, with 95% intervals."""
     from scaling import tables
-    from scaling.laws.summary import summarise_advice
+    from scaling.laws.fitting.summary import summarise_advice
     from scaling.tables.numbers import read_number
 
     path, by = _table_and_groups(table, by)
@@ -238,8 +238,8 @@ def _far(answer: dict[str, Any]) -> str:
 
 
 def _print_threshold(found: "Threshold") -> None:
+    from scaling.results.wording import answer, verdict
     from scaling.tables.table import describe
-    from scaling.wording import answer, verdict
 
     print(describe(found.group) or f"{found.y} along {found.x}")
     for name, finding in (

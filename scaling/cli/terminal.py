@@ -1,6 +1,8 @@
 """Output. Results go to standard output and all else to standard error; users' text is never markup."""
 
 import json
+import logging
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,11 +21,38 @@ from rich.progress import (
 )
 from rich.table import Table
 
+from scaling.errors import EVENTS_VARIABLE
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value on standard output.")]
 
 
-def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+say = logging.getLogger("scaling.cli").info
+
+
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Standard error is looked up each time, since a progress bar takes it over.
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+class _Events(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        kind = "progress" if record.name == "scaling.progress" else "message"
+        error = getattr(record, "input_error", None)
+        return json.dumps({"kind": "error" if error else kind, "text": error or record.getMessage()})
+
+
+def start_logging() -> None:
+    """To standard error, or as lines of JSON to the file descriptor that a notebook has named."""
+    handler: logging.Handler = _Terminal()
+    if descriptor := os.environ.pop(EVENTS_VARIABLE, None):
+        os.set_inheritable(int(descriptor), False)
+        handler = logging.StreamHandler(os.fdopen(int(descriptor), "w"))
+        handler.setFormatter(_Events())
+    handler.setLevel(logging.INFO)
+    package = logging.getLogger("scaling")
+    package.handlers, package.propagate = [handler], False
+    package.setLevel(logging.INFO)
 
 
 def print_json(value: Any) -> None:
@@ -52,8 +81,9 @@ def progress(done: int, total: int, seconds: float) -> Iterator[Callable[[int, s
 
     A terminal shows one live bar. Anything else gets a plain line for each call.
     """
-    if not sys.stderr.isatty():
-        yield lambda done, event, left: say(f"[{done}/{total}] {event}; about {duration(left)} left")
+    if not sys.stderr.isatty() or not isinstance(logging.getLogger("scaling").handlers[0], _Terminal):
+        log = logging.getLogger("scaling.progress").info
+        yield lambda done, event, left: log(f"[{done}/{total}] {event}; about {duration(left)} left")
         return
     columns = [SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn()]
     text = TextColumn("{task.description}", markup=False)

@@ -7,10 +7,8 @@ import typer
 
 from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table, say
-from scaling.errors import InputError
-from scaling.sizes import parse_size
+from scaling.parsing.sizes import parse_size
 
-_NAME = "scaling train"  # of the study that --out holds
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -31,37 +29,26 @@ def train(
     **options: Any,
 ) -> None:
     """Train and score one model."""
+    from scaling.cluster.local_node import unused_accelerators
     from scaling.data import Source, load_corpus, split
-    from scaling.models import Shape
+    from scaling.models import TransformerConfig
+    from scaling.runner.single_run import STUDY_NAME, check_fits, train_named
     from scaling.study.file import parse_data_size
-    from scaling.study.machine import this_node, unused_accelerators
-    from scaling.study.placement import place
-    from scaling.study.plan import Axis, Cell, CorpusPlan, Plan
     from scaling.study.store import Store
-    from scaling.study.training import Order, carry_out, need_alone
     from scaling.training import Run
     from scaling.training.schedule import Progress
 
-    shape = Shape.of_size(parse_size(params), context)
+    shape = TransformerConfig.of_size(parse_size(params), context)
     budget, unique_tokens = None if tokens is None else parse_size(tokens), parse_data_size(data)
-    store = Store.at(out, _NAME) if out else None
+    store = Store.at(out, STUDY_NAME) if out else None
     source = Source.parse(corpus, **options)
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
-    node = this_node()
-    try:
-        place(need_alone(run, len(read.alphabet)), [node], node.device, devices=1)
-    except InputError as error:
-        raise InputError(
-            f"Cannot train {params} parameters at a context of {context}: {error}. Use a smaller size."
-        ) from None
+    check_fits(run, read)
 
     import jax
 
     from scaling.models.compiling import keep_compiled_steps
-    from scaling.training.devices import Devices
-    from scaling.training.loop import train_population
-    from scaling.training.trials import Job
 
     said = time.monotonic()
 
@@ -77,16 +64,7 @@ def train(
         run = run.in_precision("bfloat16")
     elif reason := unused_accelerators():
         say(reason)
-    if store:
-        cells = [Cell(budget or run.unique_tokens, run)]
-        axis: Axis = "tokens" if budget else "unique_tokens"
-        plan = Plan(_NAME, axis, {corpus: CorpusPlan.of(source, read, cells)}, precision=run.precision)
-        with store.begin(plan, [read], say):
-            [(_, outcome)] = carry_out(store, [Order(run, keep=True)], on_progress=show)
-        record, _, warning = outcome
-    else:
-        [(_, trained)] = train_population([Job(run, read, on_progress=show)], Devices())
-        record, _, _, warning = trained
+    record, _, warning = train_named(run, corpus, source, read, store, on_progress=show)
     if warning:
         say(warning)
 

@@ -2,9 +2,9 @@
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus, Document
-from scaling.data.planted import MarkovSource, StepsSource
 from scaling.data.sources import Source, load_corpus
 from scaling.data.splits import Sample, Splits, split
+from scaling.data.synthetic.planted import MarkovSource, StepsSource
 
 __all__ = [
     "CATALOGUE",

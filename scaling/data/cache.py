@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from scaling.data.corpus import Corpus
 from scaling.errors import InputError
-from scaling.paths import cache_folder
-from scaling.storage import Folder, fingerprint
+from scaling.storage.folder import Folder, fingerprint
+from scaling.storage.paths import cache_folder
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
 _READERS = 4

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int, UInt64
 
-from scaling.corpus_options import Unit
 from scaling.errors import InputError
-from scaling.storage import Folder
+from scaling.parsing.corpus_options import Unit
+from scaling.storage.folder import Folder
 
 FORMAT = 1
 MAX_LABELS = 1 << 16

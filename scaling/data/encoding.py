@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from scaling.data.corpus import Corpus
+from scaling.data.readers.text import clean
 from scaling.data.splits import Sample
-from scaling.data.text import clean
 from scaling.errors import InputError, known
 
 Text = str | bytes | Iterable[str]  # or labels
@@ -24,7 +24,7 @@ class Encoded(NamedTuple):
 def encode(corpus: Corpus, text: Text, unknown: Unknown | None = None) -> Encoded:
     """Text is tidied as a reader would tidy it. Labels come as a list, or as text with spaces between.
 
-    What the alphabet lacks is refused, or with `unknown="skip"` left out, and a new stretch begins after it.
+    What the alphabet lacks is refused, or with `unknown="skip"` left out, and a new segment begins after it.
     """
     values = _values(corpus, text)
     alphabet = list(dict.fromkeys(values))
@@ -82,8 +82,8 @@ def _recoded(corpus: Corpus, alphabet: Sequence[Any], sample: Sample, unknown: U
             f"{lacking.sum():,} of these {len(sample):,} symbols. "
             + ('Take them out, or give unknown="skip".' if unknown else "Take them out.")
         )
-    kept, stretch = np.flatnonzero(~lacking), sample.stretch()
-    starts = np.flatnonzero((np.diff(kept, prepend=-2) > 1) | (np.diff(stretch[kept], prepend=-1) > 0))
+    kept, segment = np.flatnonzero(~lacking), sample.segment()
+    starts = np.flatnonzero((np.diff(kept, prepend=-2) > 1) | (np.diff(segment[kept], prepend=-1) > 0))
     return Encoded(
-        Sample(symbols[kept], starts, sample.passages[stretch[kept[starts]]]), len(sample) - len(kept)
+        Sample(symbols[kept], starts, sample.passages[segment[kept[starts]]]), len(sample) - len(kept)
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus
-from scaling.data.files import find_files, searching
+from scaling.data.readers.files import find_files, searching
 from scaling.data.sources import Source, load_corpus
 from scaling.errors import InputError
 

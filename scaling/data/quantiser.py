@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from scaling.corpus_options import ReaderOptions
 from scaling.data.corpus import Coded, Document, Layout
 from scaling.data.splits import passages_by_split
 from scaling.errors import InputError
+from scaling.parsing.corpus_options import ReaderOptions
 
 LEVELS = 16
 _BLOCK = 1 << 18  # samples

@@ -9,20 +9,21 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
-from scaling.corpus_options import CorpusOptions, ReaderOptions
-from scaling.data import readers, surrogates
-from scaling.data.archives import unpack
+from scaling.data import readers
 from scaling.data.cache import prepared
-from scaling.data.catalogue import ABOUT, CATALOGUE, Entry
-from scaling.data.civilizations import Civilization
+from scaling.data.catalogue.entries import ABOUT, CATALOGUE, Entry
 from scaling.data.corpus import Corpus
-from scaling.data.files import File, find_files, searching
-from scaling.data.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
+from scaling.data.readers.archives import unpack
+from scaling.data.readers.files import File, find_files, searching
 from scaling.data.readers.records import Job
+from scaling.data.synthetic import surrogates
+from scaling.data.synthetic.civilizations import Civilization
+from scaling.data.synthetic.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
 from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
-from scaling.paths import user_path
-from scaling.storage import Folder
+from scaling.parsing.corpus_options import CorpusOptions, ReaderOptions
+from scaling.storage.folder import Folder
+from scaling.storage.paths import user_path
 
 PLANTED: dict[str, type[BaseModel]] = {
     "markov": MarkovSource,

@@ -24,11 +24,11 @@ _PIECE = 256
 
 @dataclass(frozen=True)
 class Sample:
-    """Stretches of a corpus, end to end. A model's history begins afresh with each stretch."""
+    """Segments of a corpus, end to end. A model's history begins afresh with each segment."""
 
     symbols: Int[np.ndarray, "n"]
-    starts: Int[np.ndarray, "stretches"]  # where each begins in `symbols`
-    passages: Int[np.ndarray, "stretches"]  # which of its split's passages each is from
+    starts: Int[np.ndarray, "segments"]  # where each begins in `symbols`
+    passages: Int[np.ndarray, "segments"]  # which of its split's passages each is from
 
     @classmethod
     def of(cls, symbols: Int[np.ndarray, "n"]) -> "Sample":
@@ -38,13 +38,13 @@ class Sample:
     def __len__(self) -> int:
         return len(self.symbols)
 
-    def stretch(self) -> Int[np.ndarray, "n"]:
-        """The stretch that each symbol is in."""
+    def segment(self) -> Int[np.ndarray, "n"]:
+        """The segment that each symbol is in."""
         return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self)))
 
     def history(self) -> Int[np.ndarray, "n"]:
-        """How many symbols come before each in its stretch."""
-        return np.arange(len(self)) - self.starts[self.stretch()]
+        """How many symbols come before each in its segment."""
+        return np.arange(len(self)) - self.starts[self.segment()]
 
     def most_segments(self, window: int) -> int:
         """The most that any window has, if the sample is read as a ring."""
@@ -129,7 +129,7 @@ def split(corpus: Corpus) -> Splits:
     if len(corpus.alphabet) < 2:
         raise InputError("The corpus repeats a single symbol, so there is nothing to predict.")
     (starts, stops), *held_out = spans
-    # Training has no use for passages, and longer stretches give more context: join neighbouring blocks.
+    # Training has no use for passages, and longer segments give more context: join neighbouring blocks.
     first = np.r_[True, starts[1:] != stops[:-1]] | np.isin(starts, corpus.offsets)
     return Splits(
         Part(corpus, starts[first], stops[np.roll(first, -1)]), *(Part(corpus, *s) for s in held_out)

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Int
 
-from scaling.corpus_options import Unit
 from scaling.data.corpus import CHUNK, FORMAT, MARKER, MAX_LABELS, Coded, Corpus, Document
 from scaling.errors import InputError
-from scaling.storage import Folder, fingerprint
+from scaling.parsing.corpus_options import Unit
+from scaling.storage.folder import Folder, fingerprint
 
 MAX_DOCUMENTS = 100_000_000
 _WRITES_UNDER_WAY = 4  # so that reading goes on while the disk catches up

@@ -9,10 +9,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from scaling.errors import InputError, known
+from scaling.evaluation.metrics import metric_named
 from scaling.figures import style
 from scaling.figures.style import BASELINE, FIT, IDEAL, THRESHOLD, Results, drawing, key, look_of
-from scaling.sizes import format_size
-from scaling.wording import AXES, baseline_names, label, metric_name
+from scaling.parsing.sizes import format_size
+from scaling.results.wording import AXES, baseline_names, label
 
 Along = Literal["params", "data"]
 Corpus = dict[str, Any]  # as in results.json
@@ -141,7 +142,7 @@ def size_label(results: Results, along: str) -> str:
 
 def _having(corpora: dict[str, Corpus], metric: str) -> dict[str, Corpus]:
     """Those to which the metric applies: a song has no words."""
-    name = metric_name(metric)
+    name = metric_named(metric).title
     if found := {
         key: one for key, one in corpora.items() if one["baselines"]["most_frequent"].get(metric) is not None
     }:

@@ -11,8 +11,8 @@ from scaling.errors import InputError, known
 from scaling.figures import style
 from scaling.figures.curves import Corpus, chosen, size_label
 from scaling.figures.style import Results, drawing, key, look_of
-from scaling.sizes import format_size, parse_size
-from scaling.wording import at_size, label
+from scaling.parsing.sizes import format_size, parse_size
+from scaling.results.wording import at_size, label
 
 _THRESHOLDS = {
     "convergence": ("params", "Where accuracy levels off"),

@@ -14,11 +14,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from scaling.errors import InputError
 from scaling.figures.style import BASELINE, FIT, PALETTE, literal, paper_style, size_axis
-from scaling.header import shown
 from scaling.laws import Forecast, IsoFlop, Law
-from scaling.sizes import format_size
+from scaling.parsing.header import shown
+from scaling.parsing.sizes import format_size
+from scaling.results.wording import answer, verdict
 from scaling.tables import Fit, Threshold
-from scaling.wording import answer, verdict
 
 MAX_PANELS = 48
 _BLUE, _ORANGE, _GREEN = PALETTE[:3]

@@ -16,7 +16,7 @@ from scaling.figures import style
 from scaling.figures.curves import PARAMS
 from scaling.figures.style import PALETTE, Results, drawing, key, literal, look, short
 from scaling.figures.transfers import ENCIPHERED, RED, Pair, measured_pairs, pairs_of
-from scaling.wording import alien_label, class_words, local_label
+from scaling.results.wording import alien_label, class_words, local_label
 
 _GAP = "Largest gap (points)"
 _ZERO: dict[str, Any] = {"color": "0.45", "linewidth": 0.8}

@@ -16,9 +16,8 @@ from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from scaling.sizes import format_size
-from scaling.training.metrics import in_bits
-from scaling.wording import metric_name
+from scaling.evaluation.metrics import metric_named
+from scaling.parsing.sizes import format_size
 
 Results = Mapping[str, Any]  # as in results.json
 
@@ -132,8 +131,8 @@ def short(name: str, most: int = 34) -> str:
 
 
 def metric_axis(axis: Axis, metric: str) -> None:
-    axis.set_label_text(metric_name(metric))
-    if not in_bits(metric):
+    axis.set_label_text(metric_named(metric).title)
+    if metric_named(metric).upper_limit == 1:
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
         if np.isfinite(low := axis.get_data_interval()[0]):
             axis.set_data_interval(low, low + _LEAST_SPAN)  # it only ever widens

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from scaling.errors import InputError, known
+from scaling.evaluation.metrics import metric_named
 from scaling.figures import style
 from scaling.figures.style import PALETTE, THRESHOLD, Results, drawing, key
-from scaling.training.metrics import in_bits
-from scaling.wording import alien_label, class_words
+from scaling.results.wording import alien_label, class_words
 
 Pair = dict[str, Any]  # as in results.json
 
@@ -62,7 +62,9 @@ def plot_red_and_blue(
         ax.set_xlabel("Local training symbols")
         style.metric_axis(ax.yaxis, metric)
         gap = pair["gaps"][metric]["estimate"]
-        gain = f"{gap:z.2f} bits saved" if in_bits(metric) else f"{100 * gap:+z.1f} points"
+        gain = (
+            f"{gap:z.2f} bits saved" if metric_named(metric).lower_is_better else f"{100 * gap:+z.1f} points"
+        )
         ax.set_title(f"{style.literal(style.short(alien_label(pair)))}\n{class_words(pair)}, {gain}")
         if legend:
             style.legend_beside(ax, pair_keys([pair]))

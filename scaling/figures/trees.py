@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scaling.figures.style import drawing, literal
-from scaling.header import shown
+from scaling.parsing.header import shown
 
 _LINE: dict[str, Any] = {"color": "0.15", "linewidth": 1.1}
 

@@ -1,17 +1,17 @@
 """Curves, laws and findings, with intervals. NumPy and SciPy only."""
 
-from scaling.laws.advice import Advice, best_sizes, size_for
-from scaling.laws.choice import Choice, choose_law
-from scaling.laws.convergence import Baseline, find_convergence, moves
 from scaling.laws.curve import Curve, Interval
-from scaling.laws.emergence import find_emergence
 from scaling.laws.finding import Finding
-from scaling.laws.forecast import Forecast, Prediction
-from scaling.laws.forms import FORMS
-from scaling.laws.isoflop import IsoFlop, fit_isoflop
-from scaling.laws.law import Law, fit_law
-from scaling.laws.products import explain_surge
-from scaling.laws.runs import Runs
+from scaling.laws.fitting.advice import Advice, best_sizes, size_for
+from scaling.laws.fitting.choice import Choice, choose_law
+from scaling.laws.fitting.forecast import Forecast, Prediction
+from scaling.laws.fitting.forms import FORMS
+from scaling.laws.fitting.isoflop import IsoFlop, fit_isoflop
+from scaling.laws.fitting.law import Law, fit_law
+from scaling.laws.fitting.runs import Runs
+from scaling.laws.thresholds.convergence import Baseline, find_convergence, moves
+from scaling.laws.thresholds.emergence import find_emergence
+from scaling.laws.thresholds.products import explain_surge
 
 __all__ = [
     "FORMS",

@@ -3,7 +3,9 @@
 Names carry shapes, as in the transformer. Queries and keys must have an RMS of at most 1.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
 
 import jax
@@ -14,6 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scaling.models.policy import AXES, Policy
 
 MASKED = -1e9
+_TPU_BLOCK = 512
 
 Heads = Float[Array, "B L H K"]
 SegmentIds = Int[Array, "B L"]  # a segment's id is its first position in the window
@@ -100,11 +103,14 @@ def _cudnn_masked(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds) -> Head
 def _pallas(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds) -> Heads:
     from jax.experimental.pallas.ops.tpu import flash_attention as flash
 
+    block = math.gcd(q.shape[1], _TPU_BLOCK)  # JAX's default, 128, is only a placeholder
+    blocks = {field.name: 1 if field.name == "block_b" else block for field in fields(flash.BlockSizes)}
     mixed_BxHxLxK = flash.flash_attention(
         *(x.swapaxes(1, 2) for x in (q, k, v)),
         segment_ids=flash.SegmentIds(segment_ids, segment_ids),
         causal=True,
         sm_scale=q.shape[-1] ** -0.5,
+        block_sizes=flash.BlockSizes(**blocks),
     )
     return mixed_BxHxLxK.swapaxes(1, 2)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from scaling.paths import cache_folder
+from scaling.storage.paths import cache_folder
 
 # On a CPU, compiling can cost more than a small run. The first two shorten it and leave the step as fast.
 _CPU_OPTIONS = {

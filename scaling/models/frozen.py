@@ -12,12 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from scaling.errors import InputError
 from scaling.models.network import Network
+from scaling.models.transformer_config import TransformerConfig
 
 
 class FrozenNetwork:
     def __init__(self, network: Network) -> None:
-        weights, self._network = network.weights, network
+        if not isinstance(network.shape, TransformerConfig):
+            raise InputError(
+                f"Only a transformer can compress a file, and this model is a {network.shape.name}."
+            )
+        weights, self._network, self._heads = network.weights, network, network.shape.heads
         stacks = (
             *np.split(weights["qkv_YxDx3D"], 3, -1),
             *(weights[name] for name in ("out_YxDxD", "up_YxDxF", "down_YxDxF")),
@@ -30,7 +36,7 @@ class FrozenNetwork:
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         network = self._network
         window, length = network.window(history)
-        probabilities = _compiled()(network.shape.heads, self._weights, network.alphabet, window)
+        probabilities = _compiled()(self._heads, self._weights, network.alphabet, window)
         return np.asarray(probabilities)[0, length - 1, : network.alphabet]
 
 

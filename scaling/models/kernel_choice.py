@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from scaling.models.architecture import Architecture
 from scaling.models.attention import attend
 from scaling.models.policy import Kernel, Policy
 
@@ -17,8 +18,9 @@ _FUSED_FROM = {"gpu": 256, "tpu": 512}
 _MOST_SEGMENTS = 32  # cuDNN keeps a window's worth of softmax statistics for each
 
 
-def wants_fused_kernel(platform: str, precision: str, context: int) -> bool:
-    return precision == "bfloat16" and platform in _FUSED_FROM and context >= _FUSED_FROM[platform]
+def wants_fused_kernel(platform: str, precision: str, shape: Architecture) -> bool:
+    long = platform in _FUSED_FROM and shape.context >= _FUSED_FROM[platform]
+    return long and precision == "bfloat16" and shape.head_width is not None
 
 
 def fused_kernels(platform: str, max_segments: int) -> list[Kernel]:

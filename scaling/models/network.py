@@ -1,4 +1,4 @@
-"""A transformer with its weights, as a predictor."""
+"""A network with its weights, as a predictor."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,10 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scaling.data import Sample
+from scaling.models.architecture import Architecture, Weights, padded
 from scaling.models.compiling import jit
 from scaling.models.policy import Policy
 from scaling.models.predictor import Scores, checked
-from scaling.models.shape import Shape, padded
-from scaling.models.transformer import Transformer, Weights, weight_specs
 
 _SYMBOLS_PER_CALL = {"cpu": 1024, "gpu": 8192, "tpu": 8192}
 
@@ -24,15 +23,15 @@ _SYMBOLS_PER_CALL = {"cpu": 1024, "gpu": 8192, "tpu": 8192}
 class Network:
     """It computes in float32 on the default device, whatever it was trained on."""
 
-    shape: Shape
+    shape: Architecture
     alphabet: int
     weights: Weights
 
     @classmethod
-    def fresh(cls, shape: Shape, alphabet: int, seed: int) -> "Network":
+    def fresh(cls, shape: Architecture, alphabet: int, seed: int) -> "Network":
         """Weights are drawn with NumPy: it needs no compiling, and gives the same numbers on any device."""
         rng, weights = np.random.default_rng([seed, shape.width, shape.depth]), {}
-        for name, spec in weight_specs(shape, padded(alphabet)).items():
+        for name, spec in shape.weight_specs(padded(alphabet)).items():
             drawn = np.any(spec.scale)
             weights[name] = (
                 rng.standard_normal(spec.shape, np.float32) * spec.scale
@@ -44,7 +43,7 @@ class Network:
     @property
     def graph(self) -> nnx.GraphDef:
         """`nnx.merge(graph, weights)` gives the Flax module."""
-        return nnx.graphdef(Transformer(self.shape, self.weights))
+        return nnx.graphdef(self.shape.module(self.weights))
 
     @cached_property
     def _on_device(self) -> Weights:
@@ -61,9 +60,13 @@ class Network:
         return np.asarray(_attention(self.shape, self._on_device, window))[:, 0, :, :length, :length]
 
     def embeddings(self, side: Literal["input", "output"]) -> Float[np.ndarray, "alphabet width"]:
-        if side == "input":
-            return np.array(self.weights["embed_VxD"])[1 : self.alphabet + 1]  # row 0 is the start's
-        return np.array(self.weights["unembed_DxV"]).T[: self.alphabet]
+        [table] = (
+            np.moveaxis(self.weights[name], spec.vocabulary_axis, 0)
+            for name, spec in self.shape.weight_specs(0).items()
+            if spec.role == side and spec.vocabulary_axis is not None
+        )
+        first = 1 if side == "input" else 0  # row 0 is the start's
+        return np.array(table[first : first + self.alphabet])
 
     def window(self, history: Int[np.ndarray, "n"]) -> tuple[Int[np.ndarray, "1 context"], int]:
         """The inputs that end with `history`, and how many of them are not padding."""
@@ -114,17 +117,17 @@ def cross_entropy(logits: Float[Array, "*B L V"], targets: Int[Array, "*B L"]) -
 
 @jit
 def _score(
-    shape: Shape, weights: Weights, alphabet: Array, inputs: Array, targets: Array
+    shape: Architecture, weights: Weights, alphabet: Array, inputs: Array, targets: Array
 ) -> tuple[Array, Array]:
-    logits = Transformer(shape, weights)(inputs, alphabet, Policy())
+    logits = shape.module(weights)(inputs, alphabet, Policy())
     return cross_entropy(logits, targets), logits.argmax(-1)
 
 
 @jit
-def _probabilities(shape: Shape, weights: Weights, alphabet: Array, inputs: Array) -> Array:
-    return jax.nn.softmax(Transformer(shape, weights)(inputs, alphabet, Policy()))
+def _probabilities(shape: Architecture, weights: Weights, alphabet: Array, inputs: Array) -> Array:
+    return jax.nn.softmax(shape.module(weights)(inputs, alphabet, Policy()))
 
 
 @jit
-def _attention(shape: Shape, weights: Weights, inputs: Array) -> Array:
-    return Transformer(shape, weights).attention(inputs, Policy())
+def _attention(shape: Architecture, weights: Weights, inputs: Array) -> Array:
+    return shape.module(weights).attention(inputs, Policy())

@@ -9,7 +9,7 @@ from scaling.data import Sample
 
 
 class Scores(NamedTuple):
-    """For each symbol, from those before it in its stretch: its cost in bits, and the model's best guess."""
+    """For each symbol, from those before it in its segment: its cost in bits, and the model's best guess."""
 
     bits: Float[np.ndarray, "n"]
     guesses: Int[np.ndarray, "n"]
@@ -26,13 +26,13 @@ class Predictor(Protocol):
 class Follower(Protocol):
     """A predictor on its way along one sequence."""
 
-    def odds(self) -> Float[np.ndarray, "alphabet"]:
+    def probabilities(self) -> Float[np.ndarray, "alphabet"]:
         """The next symbol's distribution."""
 
     def see(self, symbol: int) -> None:
         """Go past the next symbol."""
 
-    def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
+    def probabilities_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
         """The distribution that would follow `symbol`, which is neither taken nor learnt from."""
 
 
@@ -45,7 +45,7 @@ class _Rereader:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor, self._history, self._length = predictor, np.zeros(64, np.int32), 0
 
-    def odds(self) -> Float[np.ndarray, "alphabet"]:
+    def probabilities(self) -> Float[np.ndarray, "alphabet"]:
         return self._predictor.predict(self._history[: self._length])
 
     def see(self, symbol: int) -> None:
@@ -54,7 +54,7 @@ class _Rereader:
         if self._length == len(self._history):
             self._history = np.pad(self._history, (0, self._length))
 
-    def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
+    def probabilities_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
         self._history[self._length] = symbol
         return self._predictor.predict(self._history[: self._length + 1])
 
@@ -63,8 +63,8 @@ def score_by_predicting(predictor: Predictor, sample: Sample) -> Scores:
     """`score`, for a predictor that has no quicker way."""
     bits, guesses = np.empty(len(sample)), np.empty(len(sample), int)
     for place, before in enumerate(sample.history().tolist()):
-        odds = predictor.predict(sample.symbols[place - before : place])
-        bits[place], guesses[place] = -np.log2(odds[sample.symbols[place]]), odds.argmax()
+        probabilities = predictor.predict(sample.symbols[place - before : place])
+        bits[place], guesses[place] = -np.log2(probabilities[sample.symbols[place]]), probabilities.argmax()
     return Scores(bits, guesses)
 
 
@@ -78,13 +78,16 @@ def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"
 def continuation(
     predictor: Predictor, prompt: Int[np.ndarray, "n"], length: int, temperature: float, seed: int
 ) -> Int[np.ndarray, "length"]:
-    """Symbols drawn one by one, with odds to the power 1 / `temperature`. At 0, each is the best guess."""
+    """Symbols drawn one by one, with probabilities to the power 1 / `temperature`.
+
+    At 0, each is the best guess.
+    """
     follower, symbols, rng = follow(predictor), np.empty(length, int), np.random.default_rng(seed)
     for symbol in prompt:
         follower.see(symbol)
     for place in range(length):
         with np.errstate(divide="ignore"):
-            logits = np.log(follower.odds())
+            logits = np.log(follower.probabilities())
         symbols[place] = np.argmax(logits + temperature * rng.gumbel(size=len(logits)))
         follower.see(symbols[place])
     return symbols
@@ -97,6 +100,6 @@ def adversary(predictor: Predictor, length: int) -> Int[np.ndarray, "length"]:
     """
     follower, symbols = follow(predictor), np.empty(length, int)
     for place in range(length):
-        symbols[place] = np.argmin(follower.odds())
+        symbols[place] = np.argmin(follower.probabilities())
         follower.see(symbols[place])
     return symbols

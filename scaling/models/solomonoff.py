@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from scaling.data import Sample
-from scaling.data.machine import BITS, OUTPUT, run_programs
-from scaling.data.planted import ProgramSource
+from scaling.data.synthetic.monotone_machine import BITS, OUTPUT, run_programs
+from scaling.data.synthetic.planted import ProgramSource
 from scaling.errors import InputError
 from scaling.models.predictor import Scores, checked, score_by_predicting
 
@@ -30,7 +30,7 @@ class _Mixture(NamedTuple):
 
 @dataclass(frozen=True)
 class Solomonoff:
-    """M(x) sums 2^-length over the minimal programs whose output begins with x. The odds of a 1 are
+    """M(x) sums 2^-length over the minimal programs whose output begins with x. The probabilities of a 1 are
     M(x1) / (M(x0) + M(x1)). The machine prints 64 bits, so the history begins afresh after each 64.
     """
 

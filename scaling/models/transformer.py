@@ -5,7 +5,7 @@ V vocabulary, T taps, and Y layers, over which the blocks' matrices are stacked.
 """
 
 from functools import reduce
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,43 +14,18 @@ from flax import nnx
 from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float, Int
 
+from scaling.models.architecture import Weights
 from scaling.models.attention import MASKED, Heads, SegmentIds, attend, attention_weights
 from scaling.models.policy import Policy
-from scaling.models.shape import TAPS, Shape
-
-Weights = dict[str, Any]  # arrays by name, on the host or on a device
-Role = Literal["input", "hidden", "output"]
+from scaling.models.transformer_config import TAPS
 
 _MOST_ONE_HOT = 512
 _MOST_UNROLLED = 4  # layers; on a CPU a scan's copies cost an eighth of the step
 
 
-class WeightSpec(NamedTuple):
-    shape: tuple[int, ...]
-    role: Role
-    scale: float | np.ndarray  # of its normal initialiser
-    matrices: int = 1  # fused side by side along its last axis
-    vocabulary_axis: int | None = None
-
-
-def weight_specs(shape: Shape, vocabulary: int) -> dict[str, WeightSpec]:
-    """Every matrix that writes to the residual stream or to the logits starts at zero."""
-    depth, width, hidden = shape.depth, shape.width, shape.hidden
-    return {
-        "qkv_YxDx3D": WeightSpec((depth, width, 3 * width), "hidden", width**-0.5, matrices=3),
-        "out_YxDxD": WeightSpec((depth, width, width), "hidden", 0),
-        "up_YxDxF": WeightSpec((depth, width, hidden), "hidden", width**-0.5),
-        # Kept transposed: its gradient is twice as quick on a CPU.
-        "down_YxDxF": WeightSpec((depth, width, hidden), "hidden", 0),
-        "taps_TxD": WeightSpec((TAPS, width), "input", 0.6 ** np.arange(TAPS, dtype=np.float32)[:, None]),
-        "embed_VxD": WeightSpec((vocabulary, width), "input", 1.0, vocabulary_axis=0),
-        "unembed_DxV": WeightSpec((width, vocabulary), "output", 0, vocabulary_axis=1),
-    }
-
-
 class Transformer(nnx.Module):
-    def __init__(self, shape: Shape, weights: Weights) -> None:
-        self.heads = shape.heads
+    def __init__(self, heads: int, weights: Weights) -> None:
+        self.heads = heads
         self.taps_TxD = nnx.Param(weights["taps_TxD"])
         self.embed_VxD = nnx.Param(weights["embed_VxD"])
         self.qkv_YxDx3D = nnx.Param(weights["qkv_YxDx3D"])

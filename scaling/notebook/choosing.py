@@ -7,13 +7,15 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from scaling.errors import InputError, known
-from scaling.models import Shape
-from scaling.models.shape import MAX_PARAMS, MIN_PARAMS
-from scaling.sizes import format_size, parse_size
+from scaling.evaluation.record import Record
+from scaling.models import Architecture
+from scaling.models.architecture import MAX_PARAMS, MIN_PARAMS
+from scaling.parsing.sizes import format_size, parse_size
+from scaling.results.transfers import favoured, finalists
 from scaling.study import Plan
+from scaling.study.coordinates import Settings
 from scaling.study.transfer_plan import searched
-from scaling.study.transfers import favoured, finalists
-from scaling.training import Record, Run
+from scaling.training.run import Run, best_check
 
 _ROLES = ("sweep", "blue", "pretraining")  # of a corpus's own models, in order of preference
 
@@ -38,6 +40,7 @@ class _Listed(NamedTuple):
     alien: str
     data: int  # on the study's data axis
     aside: int = 0  # above 0 for what refining or an alien's sweep added, and more for less alien data
+    settings: Settings = ()
 
 
 def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str, str]:
@@ -66,7 +69,13 @@ def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str,
     role = wanted.role or ("red" if wanted.alien else next((role for role in _ROLES if role in roles), None))
     left = having("role", role, lambda one: one.role)
     left = having("context", wanted.context, lambda one: one.record.run.shape.context)
-    params = _size(wanted.params, {one.record.run.shape.params for one in left}, _built)
+
+    def built(params: int) -> int:
+        return (
+            left[0].record.run.shape.of_size(params).params if MIN_PARAMS <= params <= MAX_PARAMS else params
+        )
+
+    params = _size(wanted.params, {one.record.run.shape.params for one in left}, built)
     left = having("params", params, lambda one: one.record.run.shape.params, format_size)
     left = having("data", _size(wanted.data, {one.data for one in left}), lambda one: one.data, format_size)
     if role != "blue" and len(aliens := dict.fromkeys(one.alien for one in left)) > 1:
@@ -75,7 +84,7 @@ def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str,
     # All seeds choose the size together, as they do for the report's best model.
     losses = defaultdict(list)
     for one in left:
-        losses[_place(one)].append(min(bits for _, bits in one.record.validation))
+        losses[_place(one)].append(best_check(one.record.validation)[1])
     best = min(losses, key=lambda place: (place[0], fmean(losses[place])))
     left = [one for one in left if _place(one) == best]
     return corpus, having("seed", wanted.seed, lambda one: one.record.run.seed)[0].record.run.id
@@ -86,7 +95,7 @@ def _listed(plan: Plan, records: dict[Run, Record]) -> Iterator[_Listed]:
     for name, corpus in plan.corpora.items():
         most = max(cell.level for cell in corpus.swept)
         for cell in (cell for cell in corpus.cells if cell.run in records):
-            yield _Listed(records[cell.run], name, "sweep", "", cell.level, cell.level > most)
+            yield _Listed(records[cell.run], name, "sweep", "", cell.level, cell.level > most, cell.settings)
     for local in plan.transfers:
         for run, name, role, _ in dict.fromkeys(local.runs()):
             if role == "pretraining" and run in records:
@@ -103,10 +112,10 @@ def _listed(plan: Plan, records: dict[Run, Record]) -> Iterator[_Listed]:
                         yield _Listed(scored, local.name, role, alien.name, run.unique_tokens, aside)
 
 
-def _place(one: _Listed) -> tuple[tuple[int, ...], Shape]:
+def _place(one: _Listed) -> tuple[tuple[int, ...], Architecture, Settings]:
     """All but the seed. The first part is least for the main comparison, and the most context and data."""
     shape = one.record.run.shape
-    return (one.aside, -shape.context, -one.data), shape
+    return (one.aside, -shape.context, -one.data), shape, one.settings
 
 
 def _size(size: int | str | None, sizes: set[int], built: Callable[[int], int] = int) -> int | None:
@@ -117,7 +126,3 @@ def _size(size: int | str | None, sizes: set[int], built: Callable[[int], int] =
     meant = [one for one in (count, built(count)) if one in sizes]
     meant += [one for one in sorted(sizes) if format_size(count) in (format_size(one), format_size(one, 2))]
     return meant[0] if meant else count
-
-
-def _built(params: int) -> int:
-    return Shape.of_size(params).params if MIN_PARAMS <= params <= MAX_PARAMS else params

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from scaling.training.metrics import METRICS
-from scaling.wording import class_words
+from scaling.evaluation.metrics import METRICS
+from scaling.results.wording import class_words
 
 Results = Mapping[str, Any]
 

@@ -12,13 +12,13 @@ from scaling.data import CATALOGUE, Corpus, Sample, load_corpus, split
 from scaling.data.encoding import Encoded, Text, Unknown, encode, recode
 from scaling.data.splits import Part
 from scaling.errors import InputError, known
+from scaling.evaluation.metrics import Evaluator, overall
 from scaling.measures.achievement.predicting import symbol_names
-from scaling.measures.overlap import RUN, overlap
+from scaling.measures.screening.overlap import RUN, overlap
 from scaling.models.predictor import continuation
-from scaling.sizes import format_size, parse_size
+from scaling.parsing.sizes import format_size, parse_size
 from scaling.study import Store
 from scaling.training import Run
-from scaling.training.metrics import summarise, tally
 
 if TYPE_CHECKING:
     from scaling.models.network import Network
@@ -50,9 +50,9 @@ class Model:
         return self._store.network(self.run["id"])
 
     def predict(self, prompt: Text = "") -> pd.Series:
-        """The odds of each next symbol, the likeliest first."""
-        odds = self.network.predict(encode(self.corpus, prompt).sample.symbols)
-        series = pd.Series(odds, pd.Index(self._names, name="symbol"), float, "probability")
+        """The probabilities of each next symbol, the likeliest first."""
+        probabilities = self.network.predict(encode(self.corpus, prompt).sample.symbols)
+        series = pd.Series(probabilities, pd.Index(self._names, name="symbol"), float, "probability")
         return series.sort_values(ascending=False)
 
     def sample(
@@ -78,8 +78,7 @@ class Model:
         the share within a run of 32 that it met in training or pretraining, in the first 4M symbols of each.
         """
         sample, skipped = self._new_sample(data, unknown, parse_size(most))
-        metrics = summarise(tally(self.network.score(_filled(sample)), sample, self.corpus))
-        found = {metric: value for metric, value in metrics.items() if value is not None}
+        found = overall(Evaluator(_filled(sample), self.corpus)(self.network.score(sample), self.network))
         met = overlap(self._met, sample) if len(sample) >= RUN else np.nan
         return pd.Series(
             found | {"overlap": met, "symbols": len(sample), "skipped": skipped}, name="score", dtype=object

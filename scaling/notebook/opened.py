@@ -10,14 +10,15 @@ from typing import Any
 import pandas as pd
 
 from scaling.errors import InputError
+from scaling.evaluation.record import Record
 from scaling.notebook import choosing, frames
 from scaling.notebook.model import Model
 from scaling.report.files import written_results
-from scaling.study.results import results
-from scaling.study.run_table import run_table
+from scaling.results.run_table import run_table
+from scaling.results.summary import results
+from scaling.results.wording import cautions, summary_tables
 from scaling.study.store import ReadOnlyStore, Store
-from scaling.training import Record, Run
-from scaling.wording import cautions, summary_tables
+from scaling.training import Run
 
 
 def open_study(place: str | os.PathLike) -> "OpenStudy":

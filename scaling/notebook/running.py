@@ -6,25 +6,23 @@ already, or forked from one that has imported JAX, and a notebook may have done 
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import tempfile
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 import tomli_w
 
-from scaling.errors import InputError
+from scaling.cluster.compute import Compute
+from scaling.errors import EVENTS_VARIABLE, InputError
 from scaling.notebook.opened import OpenStudy, open_study
+from scaling.study.file import with_settings
 from scaling.study.store import default_folder
 
 Definition = str | os.PathLike | Mapping[str, Any]  # a built-in name, a file, or what a file would hold
-
-_PROGRESS = re.compile(r"\[\d+/\d+\] ")
 
 
 def run_study(
@@ -55,63 +53,56 @@ def plan_study(
 
 def _command(name: str, study: Definition, **options: Any) -> Any:
     """The JSON that it prints."""
+    with_settings(Compute(), device=options["device"], workers=options["workers"])  # refuses bad ones
     table = _as_toml(study) if isinstance(study, Mapping) else None
     given = [f"--{option}={value}" for option, value in options.items() if value is not None]
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "scaling",
-        name,
-        "--json",
-        *given,
-        "--",
-        "-" if table else str(study),
-    ]
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as definition:
+    arguments = [name, "--json", *given, "--", "-" if table else str(study)]
+    reading, writing = os.pipe()
+    with (
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as definition,
+        os.fdopen(reading) as events,
+    ):
         definition.write(table or b"")
         definition.seek(0)
-        # In a session of its own it gets an interrupt only from here, and so only once.
-        with subprocess.Popen(
-            command,
-            stdin=definition,
-            stdout=output,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            env=os.environ | {"PYTHONIOENCODING": "utf-8"},
-            start_new_session=True,
-        ) as process:
+        with os.fdopen(writing, "w"):
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "scaling", *arguments],
+                stdin=definition,
+                stdout=output,
+                pass_fds=[writing],
+                env=os.environ | {EVENTS_VARIABLE: str(writing)},
+                start_new_session=True,  # so that it gets an interrupt only from here, and only once
+            )
+        with process:
             try:
-                said = _relay(process)
+                error = _relay(events)
             except BaseException:
                 process.send_signal(signal.SIGINT)
-                _relay(process)
+                _relay(events)
                 raise
-        if process.returncode == 2:
-            raise InputError("\n".join(said).rpartition("Error: ")[2])
+        if error:
+            raise InputError(error)
         if process.returncode:
             raise RuntimeError(
-                f"`scaling {name}` ended with status {process.returncode}; its messages say why. Finished "
-                "runs are kept, and running it again goes on."
+                f"`scaling {name}` ended with status {process.returncode}; the log in the study's folder "
+                "says why. Finished runs are kept, and running it again goes on."
             )
         output.seek(0)
         return json.load(output)
 
 
-def _relay(process: "subprocess.Popen[str]") -> deque[str]:
-    """Print what it says, with each line of progress over the last. Returns its latest lines."""
-    assert process.stderr
-    said, width = deque[str](maxlen=20), 0
-    for line in (line.rstrip("\n") for line in process.stderr):
-        said.append(line)
-        if _PROGRESS.match(line):
-            print(f"\r{line:{width}}", end="", flush=True)
-            width = len(line)
-        elif not line.startswith("Error: "):
-            print(f"\r{line:{width}}" if width else line, flush=True)
-            width = 0
-    return said
+def _relay(events: Iterable[str]) -> str | None:
+    """Print the command's messages, with each line of progress over the last. Returns its error, if any."""
+    error, width = None, 0
+    for event in map(json.loads, events):
+        if event["kind"] == "error":
+            error = event["text"]
+            continue
+        line, passing = f"\r{event['text']:{width}}" if width else event["text"], event["kind"] == "progress"
+        print(line, end="" if passing else "\n", flush=True)
+        width = len(event["text"]) if passing else 0
+    return error
 
 
 def _as_toml(table: Mapping[str, Any]) -> bytes:

@@ -6,10 +6,10 @@ import io
 from typing import Any
 
 from scaling import __version__
-from scaling.storage import Folder, fingerprint, unseal
+from scaling.results.run_table import run_table
+from scaling.results.summary import results
+from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
-from scaling.study.results import results
-from scaling.study.run_table import run_table
 
 _REVISION = 2  # a report of another is written again
 _STAMP = "store/report.json"

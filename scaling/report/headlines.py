@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from scaling.figures.transfers import Pair, measured_pairs
-from scaling.sizes import format_size
-from scaling.wording import AXES, alien_label, answer, gist, helps, label, local_label, points
+from scaling.parsing.sizes import format_size
+from scaling.results.wording import AXES, alien_label, answer, gist, helps, label, local_label, points
 
 _MOST_NAMED = 3  # a longer list is counted instead, so that the answers fit on one screen
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import jinja2
 
-from scaling import wording
+from scaling.parsing.sizes import format_size
 from scaling.report.headlines import headlines, sureness
 from scaling.report.pictures import Picture
-from scaling.sizes import format_size
+from scaling.results import wording
 
 
 def render(results: dict[str, Any], pictures: list[Picture]) -> str:

@@ -14,7 +14,8 @@ from matplotlib.lines import Line2D
 from scaling import figures
 from scaling.figures import curves, findings, gaps, transfers
 from scaling.figures.style import Results, literal, short
-from scaling.wording import AXES, label, local_label, slug
+from scaling.results.wording import AXES, label, local_label
+from scaling.storage.paths import slug
 
 FORMATS = ("png", "svg", "pdf")
 _LADDERS: tuple[curves.Along, ...] = ("params", "data")

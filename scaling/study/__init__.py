@@ -1,4 +1,4 @@
-"""Study file -> plan -> execution on Ray -> store -> results."""
+"""What a study is: its file, its plan and its store."""
 
 from scaling.study.file import Study, read_study
 from scaling.study.plan import Plan, make_plan

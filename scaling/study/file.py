@@ -15,13 +15,15 @@ from pydantic import (
     model_validator,
 )
 
+from scaling.cluster.compute import Compute
 from scaling.data import CATALOGUE, MarkovSource, Source
 from scaling.data.sources import PLANTED
-from scaling.errors import InputError, suggest
-from scaling.paths import user_path
-from scaling.sizes import parse_size
-from scaling.study.compute import Compute
-from scaling.toml_files import Name, explain, parse_toml, read_toml
+from scaling.errors import InputError, known, suggest
+from scaling.models.architecture import DEFAULT_ARCHITECTURE, Architecture, architecture_named
+from scaling.parsing.sizes import parse_size
+from scaling.parsing.toml_files import Name, explain, parse_toml, read_toml
+from scaling.storage.paths import user_path
+from scaling.study.coordinates import SETTINGS, Settings
 from scaling.training import Scoring, Tuning
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,9 +37,12 @@ def parse_data_size(size: object) -> int | None:
 
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-_Names = Annotated[list[Name], Field(min_length=1), _one_or_many]
+_CorpusNames = Annotated[list[Name], Field(min_length=1), _one_or_many]
 _Size = Annotated[int, BeforeValidator(parse_size)]
 _Sizes = Annotated[list[_Size], Field(min_length=1), _one_or_many]
+_SettingValues = Annotated[
+    list[Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]], Field(min_length=1), _one_or_many
+]
 _DataSizes = Annotated[
     list[Annotated[int | None, BeforeValidator(parse_data_size)]], Field(min_length=1), _one_or_many
 ]
@@ -66,6 +71,22 @@ class Sweep(BaseModel):
     flops: _Sizes | None = None
     context: _Sizes = [64]
     cross: _Size | None = None
+    settings: dict[str, _SettingValues] = {}  # in a file, each is a key of [sweep] itself
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_settings(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or not (named := table.keys() & SETTINGS):
+            return table
+        others = {key: value for key, value in table.items() if key not in named}
+        return others | {"settings": {name: table[name] for name in named}}
+
+    @property
+    def setting_grid(self) -> list[Settings]:
+        """Every combination. With no setting swept there is one, which is empty."""
+        names = sorted(known(name, SETTINGS, "setting") for name in self.settings)
+        grid = product(*(sorted(set(self.settings[name])) for name in names))
+        return [tuple(zip(names, values, strict=True)) for values in grid]
 
     @property
     def budgets(self) -> list[int] | None:
@@ -100,7 +121,7 @@ class Transfer(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    local: _Names
+    local: _CorpusNames
     aliens: Annotated[list[Name], _one_or_many]  # with none, the controls are compared alone
     data: _Sizes | None = None  # the local ladder
     params: _Size = 30_000
@@ -122,6 +143,7 @@ class Study(BaseModel):
 
     name: Name
     seeds: int = Field(default=3, ge=1, le=1000)
+    model: str = DEFAULT_ARCHITECTURE
     corpora: dict[Name, Member] = {}
     sweep: Sweep = Sweep()
     training: Tuning = Tuning()
@@ -131,15 +153,12 @@ class Study(BaseModel):
     refine: Refine | None = None
     transfer: Annotated[list[Transfer], _one_or_many] = []
 
+    @property
+    def architecture(self) -> type[Architecture]:
+        return architecture_named(self.model)
+
     def on(self, **settings: Any) -> "Study":
-        """With those settings of [compute] that are not None."""
-        given = self.compute.model_dump() | {
-            key: value for key, value in settings.items() if value is not None
-        }
-        try:
-            return self.model_copy(update={"compute": Compute(**given)})
-        except ValidationError as error:
-            raise InputError(_explain(error)) from error
+        return self.model_copy(update={"compute": with_settings(self.compute, **settings)})
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
@@ -149,10 +168,11 @@ class Study(BaseModel):
             raise InputError(
                 "tasks: every model's weights are needed to give it tasks. Leave out compute.keep."
             )
-        known, pairs = [*self.corpora, *CATALOGUE], Counter[tuple[str, str]]()
+        architecture_named(self.model)
+        names, pairs = [*self.corpora, *CATALOGUE], Counter[tuple[str, str]]()
         for transfer in self.transfer:
-            if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in known]:
-                raise InputError(f"transfer: there is no corpus {unknown[0]!r}. {suggest(unknown[0], known)}")
+            if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in names]:
+                raise InputError(f"transfer: there is no corpus {unknown[0]!r}. {suggest(unknown[0], names)}")
             if not (transfer.aliens or transfer.controls):
                 raise InputError("transfer: with no aliens and no controls, there is nothing to compare.")
             if (transfer.seeds or self.seeds) < 2:
@@ -171,6 +191,16 @@ _TABLES: dict[str, type[BaseModel]] = {
     "refine": Refine,
     "transfer": Transfer,
 }
+
+
+def with_settings(compute: Compute, **settings: Any) -> Compute:
+    """With those of the settings that are not None."""
+    try:
+        return Compute(
+            **compute.model_dump() | {key: value for key, value in settings.items() if value is not None}
+        )
+    except ValidationError as error:
+        raise InputError(_explain(error)) from error
 
 
 def read_study(study: str | Path) -> Study:

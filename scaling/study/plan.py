@@ -10,8 +10,9 @@ from scaling.data import Corpus, Source, Splits, load_corpus, split
 from scaling.errors import InputError
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import union
-from scaling.measures.survey import FEWEST_SYMBOLS
-from scaling.models import Shape
+from scaling.measures.screening.survey import FEWEST_SYMBOLS
+from scaling.models import Architecture
+from scaling.study.coordinates import SETTINGS, Coordinates, Settings
 from scaling.study.file import Member, Study
 from scaling.study.transfer_plan import LocalPlan, TransferPlanner
 from scaling.training import Run
@@ -27,11 +28,17 @@ _DEFAULT_DATA = [FEWEST_SYMBOLS * 2**k for k in range(10)]  # a corpus gets the 
 
 @dataclass(frozen=True)
 class Cell:
-    """A run's place in a sweep. `level` is its size along the study's data axis."""
+    """A run in a sweep. `level` is its size along the study's data axis."""
 
     level: int
     run: Run
     refined: bool = False  # added to narrow a finding, and not by the sweep
+    settings: Settings = ()
+
+    @property
+    def coordinates(self) -> Coordinates:
+        shape = self.run.shape
+        return Coordinates(shape.name, shape.params, self.level, shape.context, self.settings, self.run.seed)
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     """Prepare every corpus and check every size against it, so that bad input shows before any training."""
     sweep = study.sweep
     sizes = {*sweep.params, *([sweep.cross] if sweep.cross else [])}
-    shapes = {Shape.of_size(size, context) for size in sizes for context in sweep.context}
+    shapes = {study.architecture.of_size(size, context) for size in sizes for context in sweep.context}
     plans, corpora = {}, []
     for name, member in ((name, member) for name, member in study.corpora.items() if member.sweep):
         try:
@@ -159,7 +166,7 @@ def second_level(levels: list[int]) -> int | None:
 
 @dataclass(frozen=True)
 class Planner:
-    """Turns places in a corpus's sweep into runs."""
+    """Turns coordinates in a corpus's sweep into runs."""
 
     study: Study
     member: Member
@@ -179,13 +186,13 @@ class Planner:
             )
         return data
 
-    def run(self, shape: Shape, level: int, seed: int) -> Run:
+    def cell(self, shape: Architecture, level: int, settings: Settings, seed: int) -> Cell:
         sweep, tokens = self.study.sweep, None
         if sweep.budgets:
             tokens = level // (
                 shape.flops_per_token(len(self.splits.train.corpus.alphabet)) if sweep.flops else 1
             )
-        return Run.plan(
+        run = Run.plan(
             self.splits,
             shape,
             unique_tokens=self.data[0] if sweep.budgets else level,
@@ -195,25 +202,30 @@ class Planner:
             tuning=self.study.training,
             scoring=self.study.scoring,
         ).in_precision(self.precision)
+        for name, value in settings:
+            run = SETTINGS[name](run, value)
+        return Cell(level, run, settings=settings)
 
-    def cells(self, shapes: set[Shape]) -> list[Cell]:
+    def cells(self, shapes: set[Architecture]) -> list[Cell]:
         study, sweep = self.study, self.study.sweep
         levels = sorted(set(sweep.budgets or self.data))
-        if len(shapes) * len(levels) * study.seeds * len(study.corpora) > _MAX_RUNS:
+        if len(shapes) * len(levels) * len(sweep.setting_grid) * study.seeds * len(study.corpora) > _MAX_RUNS:
             raise InputError(
                 f"The sweep comes to more than {_MAX_RUNS:,} runs. Split it into several studies."
             )
         longest, full_ladders = max(sweep.context), (levels[-1], second_level(levels))
-        spine = Shape.of_size(sweep.cross, longest) if sweep.cross else None
+        spine = study.architecture.of_size(sweep.cross, longest) if sweep.cross else None
 
-        def wanted(shape: Shape, level: int) -> bool:
+        def wanted(shape: Architecture, level: int) -> bool:
             if shape.context < longest:
                 return level == levels[-1]
             return spine in (None, shape) or level in full_ladders
 
         ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
         return [
-            Cell(level, self.run(shape, level, seed))
-            for shape, level, seed in product(ordered, levels, range(study.seeds))
+            self.cell(shape, level, settings, seed)
+            for shape, level, settings, seed in product(
+                ordered, levels, sweep.setting_grid, range(study.seeds)
+            )
             if wanted(shape, level)
         ]

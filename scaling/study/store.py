@@ -4,11 +4,12 @@ Every write is of a whole key, and no key is ever given a value that contradicts
 at any moment, or a second worker or driver, leaves the store whole.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +18,13 @@ from pydantic import TypeAdapter
 
 from scaling.data import Corpus
 from scaling.errors import DamagedError, InputError, StoreError
-from scaling.paths import STUDY_MARKER, SYSTEM_FILES
-from scaling.storage import Folder, fingerprint, unseal
+from scaling.evaluation.record import Evaluation, Record
+from scaling.storage.folder import Folder, fingerprint, unseal
+from scaling.storage.paths import STUDY_MARKER, SYSTEM_FILES, slug
 from scaling.study.plan import Plan
-from scaling.training import Record, Run, checkpoints
+from scaling.training import Run, checkpoints
 from scaling.training.ids import check_id
 from scaling.training.run import Precision
-from scaling.wording import slug
 
 if TYPE_CHECKING:
     from scaling.models.network import Network
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 FORMAT = 2
 _NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock", "lost+found"}
 _MOST_VERIFIED = 250_000_000  # parameters, read on resuming; of larger models, only that they are there
-_PLAN = TypeAdapter(Plan)
+_PLAN, _EVALUATION = TypeAdapter(Plan), TypeAdapter(Evaluation)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Store:
     @classmethod
     def open(cls, path: str | Path) -> "Store":
         store = cls(Folder.at(path))
-        if store._name() is None or store._kept.read("plan.json") is None:
+        if store._name() is None or store.data.read("plan.json") is None:
             raise InputError(f"There is no study in {path}. Give the folder that `scaling run` wrote to.")
         return store
 
@@ -55,58 +58,63 @@ class Store:
             raise InputError(f"{path} holds the study {found!r}, not {name!r}. Choose another --out.")
         return store
 
+    def exists(self) -> bool:
+        return self._name() is not None
+
     def create(self, name: str) -> None:
-        """A store of an earlier format needs only a new marker, which keeps earlier releases out."""
-        if self._name() is None or self.root.read_json(STUDY_MARKER)["format"] < FORMAT:
-            self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": name})
+        if not self.exists():
+            self._mark(name)
+
+    def _mark(self, name: str) -> None:
+        self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": name})
 
     @contextmanager
-    def begin(
-        self, plan: Plan, corpora: list[Corpus], say: Callable[[str], None] = lambda _: None
-    ) -> Iterator[None]:
+    def begin(self, plan: Plan, corpora: list[Corpus]) -> Iterator[None]:
         """Keep the plan and its corpora. A folder keeps other drivers out meanwhile, to spare their work."""
         self.create(plan.name)
         with ExitStack() as held:
             try:
                 if not self.root.bucket:
-                    held.enter_context(FileLock(self._kept.path / "driver.lock").acquire(timeout=0))
+                    held.enter_context(FileLock(self.data.path / "driver.lock").acquire(timeout=0))
             except Timeout as error:
                 raise InputError(
                     f"This study is already running in {self.root}. Wait for it to end."
                 ) from error
             except OSError as error:
                 raise StoreError(f"Cannot use {self.root}: {error.strerror}.") from error
+            if self.root.read_json(STUDY_MARKER)["format"] < FORMAT:
+                self._mark(plan.name)  # all that an earlier format needs: it keeps earlier releases out
             self.keep_corpora(corpora)
-            self._set_aside_older_results(plan, say)
+            self._set_aside_older_results(plan)
             self.keep_plan(plan)
             yield
 
-    def _set_aside_older_results(self, plan: Plan, say: Callable[[str], None]) -> None:
+    def _set_aside_older_results(self, plan: Plan) -> None:
         """A plan of a newer recipe shares no run with the last, whose report would otherwise be lost."""
-        stored = self._kept.read("plan.json")
+        stored = self.data.read("plan.json")
         if unseal(stored) is None or (revision := self.plan().revision) in (None, plan.revision):
             return
         archive = self.root / f"recipe-{revision}"
         figures = [f"figures/{name}" for name in (self.root / "figures").names()]
         self.root.copy_to(archive, ["runs.csv", "results.json", "report.html", *figures])
-        self._kept.write(f"plan-recipe-{revision}.json", stored)
-        say(
+        self.data.write(f"plan-recipe-{revision}.json", stored)
+        logger.warning(
             f"The runs in {self.root} are of an earlier training recipe, and are not pooled with new ones. "
             f"Their models still open by id, and any report of them is now in {archive}."
         )
 
     def keep_corpora(self, corpora: list[Corpus]) -> None:
         for corpus in {corpus.digest: corpus for corpus in corpora}.values():
-            corpus.copy_to(self._kept / "corpora" / corpus.digest)
+            corpus.copy_to(self.data / "corpora" / corpus.digest)
 
     def keep_plan(self, plan: Plan) -> None:
-        self._kept.write_json("precision.json", plan.precision)
+        self.data.write_json("precision.json", plan.precision)
         ids = sorted(run.id for run in plan.runs())
-        self._kept.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json") | {"ids": ids})
+        self.data.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json") | {"ids": ids})
 
     def plan(self) -> Plan:
-        if (value := unseal(self._kept.read("plan.json"))) is None:
-            raise DamagedError(f"{self._kept / 'plan.json'} is damaged. Run the study again to restore it.")
+        if (value := unseal(self.data.read("plan.json"))) is None:
+            raise DamagedError(f"{self.data / 'plan.json'} is damaged. Run the study again to restore it.")
         plan = _PLAN.validate_python(value)
         for run_id, stored in zip(sorted(run.id for run in plan.runs()), value.get("ids", ()), strict=False):
             check_id(run_id, stored)
@@ -114,58 +122,87 @@ class Store:
 
     def precision(self) -> Precision | None:
         """That of the study as it was last run, if any of it has been finished."""
-        if self._name() is None or not (self._kept / "runs").names():
+        if self._name() is None or not (self.data / "runs").names():
             return None
-        return self._kept.read_json("precision.json")
+        return self.data.read_json("precision.json")
 
     def corpus(self, digest: str) -> Corpus:
-        if (corpus := Corpus.open(self._kept / "corpora" / digest)) is None:
+        if (corpus := Corpus.open(self.data / "corpora" / digest)) is None:
             raise InputError(f"A corpus is missing from {self.root}. Run the study again to restore it.")
         return corpus
 
     def record(self, run_id: str) -> Record | None:
         """None if there is none, or it is damaged."""
-        value = unseal(self._kept.read(f"runs/{run_id}.json"))
-        return value and Record.from_json(value)
+        value = unseal(self.data.read(f"runs/{run_id}.json"))
+        return value and self._with_evaluations(Record.from_json(value))
 
     def records(self, plan: Plan) -> dict[Run, Record]:
-        return {run: record for run, record in self._read(plan.runs()) if record}
+        """Those that are whole."""
+        present = self._ids("runs")
+        runs = [run for run in plan.runs() if run.id in present]
+        values = map(unseal, self.data.read_many(f"runs/{run.id}.json" for run in runs))
+        return {
+            run: self._with_evaluations(Record.from_json(value))
+            for run, value in zip(runs, values, strict=True)
+            if value
+        }
 
     def finished(self, run: Run, *, weights: bool) -> Record | None:
         """The run's record, if it is whole, and so are its weights if they are wanted."""
         record = self.record(run.id)
-        return record if record and (not weights or self._has_weights(record, verify=True)) else None
+        return record if record and (not weights or self.has_weights(record, verify=True)) else None
 
-    def remaining(
-        self, plan: Plan, among: Collection[Run] | None = None, say: Callable[[str], None] = lambda _: None
-    ) -> list[Run]:
-        """The runs that are not finished, or whose record or wanted weights are damaged or gone."""
-        runs = list(plan.runs() if among is None else among)
-        found, kept = dict(self._read(runs) if self._name() else ()), plan.kept()
-        records = [record for run, record in found.items() if record and run in kept]
-        parents = {run.parent for run in runs if not found.get(run)}
-        verified, budget = [], _MOST_VERIFIED
-        for record in (records := sorted(records, key=lambda record: record.run.shape.params)):
-            budget -= record.run.shape.total_params(record.alphabet)
-            verified.append(budget >= 0 or record.run in parents)
-        with ThreadPoolExecutor(16 if self.root.bucket else 1) as threads:
-            whole = threads.map(self._has_weights, records, verified)
-            spoilt = {record.run: "weights" for record, has in zip(records, whole, strict=True) if not has}
-        spoilt |= {run: "record" for run, record in found.items() if record is None}
-        for what, count in Counter(spoilt.values()).items():
-            trouble = "a damaged record" if what == "record" else "damaged or missing weights"
-            say(f"{count} run{' has' if count == 1 else 's have'} {trouble}, and will be trained again.")
-        return [run for run in runs if run not in found or run in spoilt]
+    def remaining(self, plan: Plan, records: dict[Run, Record], *, verify: bool = False) -> list[Run]:
+        """The runs that have no whole record, or whose wanted weights are gone.
+
+        To `verify` is to read the smallest models and any that are needed to start from, and to say what is
+        damaged.
+        """
+        kept, present = plan.kept(), self._ids("weights") if records else set()
+        wanted = [record for run, record in records.items() if run in kept and not record.failed]
+        lost = {record.run for record in wanted if not record.weights or record.run.id not in present}
+        if verify:
+            parents, budget, checked = (
+                {run.parent for run in plan.runs() if run not in records},
+                _MOST_VERIFIED,
+                [],
+            )
+            for record in sorted(wanted, key=lambda record: record.run.shape.params):
+                budget -= record.run.shape.total_params(record.alphabet)
+                if budget >= 0 or record.run in parents:
+                    checked.append(record)
+            with ThreadPoolExecutor(16 if self.root.bucket else 1) as threads:
+                whole = threads.map(partial(self.has_weights, verify=True), checked)
+                lost |= {record.run for record, is_whole in zip(checked, whole, strict=True) if not is_whole}
+            damaged = {run.id for run in plan.runs() if run not in records} & self._ids("runs")
+            for trouble, count in (
+                ("a damaged record", len(damaged)),
+                ("damaged or missing weights", len(lost)),
+            ):
+                if count:
+                    runs = "1 run has" if count == 1 else f"{count} runs have"
+                    logger.warning(f"{runs} {trouble}, and will be trained again.")
+        return [run for run in plan.runs() if run not in records or run in lost]
 
     def progress(self, run: Run) -> Folder:
-        return self._kept / "progress" / run.id
+        return self.data / "progress" / run.id
 
     def commit(self, record: Record, weights: Any = None) -> Record:
         """The weights, if any, and then the record, which names them."""
         if weights is not None:
             record = replace(record, weights=checkpoints.save(self._weights(record.run), weights))
-        self._kept.write_sealed(f"runs/{record.run.id}.json", record.to_json())
+        self.data.write_sealed(f"runs/{record.run.id}.json", record.to_json())
         self.progress(record.run).clear()
+        return record
+
+    def keep_evaluation(self, record: Record, metric: str, found: Evaluation) -> None:
+        """A metric that the run's record lacks. From now on the record is read with it."""
+        self.data.write_sealed(_evaluation_of(record, metric), asdict(found))
+
+    def _with_evaluations(self, record: Record) -> Record:
+        for metric in record.missing_metrics:
+            if found := unseal(self.data.read(_evaluation_of(record, metric))):
+                record = record.with_evaluation(metric, _EVALUATION.validate_python(found))
         return record
 
     def tidy(self, plan: Plan) -> None:
@@ -174,12 +211,12 @@ class Store:
         unwanted = ids - {run.id for run in plan.kept()} if plan.keep != "auto" else set()
         for kind, names in (("progress", ids & finished), ("weights", unwanted)):
             for run_id in names & self._ids(kind) if names else ():
-                (self._kept / kind / run_id).clear()
+                (self.data / kind / run_id).clear()
 
     def with_weights(self, run_id: str) -> Record:
         if (record := self.record(run_id)) is None or record.failed:
             raise InputError(f"There is no finished run {run_id!r} in {self.root}. See runs.csv for ids.")
-        if not self._has_weights(record, verify=False):
+        if not self.has_weights(record, verify=False):
             raise InputError(
                 f'The weights of {run_id} were not kept. Set keep = "all" under [compute], and run the '
                 "study again."
@@ -195,35 +232,26 @@ class Store:
 
     def recall(self, many_inputs: Iterable[Any]) -> Iterator[Any]:
         """What has been remembered for each, or None."""
-        return map(unseal, self._kept.read_many(map(_measure_of, many_inputs)))
+        return map(unseal, self.data.read_many(map(_measure_of, many_inputs)))
 
     def remember(self, inputs: Any, compute: Callable[[], Any]) -> Any:
         """A JSON value that depends on `inputs` alone, computed on first use."""
         if (value := next(self.recall([inputs]))) is None:
-            self._kept.write_sealed(_measure_of(inputs), value := compute())
+            self.data.write_sealed(_measure_of(inputs), value := compute())
         return value
 
     @property
-    def _kept(self) -> Folder:
+    def data(self) -> Folder:
+        """All but the report and the logs."""
         return self.root / "store"
 
     def _weights(self, run: Run) -> Folder:
-        return self._kept / "weights" / run.id
+        return self.data / "weights" / run.id
 
     def _ids(self, kind: str) -> set[str]:
-        return {name.partition("/")[0].removesuffix(".json") for name in (self._kept / kind).names()}
+        return {name.partition("/")[0].removesuffix(".json") for name in (self.data / kind).names()}
 
-    def _read(self, runs: Collection[Run]) -> Iterator[tuple[Run, Record | None]]:
-        """Each run that has a record, with None if it is damaged."""
-        present = self._ids("runs")
-        runs = [run for run in runs if run.id in present]
-        for run, content in zip(
-            runs, self._kept.read_many(f"runs/{run.id}.json" for run in runs), strict=True
-        ):
-            value = unseal(content)
-            yield run, value and Record.from_json(value)
-
-    def _has_weights(self, record: Record, verify: bool) -> bool:
+    def has_weights(self, record: Record, verify: bool) -> bool:
         if record.failed or not record.weights:
             return record.failed
         if not verify:
@@ -273,6 +301,10 @@ class ReadOnlyStore(Store):
 
 def default_folder(name: str) -> Path:
     return Path("results", slug(name) or "study")
+
+
+def _evaluation_of(record: Record, metric: str) -> str:
+    return f"evaluations/{record.run.id}/{record.weights}/{metric}.json"
 
 
 def _measure_of(inputs: Any) -> str:

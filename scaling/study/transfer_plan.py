@@ -7,17 +7,16 @@ from itertools import product
 from typing import Any, Literal
 
 from scaling.data import Corpus, Sample, Source, Splits, load_corpus, split
+from scaling.data.decontamination import withheld
 from scaling.data.sources import stand_in_for
 from scaling.data.splits import HELD_OUT
-from scaling.data.surrogates import ORDER, PERIOD, StandIn
-from scaling.data.withholding import withheld
+from scaling.data.synthetic.surrogates import ORDER, PERIOD, StandIn
 from scaling.errors import InputError
-from scaling.measures.survey import FEWEST_TESTED
-from scaling.models import Shape
+from scaling.measures.screening.survey import FEWEST_TESTED
 from scaling.study.file import Study, Transfer
 from scaling.training import Run
-from scaling.training.inheritance import AS_WRITTEN, ENCIPHERED, shared_symbols
 from scaling.training.run import Start
+from scaling.training.warm_start import AS_WRITTEN, ENCIPHERED, shared_symbols
 
 _DEFAULT_DATA = (1000, 4000, 16_000, 64_000)
 _MOST_WITHHELD = 2_000_000  # symbols of each held-out split, besides those that are scored
@@ -200,7 +199,7 @@ class TransferPlanner:
     ) -> list[Run]:
         """Every alien sees as many symbols, so a small one is repeated more often."""
         self.corpora[alien.digest] = alien
-        study, shape = self.study, Shape.of_size(params)
+        study, shape = self.study, self.study.architecture.of_size(params)
         splits, theirs = self._split(local), self._split(alien)
         sizes = sorted(set(transfer.data or [size for size in _DEFAULT_DATA if size <= splits.train.symbols]))
         runs = []

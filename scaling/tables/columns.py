@@ -8,7 +8,7 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 
 from scaling.errors import InputError
-from scaling.header import shown
+from scaling.parsing.header import shown
 from scaling.tables.numbers import has_unit
 from scaling.tables.reading import Mark, read_table
 from scaling.tables.table import Table

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import webencodings
 
 from scaling.errors import InputError, suggest
-from scaling.header import DELIMITERS, json_rows
-from scaling.text_encoding import encoding_named
+from scaling.parsing.header import DELIMITERS, json_rows
+from scaling.parsing.text_encoding import encoding_named
 
 MAX_BYTES = 100_000_000  # also once unpacked
 MAX_ROWS = 200_000

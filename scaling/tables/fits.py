@@ -8,9 +8,9 @@ from typing import Any, Unpack
 from scaling import laws
 from scaling.errors import InputError, suggest
 from scaling.laws import FORMS, Advice, Choice, Forecast, Interval, IsoFlop, Law, Prediction, Runs
-from scaling.laws.search import Objective
-from scaling.laws.summary import summarise
-from scaling.sizes import parse_size
+from scaling.laws.fitting.search import Objective
+from scaling.laws.fitting.summary import summarise
+from scaling.parsing.sizes import parse_size
 from scaling.tables import columns
 from scaling.tables.columns import LOSSES, SIZES, ReadOptions
 from scaling.tables.table import Table

@@ -8,8 +8,8 @@ from os import PathLike
 from typing import Any, Literal
 
 from scaling.errors import InputError
-from scaling.header import HEADER_WITHIN, cell_text, header_rank, name_key
-from scaling.paths import user_path
+from scaling.parsing.header import HEADER_WITHIN, cell_text, header_rank, name_key
+from scaling.storage.paths import user_path
 from scaling.tables.files import Reading, Row, limited, readings
 from scaling.tables.numbers import decimal_marks
 from scaling.tables.table import Table, bare_key

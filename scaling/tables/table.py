@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from scaling.errors import InputError, suggest
-from scaling.header import cell_text, name_key, shown
+from scaling.parsing.header import cell_text, name_key, shown
 from scaling.tables.files import Row
 from scaling.tables.numbers import POWERS, has_unit, read_number
 

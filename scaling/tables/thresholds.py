@@ -10,7 +10,7 @@ import numpy as np
 
 from scaling.errors import InputError
 from scaling.laws import Baseline, Curve, Finding, explain_surge, find_convergence, find_emergence
-from scaling.laws.convergence import MIN_SIZES
+from scaling.laws.thresholds.convergence import MIN_SIZES
 from scaling.tables import columns
 from scaling.tables.columns import SIZES, ReadOptions
 from scaling.tables.numbers import has_unit, read_number

@@ -1,6 +1,6 @@
-"""One run: its spec, recipe, loop, metrics and checkpoints. Importing this does not load JAX."""
+"""Training: a run's spec and recipe, the loop, and checkpoints. Importing this loads neither JAX nor Ray."""
 
 from scaling.training.recipe import Tuning
-from scaling.training.run import Record, Run, Scoring
+from scaling.training.run import Run, Scoring
 
-__all__ = ["Record", "Run", "Scoring", "Tuning"]
+__all__ = ["Run", "Scoring", "Tuning"]

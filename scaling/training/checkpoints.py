@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from scaling.errors import DamagedError
-from scaling.models.shape import Shape, padded
-from scaling.storage import Folder, unseal
+from scaling.models.architecture import Architecture, padded
+from scaling.models.transformer_config import TransformerConfig
+from scaling.storage.folder import Folder, unseal
 
 if TYPE_CHECKING:
     from scaling.models.network import Network
@@ -67,18 +68,19 @@ def restore(saved: dict[str, np.ndarray], like: Tree, folder: Folder) -> Tree:
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
-def load_network(folder: Folder, digest: str, shape: Shape, alphabet: int) -> "Network":
+def load_network(folder: Folder, digest: str, shape: Architecture, alphabet: int) -> "Network":
     from scaling.models.network import Network
-    from scaling.models.transformer import weight_specs
 
     saved = load(folder, digest)
-    if any(name.startswith("blocks.") for name in saved):
+    if isinstance(shape, TransformerConfig) and any(name.startswith("blocks.") for name in saved):
         saved = _stack_layers(saved, shape, folder)
-    like = {name: _like(spec.shape) for name, spec in weight_specs(shape, padded(alphabet)).items()}
+    like = {name: _like(spec.shape) for name, spec in shape.weight_specs(padded(alphabet)).items()}
     return Network(shape, alphabet, restore(saved, like, folder))
 
 
-def _stack_layers(saved: dict[str, np.ndarray], shape: Shape, folder: Folder) -> dict[str, np.ndarray]:
+def _stack_layers(
+    saved: dict[str, np.ndarray], shape: TransformerConfig, folder: Folder
+) -> dict[str, np.ndarray]:
     """Stores of format 1 have each layer's matrices apart, and its queries, keys and values too."""
     square, oblong = _like((shape.width, shape.width)), _like((shape.width, shape.hidden))
     layer = dict.fromkeys(["query_DxD", "key_DxD", "value_DxD", "out_DxD"], square)

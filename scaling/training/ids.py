@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from scaling.errors import InputError
+from scaling.models.architecture import DEFAULT_ARCHITECTURE, Architecture
 
 # The keys that are always hashed, for a run and for each spec within it. Never edit these.
 _ALWAYS_HASHED = {
@@ -20,7 +21,7 @@ _ALWAYS_HASHED = {
         "precision",
         "start",
     ),
-    "shape": ("width", "depth", "heads", "hidden", "context"),
+    "transformer": ("width", "depth", "heads", "hidden", "context"),
     "recipe": (
         "batch",
         "steps",
@@ -46,9 +47,14 @@ def hashed_spec(value: Any, key: str = "run") -> Any:
         return [hashed_spec(item, key) for item in value]
     if not is_dataclass(value):
         return value
-    listed = _ALWAYS_HASHED.get("run" if key == "parent" else key, ())
+    kind = value.name if isinstance(value, Architecture) else "run" if key == "parent" else key
     changed = [field.name for field in fields(value) if getattr(value, field.name) != field.default]
-    return {name: hashed_spec(getattr(value, name), name) for name in {*listed, *changed}}
+    spec = {
+        name: hashed_spec(getattr(value, name), name) for name in {*_ALWAYS_HASHED.get(kind, ()), *changed}
+    }
+    if isinstance(value, Architecture) and value.name != DEFAULT_ARCHITECTURE:
+        spec["architecture"] = value.name
+    return spec
 
 
 def check_id(computed: str, stored: str | None) -> None:

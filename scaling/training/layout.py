@@ -1,31 +1,33 @@
 """Which runs train as one population, and the sizes of the arrays that hold them. No JAX is needed."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from statistics import median_low
 
-from scaling.models.shape import Shape, padded
-from scaling.sizes import next_power_of_two
+from scaling.models.architecture import Architecture, padded
+from scaling.parsing.sizes import next_power_of_two
 from scaling.training.pace import expected_tokens
 from scaling.training.run import Precision, Run
 
 MOST_RESIDENT = 1 << 24  # symbols; a larger sample stays on the host, and its batches are streamed
 _SMALL_VOCABULARY = 512  # to pad a genome's embeddings to this costs little; to Chinese's, a lot
+_SHORT_RUN = 4e6  # symbols seen
 _MOST_PACKED_STEP_FLOPS = 2e11  # above this a run keeps an accelerator busy alone
 _MOST_PACKED_FLOPS = 1e17  # of a whole run; a longer one may be spread over devices
 _LEAST_ALONE = (1 << 20, 1 << 14, 1 << 16)  # capacities that most runs fit, so that they share programs
 
 
 @dataclass(frozen=True)
-class Layout:
+class PopulationLayout:
     """All that a population's programs depend on, but for its width and devices.
 
     Everything else about a run is data: its corpus, alphabet, sample, seed, rates, batch and starting
     weights.
     """
 
-    shape: Shape
+    shape: Architecture
     precision: Precision
     vocabulary: int  # rows of the embeddings
     batch: int  # windows in an iteration: a larger batch takes several, and a smaller leaves some unused
@@ -45,7 +47,7 @@ class Layout:
         return self.shape.flops_per_token(self.vocabulary) * self.batch * self.shape.context
 
 
-def layouts(alphabets: Mapping[Run, int], *, packed: bool) -> dict[Run, Layout]:
+def layouts(alphabets: Mapping[Run, int], *, packed: bool) -> dict[Run, PopulationLayout]:
     """Each run's layout. With `packed`, the small runs of a model shape share one.
 
     A layout follows from all of a study's runs, finished or not, so a resumed study compiles the same
@@ -59,22 +61,24 @@ def layouts(alphabets: Mapping[Run, int], *, packed: bool) -> dict[Run, Layout]:
             flops * run.tokens_per_step <= _MOST_PACKED_STEP_FLOPS
             and flops * expected_tokens(run) <= _MOST_PACKED_FLOPS
         )
-        kind = run.shape, run.precision, vocabulary > _SMALL_VOCABULARY, streamed and run.recipe.batch
+        # A pack costs as much with one run left as with all, so long runs go with those of like length.
+        length = max(0, math.ceil(math.log(expected_tokens(run) / _SHORT_RUN, 4)))
+        kind = run.shape, run.precision, vocabulary > _SMALL_VOCABULARY, length, streamed and run.recipe.batch
         groups[kind if packed and small else run].append(run)
-    found: dict[Run, Layout] = {}
+    found: dict[Run, PopulationLayout] = {}
     for group, runs in groups.items():
         found |= dict.fromkeys(runs, _layout(runs, alphabets, alone=isinstance(group, Run)))
     return found
 
 
-def _layout(runs: list[Run], alphabets: Mapping[Run, int], alone: bool) -> Layout:
+def _layout(runs: list[Run], alphabets: Mapping[Run, int], alone: bool) -> PopulationLayout:
     sizes = zip(*((run.unique_tokens, run.validation_symbols, run.test_symbols) for run in runs), strict=True)
     train, validation, test = (
         max(least if alone else 1, next_power_of_two(max(symbols)))
         for least, symbols in zip(_LEAST_ALONE, sizes, strict=True)
     )
     shape, vocabulary = runs[0].shape, padded(max(alphabets[run] for run in runs))
-    return Layout(
+    return PopulationLayout(
         shape,
         runs[0].precision,
         vocabulary,

@@ -6,54 +6,43 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Generic, TypeVar
 
 import jax
+import numpy as np
 
-from scaling.data import Corpus
 from scaling.errors import InputError, StoreError
 from scaling.models.kernel_choice import choose_kernel, wants_fused_kernel
-from scaling.models.network import Network
-from scaling.sizes import format_size, next_power_of_two
-from scaling.storage import Folder
+from scaling.parsing.sizes import format_size, next_power_of_two
 from scaling.training import schedule
-from scaling.training.devices import Devices
-from scaling.training.layout import Layout, layouts
-from scaling.training.population import Population, StepRequest
-from scaling.training.run import Record, Run
-from scaling.training.state import PopulationConfig
-from scaling.training.trials import Job, Trained, Training, Trial
+from scaling.training.layout import PopulationLayout, layouts
+from scaling.training.population.devices import Devices
+from scaling.training.population.slots import Population, StepRequest
+from scaling.training.population.state import PopulationConfig
+from scaling.training.trials import Trained, Training, TrainJob, Trial
 
 _HOST_THREADS = 8  # they mostly wait for the store
 _SAVING_SHARE = 0.05  # the most of the time that goes to checkpoints
 _LONGEST_STAY = 4  # calls that a stopped trial waits in its slot for others to leave with
 
 
-Ended = tuple[Job, Trained]
-OnError = Callable[[Job, Exception], None]
-
-
-def train(
-    run: Run, corpus: Corpus, checkpoint: Folder | None = None, **options: Any
-) -> tuple[Record, Network]:
-    """One run on one device. The options are those of `Job`."""
-    [(_, trained)] = train_population([Job(run, corpus, checkpoint, **options)], Devices())
-    return trained.record, trained.network
+Finished = TypeVar("Finished")
+OnError = Callable[[TrainJob, Exception], None]
 
 
 def train_population(
-    jobs: Sequence[Job],
+    jobs: Sequence[TrainJob],
+    finish: Callable[[Trained], Finished],
     devices: Devices,
     width: int = 1,
-    layout: Layout | None = None,
-    commit: Callable[[Trained], Trained] = lambda trained: trained,
+    layout: PopulationLayout | None = None,
     on_error: OnError | None = None,
-) -> Iterator[Ended]:
+) -> Iterator[tuple[TrainJob, Finished]]:
     """Train runs of one layout, `width` at a time, and give each one as it ends.
 
-    `commit` stores a result, in a thread of its own while the others train. With `on_error`, a job that
-    cannot be prepared is passed to it, and the others go on. If the devices run out of memory, all that have
-    not ended go on from their checkpoints, under settings that need less.
+    `finish` evaluates or stores a result, in a thread of its own while the others train. With `on_error`, a
+    job that cannot be prepared is passed to it, and the others go on. If the devices run out of memory, all
+    that have not ended go on from their checkpoints, under settings that need less.
     """
     if not jobs:
         return
@@ -62,7 +51,7 @@ def train_population(
         [layout] = set(layouts(alphabets, packed=width > 1).values())
     config, left = PopulationConfig.of(layout, width, devices), dict.fromkeys(jobs)
 
-    def drop(job: Job, error: Exception) -> None:
+    def drop(job: TrainJob, error: Exception) -> None:
         if not on_error or isinstance(error, StoreError) or jax.process_count() > 1:
             raise error
         del left[job]
@@ -70,11 +59,11 @@ def train_population(
 
     with ThreadPoolExecutor(_HOST_THREADS, "host") as threads:
         while left:
-            loop = _Loop(list(left), config, threads, commit, drop)
+            loop = _TrainLoop(list(left), config, threads, finish, drop)
             try:
-                for job, trained in loop.run():
+                for job, finished in loop.run():
                     del left[job]
-                    yield job, trained
+                    yield job, finished
             # A function that has run before reports a lack of memory as a ValueError.
             except (jax.errors.JaxRuntimeError, ValueError) as error:
                 if "RESOURCE_EXHAUSTED" not in str(error):
@@ -86,33 +75,33 @@ def train_population(
                         "[compute]."
                     ) from error
                 config = smaller
-                for job, trained in loop.ended(block=True):
+                for job, finished in loop.ended(block=True):
                     del left[job]
-                    yield job, trained
+                    yield job, finished
 
 
-class _Loop:
+class _TrainLoop(Generic[Finished]):
     """Threads prepare the next runs and conclude the last ones, while this one keeps the devices at work."""
 
     def __init__(
         self,
-        jobs: list[Job],
+        jobs: list[TrainJob],
         config: PopulationConfig,
         threads: Executor,
-        commit: Callable[[Trained], Trained],
+        finish: Callable[[Trained], Finished],
         drop: OnError,
     ) -> None:
         self.config, self._warning = with_best_kernel(config, jobs)
-        self._devices, self._threads, self._commit, self._drop = config.devices, threads, commit, drop
+        self._devices, self._threads, self._finish, self._drop = config.devices, threads, finish, drop
         self._unprepared = deque(jobs)
-        self._preparing = deque[tuple[Job, Future[Training]]]()
+        self._preparing = deque[tuple[TrainJob, Future[Training]]]()
         self._waiting = deque[Trial]()  # for a slot
         self._slots: dict[Trial, int] = {}
-        self._ending: list[Future[Ended]] = []
+        self._ending: list[Future[tuple[TrainJob, Finished]]] = []
         self._stay = 0
         self._next_save = 0.0
 
-    def run(self) -> Iterator[Ended]:
+    def run(self) -> Iterator[tuple[TrainJob, Finished]]:
         self._prefetch()
         population = Population(self.config)
         while self._refill(population):
@@ -131,7 +120,7 @@ class _Loop:
             yield from self.ended(block=self.config.width == 1)
         yield from self.ended(block=True)
 
-    def ended(self, block: bool) -> Iterator[Ended]:
+    def ended(self, block: bool) -> Iterator[tuple[TrainJob, Finished]]:
         done, _ = wait(self._ending, timeout=None if block else 0)
         for future in [future for future in self._ending if future in done]:
             self._ending.remove(future)
@@ -177,13 +166,22 @@ class _Loop:
                 StepRequest(slot, wanted, step, run.recipe.batch, *schedule.decay(run, trial.progress))
             )
         began = time.perf_counter()
-        reached, diverged = population.train(
-            requests, lambda slot, steps: in_slot[slot].training.batches(in_slot[slot].progress.step, steps)
-        )
+        reached, diverged = population.train(requests, lambda slot, steps: self._stream(in_slot[slot], steps))
         share = (time.perf_counter() - began) / len(trials)
         for trial, step, failed in zip(trials, reached.tolist(), diverged.tolist(), strict=True):
             trial.training.train_seconds += share
             trial.training.after_steps(trial, step, failed)
+
+    def _stream(self, trial: Trial, steps: int) -> np.ndarray:
+        """The trial's next batches. Those for the call after are drawn while this one runs."""
+        draw, step = trial.training.batches, trial.progress.step
+        first, ahead = trial.drawn_ahead or (None, None)
+        batches = ahead.result()[:steps] if ahead and first == step else draw(step, steps)
+        trial.drawn_ahead = (
+            step + steps,
+            self._threads.submit(draw, step + steps, self.config.call_iterations),
+        )
+        return batches
 
     def _validate(self, population: Population, trials: list[Trial]) -> None:
         if not trials:
@@ -237,18 +235,21 @@ class _Loop:
             if trial.training.after_scoring(trial, its_scores, best):
                 self._ending.append(self._threads.submit(self._conclude, trial.training))
 
-    def _conclude(self, training: Training) -> Ended:
-        return training.job, self._commit(training.conclude(self._warning))
+    def _conclude(self, training: Training) -> tuple[TrainJob, Finished]:
+        return training.job, self._finish(training.conclude(self._warning))
 
 
-def with_best_kernel(config: PopulationConfig, jobs: list[Job]) -> tuple[PopulationConfig, str | None]:
+def with_best_kernel(config: PopulationConfig, jobs: list[TrainJob]) -> tuple[PopulationConfig, str | None]:
     """With a fused attention kernel where one pays and works, and the reason if one was refused."""
     shape, platform = config.shape, config.devices.platform
-    if not wants_fused_kernel(platform, config.policy.precision, shape.context):
+    if not wants_fused_kernel(platform, config.policy.precision, shape):
         return config, None
-    segments = max(job.sample().most_segments(shape.context) for job in jobs)
+    with ThreadPoolExecutor(_HOST_THREADS) as threads:
+        counts = [threads.submit(lambda job: job.sample().most_segments(shape.context), job) for job in jobs]
+    # A job whose sample cannot be drawn will fail by itself, when its turn comes.
+    segments = max((count.result() for count in counts if not count.exception()), default=1)
     policy = replace(config.policy, max_segments=max(4, next_power_of_two(segments)))
-    kernel, warning = choose_kernel(platform, policy, shape.context, shape.width // shape.heads)
+    kernel, warning = choose_kernel(platform, policy, shape.context, shape.head_width)
     return replace(config, policy=replace(policy, attention=kernel)), warning
 
 

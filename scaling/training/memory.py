@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from scaling.sizes import previous_power_of_two
-from scaling.training.layout import MOST_RESIDENT, Layout
+from scaling.parsing.sizes import previous_power_of_two
+from scaling.training.layout import MOST_RESIDENT, PopulationLayout
 
 _SYMBOLS_AT_ONCE = 1024
 _PROCESS_BYTES = 600e6
 _COPIES_OF_WEIGHTS = 10  # weights, average, best and momentum; two gradients; the optimiser's workspace
 _COPIES_ON_HOST = 10  # a checkpoint, as arrays and as one vector
-_COPIES_IN_A_RACE = 5  # for each candidate, which waits on the host between rounds
+_COPIES_FOR_A_CANDIDATE = 5  # for each candidate, which waits on the host between rounds
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,18 @@ class Footprint:
     context: int
 
     @classmethod
-    def of(cls, layout: Layout, symbols: int = MOST_RESIDENT, candidates: int = 0) -> "Footprint":
+    def of(cls, layout: PopulationLayout, symbols: int = MOST_RESIDENT, candidates: int = 0) -> "Footprint":
         """`symbols` is the size of a sample that is streamed."""
         shape, activation = layout.shape, 2 if layout.precision == "bfloat16" else 4
-        layer = 4 * (16 * shape.width + 3 * shape.hidden + 2 * shape.heads * shape.context)
-        products = activation * (5 * shape.width + shape.hidden)
+        plain, with_remat = shape.activations_per_layer()
+        layer, products = 4 * plain, activation * with_remat
         weights, logits = 4 * shape.total_params(layout.vocabulary), 12 * layout.vocabulary
         held_out = 24 * (layout.validation_capacity + layout.test_capacity)
         sizes = (
             _COPIES_OF_WEIGHTS * weights + 2 * layout.train_capacity + held_out,
             shape.context * (shape.depth * layer + logits),
             shape.context * min(shape.depth * layer, shape.depth * products + layer) + shape.context * logits,
-            (_COPIES_ON_HOST + _COPIES_IN_A_RACE * candidates) * weights
+            (_COPIES_ON_HOST + _COPIES_FOR_A_CANDIDATE * candidates) * weights
             + 6 * (layout.train_capacity or symbols)
             + held_out,
         )

@@ -1,11 +1,11 @@
 """How a model is trained, as a rule of its size and its data. benchmarks/recipe_sweep.py checks the rule."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from scaling.models import Shape
+from scaling.models import Architecture
 
 # Part of every run's id. Raise it with any change to the model, the splits, the batches, the optimiser,
 # the schedules or the metrics, so that results of two recipes never mix.
@@ -37,7 +37,7 @@ class Recipe:
     revision: int = REVISION
 
     @classmethod
-    def for_run(cls, shape: Shape, unique_tokens: int, tokens: int | None, tuning: Tuning) -> "Recipe":
+    def for_run(cls, shape: Architecture, unique_tokens: int, tokens: int | None, tuning: Tuning) -> "Recipe":
         """The recipe for a budget of `tokens` or, if that is None, for training to convergence."""
         size = shape.params / 27_000
         length = tokens or 4 * unique_tokens  # about how many symbols the run has to learn from
@@ -52,7 +52,9 @@ class Recipe:
 
         # Longer runs take smaller steps. Muon's rate falls with size, and the output's with its fan-in.
         rate = tuning.learning_rate_scale * max(1, length / per_step / 1000) ** -0.25
-        rate *= max(1, 200 / shape.params) ** 0.75  # with a width of 2, only large weights give sharp odds
+        rate *= (
+            max(1, 200 / shape.params) ** 0.75
+        )  # with a width of 2, only large weights give sharp probabilities
         # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
         repeated = 1 - unique_tokens / tokens if tokens else 1
         # Too much, in a step or over a pass of the data, and a model forgets faster than it learns.
@@ -71,6 +73,14 @@ class Recipe:
             ),
             patience=0.5 * tuning.patience_scale,
             settling_steps=max(100, round(7000 / math.sqrt(shape.params))),
+        )
+
+    def with_rates_scaled(self, scale: float) -> "Recipe":
+        return replace(
+            self,
+            matrix_rate=_rounded(scale * self.matrix_rate),
+            embedding_rate=_rounded(scale * self.embedding_rate),
+            output_rate=_rounded(scale * self.output_rate),
         )
 
 

@@ -1,24 +1,26 @@
-"""A run's spec, which decides its result, and the record that it leaves."""
+"""A run's spec, which decides its result, and the log of its training."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Annotated, Any, Literal
+from functools import cached_property, lru_cache
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from scaling.data import Sample, Splits
+from scaling.data import Corpus, Sample, Splits, split
 from scaling.data.splits import piece_for
 from scaling.errors import InputError
-from scaling.models import Shape
-from scaling.sizes import parse_size
-from scaling.storage import fingerprint
-from scaling.training.ids import check_id, hashed_spec
-from scaling.training.inheritance import Candidate
-from scaling.training.metrics import Tallies, summarise
+from scaling.models.architecture import AnyArchitecture, Architecture
+from scaling.parsing.sizes import parse_size
+from scaling.storage.folder import fingerprint
+from scaling.training.ids import hashed_spec
 from scaling.training.recipe import Recipe, Tuning
+from scaling.training.warm_start import Candidate
 
 Regime = Literal["converged", "budget"]
 Precision = Literal["float32", "bfloat16"]
+Checks = list[tuple[int, float]]  # the step and the loss, in bits per symbol, of each validation
 _FEWEST_WINDOWS = 10  # so that rounding to whole steps moves a budget by 5% at most
 _HeldOutSize = Annotated[int, BeforeValidator(parse_size), Field(ge=100, le=10**7)]
 
@@ -54,7 +56,7 @@ class Run:
     """All that affects a result, and nothing else: no path, host, time or corpus name."""
 
     corpus: str  # its digest
-    shape: Shape
+    shape: AnyArchitecture
     regime: Regime
     unique_tokens: int
     seed: int
@@ -69,7 +71,7 @@ class Run:
     def plan(
         cls,
         splits: Splits,
-        shape: Shape,
+        shape: Architecture,
         *,
         unique_tokens: int | None = None,
         tokens: int | None = None,
@@ -108,13 +110,13 @@ class Run:
             test_symbols=min(scoring.test, splits.test.symbols),
         )
 
-    def samples(self, splits: Splits) -> tuple[Sample, Sample, Sample]:
-        """What it trains, validates and is tested on."""
-        return (
-            splits.training_sample(self.unique_tokens, self.seed, self.piece),
-            splits.validation_sample(self.validation_symbols, self.piece),
-            splits.test_sample(self.test_symbols, self.piece),
-        )
+    def training_sample(self, corpus: Corpus) -> Sample:
+        return split(corpus).training_sample(self.unique_tokens, self.seed, self.piece)
+
+    @property
+    def held_out_sizes(self) -> tuple[int, int, int]:
+        """What `held_out_samples` takes. Many runs have the same."""
+        return self.validation_symbols, self.test_symbols, self.piece
 
     @cached_property
     def id(self) -> str:
@@ -132,6 +134,11 @@ class Run:
         return replace(self, precision=precision, start=start)
 
     @property
+    def nominal_tokens(self) -> int:
+        """The symbols that a budget run sees, or the distinct symbols of a converged one."""
+        return self.recipe.steps * self.tokens_per_step if self.regime == "budget" else self.unique_tokens
+
+    @property
     def tokens_per_step(self) -> int:
         return self.recipe.batch * self.shape.context
 
@@ -139,41 +146,28 @@ class Run:
 @dataclass(frozen=True)
 class CandidateHistory:
     candidate: Candidate
-    validation: list[tuple[int, float]]  # step and bits per symbol, until it won or was dropped
+    validation: Checks  # until it won or was dropped
 
 
-@dataclass(frozen=True)
-class Record:
-    """What a finished run leaves. `ending` says why it stopped; a run that diverged has no tallies."""
+@dataclass(frozen=True, kw_only=True)
+class TrainingLog:
+    """How a run's training went. `ending` says why it stopped."""
 
     run: Run
     alphabet: int
     ending: Literal["converged", "capped", "budget", "diverged"]
     steps: int
     best_step: int
-    validation: list[tuple[int, float]]  # step and bits per symbol, at each check
-    tallies: Tallies
+    validation: Checks
     seconds: float
     train_seconds: float  # without compiling and evaluating
     environment: dict[str, str]
-    validated: dict[str, float] = field(default_factory=dict)  # the scored weights' metrics, on validation
     trials: list[CandidateHistory] = field(
         default_factory=list
     )  # of a run with a start; the winner comes first
-    untrained: Tallies = field(default_factory=dict)  # with `score_first`
     evaluation_seconds: float = 0.0
     devices: int = 1
     packed: bool = False  # then `seconds` overlap those of other runs, and `train_seconds` are its share
-    weights: str | None = None  # their digest, if they are kept
-
-    @classmethod
-    def from_json(cls, value: Any) -> "Record":
-        record = _RECORD.validate_python(value)
-        check_id(record.run.id, value.get("id"))
-        return record
-
-    def to_json(self) -> Any:
-        return {"id": self.run.id, **_RECORD.dump_python(self, mode="json")}
 
     @property
     def failed(self) -> bool:
@@ -190,36 +184,12 @@ class Record:
         steps = self.steps + sum(trial.validation[-1][0] for trial in self.trials[1:])
         return steps * self.run.tokens_per_step * self.run.shape.flops_per_token(self.alphabet)
 
-    def row(self) -> dict[str, Any]:
-        """The run as a line of `runs.csv`."""
-        run, shape = self.run, self.run.shape
-        return {
-            "id": run.id,
-            "params": shape.params,
-            "total_params": shape.total_params(self.alphabet),
-            "tokens": self.tokens,
-            "unique_tokens": run.unique_tokens,
-            "seed": run.seed,
-            "regime": run.regime,
-            "status": "failed" if self.failed else "finished",
-            "ending": self.ending,
-            **summarise(self.tallies),
-            "flops": self.flops,
-            "context": shape.context,
-            "width": shape.width,
-            "depth": shape.depth,
-            "batch": run.recipe.batch,
-            "learning_rate": run.recipe.matrix_rate,
-            "steps": self.steps,
-            "best_step": self.best_step,
-            "seconds": self.seconds,
-            "train_seconds": self.train_seconds,
-            "evaluation_seconds": self.evaluation_seconds,
-            "device": self.environment["device"],
-            "devices": self.devices,
-            "packed": self.packed,
-            "precision": run.precision,
-        }
+
+@lru_cache(maxsize=32)  # a worker trains many runs on few corpora
+def held_out_samples(corpus: Corpus, validation: int, test: int, piece: int) -> tuple[Sample, Sample]:
+    return split(corpus).validation_sample(validation, piece), split(corpus).test_sample(test, piece)
 
 
-_RECORD = TypeAdapter(Record)
+def best_check(checks: Iterable[tuple[int, float]]) -> tuple[int, float]:
+    """The first step with the lowest validation loss, and that loss. Before any check, 0 and infinity."""
+    return min(checks, key=lambda check: check[1], default=(0, math.inf))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from scaling.training.run import Run
+from scaling.training.run import Run, best_check
 
 _WARM_UP = 0.02  # of a budget
 _DECAY = 0.7  # of a budget
@@ -20,15 +20,6 @@ class Progress:
     improved_bits: float | None = None
     checks: tuple[tuple[int, float], ...] = ()  # step and validation bits
     cooldown: tuple[int, int] | None = None  # its first and last step, once patience has run out
-
-    @property
-    def best_step(self) -> int:
-        """The first step with the lowest validation loss so far, or 0 before any check."""
-        return min(self.checks, key=lambda check: check[1], default=(0, 0.0))[0]
-
-    @property
-    def best_bits(self) -> float:
-        return min(bits for _, bits in self.checks)
 
     @property
     def converged(self) -> bool:
@@ -87,6 +78,6 @@ def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Pro
     if progress.cooldown or not seen_all or step - progress.improved_step < wait:
         return progress
     # A model that is getting worse by more than noise is overfitting, and a lower rate would only help it to.
-    overfitting = bits > progress.best_bits + enough
+    overfitting = bits > best_check(progress.checks)[1] + enough
     last = step if overfitting else min(math.ceil(step * (1 + _COOLDOWN)), run.recipe.steps)
     return replace(progress, cooldown=(step, last))

@@ -1,11 +1,12 @@
-"""One run on the host: what it starts from, when it validates and stops, and the record that it leaves."""
+"""One run on the host: what it starts from, when it validates and stops, and what it leaves."""
 
 import math
 import platform
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -14,20 +15,18 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from scaling import __version__
-from scaling.data import Corpus, Sample, split
+from scaling.data import Corpus, Sample
 from scaling.data.batches import shuffle_key, to_tokens, window_positions, windows_per_epoch
 from scaling.errors import DamagedError
 from scaling.models import Scores
+from scaling.models.architecture import Weights, padded
 from scaling.models.network import Network
-from scaling.models.shape import padded
-from scaling.models.transformer import Weights
-from scaling.storage import Folder
+from scaling.storage.folder import Folder
 from scaling.training import checkpoints, schedule
-from scaling.training.inheritance import Candidate, inherit, shared_symbols, without_key
-from scaling.training.metrics import Tallier, Tallies, summarise
-from scaling.training.run import CandidateHistory, Record, Run
+from scaling.training.population.state import PopulationConfig, RunData, TrainState, empty_slot, resized
+from scaling.training.run import CandidateHistory, Run, TrainingLog, best_check, held_out_samples
 from scaling.training.schedule import Progress
-from scaling.training.state import PopulationConfig, RunData, TrainState, empty_slot, resized
+from scaling.training.warm_start import Candidate, shared_symbols, warm_start, without_key
 
 _OTHER_SEED = 1 << 40
 _UNTOUCHED = Candidate(1, True, 0)
@@ -35,7 +34,7 @@ _NOTES = TypeAdapter(tuple[Progress, list[CandidateHistory]])
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class TrainJob:
     """A run and what it needs.
 
     With `checkpoint`, progress is saved there from time to time, and a later job goes on from it to the
@@ -55,12 +54,16 @@ class Job:
             raise ValueError("The run was planned for another corpus or parent.")
 
     def sample(self) -> Sample:
-        return split(self.corpus).training_sample(self.run.unique_tokens, self.run.seed, self.run.piece)
+        return self.run.training_sample(self.corpus)
 
 
 class Trained(NamedTuple):
-    record: Record
+    log: TrainingLog
+    corpus: Corpus
     network: Network  # with the weights that validation chose, on the host
+    validation: Scores  # of those weights
+    test: Scores
+    untrained: Scores | None  # of the whole parent on test, with `score_first`
     remark: str | None  # on this run
     warning: str | None  # on all that trained beside it
 
@@ -78,24 +81,23 @@ class Trial:
     progress: Progress = field(default_factory=Progress)
     next_check: int | None = None  # the step of its next validation; None once it is to leave its slot
     diverged: bool = False
+    drawn_ahead: tuple[int, Future[np.ndarray]] | None = None  # streamed batches, and their first step
 
     @property
     def best_bits(self) -> float:
-        return math.inf if self.diverged else self.progress.best_bits
+        return math.inf if self.diverged else best_check(self.progress.checks)[1]
 
 
 class Training:
     """A run in progress. Candidates compete by successive halving: all take the same batches, and each round
     drops those that validate worst."""
 
-    def __init__(self, job: Job, config: PopulationConfig, resume: bool = True) -> None:
+    def __init__(self, job: TrainJob, config: PopulationConfig, resume: bool = True) -> None:
         self.job, self.run, self.config = job, job.run, config
         self.began = self.saved = time.perf_counter()
         self.train_seconds = self.evaluation_seconds = 0.0
         self.remark: str | None = None
-        self._held_out = _held_out(
-            job.corpus, self.run.validation_symbols, self.run.test_symbols, self.run.piece
-        )
+        self._held_out = held_out_samples(job.corpus, *self.run.held_out_sizes)
         self._tokens = to_tokens(job.sample(), config.layout.vocabulary)
         self._rounds = list[tuple[int, int]]()  # those still to end
         self._between_rounds = list[Trial]()
@@ -130,7 +132,7 @@ class Training:
         if candidate:
             slowed = list(rates) if candidate.embeddings else ["hidden", "decay"]
             rates |= {role: rates[role] * candidate.rate for role in slowed}
-        empty, samples = empty_slot(layout)[1], [tallier.sample for tallier in self._held_out]
+        empty, samples = empty_slot(layout)[1], self._held_out
         held_out = np.zeros_like(empty.held_out)
         for first, sample in zip((0, layout.validation_capacity), samples, strict=True):
             held_out[first : first + len(sample)] = to_tokens(sample, layout.vocabulary)
@@ -197,23 +199,16 @@ class Training:
         return len(self._results) == (2 if self._untouched else 1)
 
     def conclude(self, warning: str | None) -> Trained:
-        run, config, (validation, test) = self.run, self.config, self._held_out
-        trial, (on_validation, on_test), best = self._results["trained"]
-        progress, tallies, validated = trial.progress, Tallies(), {}
-        if not trial.diverged:
-            tallies, metrics = test(on_test), summarise(validation(on_validation))
-            validated = {name: value for name, value in metrics.items() if value is not None}
+        run, config, (trial, scores, best) = self.run, self.config, self._results["trained"]
+        progress, untrained = trial.progress, self._results["untouched"][1][1] if self._untouched else None
         stopped: Any = "budget" if run.regime == "budget" else "converged" if progress.converged else "capped"
-        record = Record(
+        log = TrainingLog(
             run=run,
             alphabet=self._fresh.alphabet,
             ending="diverged" if trial.diverged else stopped,
             steps=progress.step,
-            best_step=progress.best_step,
+            best_step=best_check(progress.checks)[0],
             validation=list(progress.checks),
-            tallies=tallies,
-            validated=validated,
-            untrained=test(self._results["untouched"][1][1]) if self._untouched else {},
             environment=_environment() | {"attention": config.policy.attention},
             trials=self._histories,
             devices=config.devices.count,
@@ -222,7 +217,7 @@ class Training:
         )
         network = replace(self._fresh, weights=resized(best, self._fresh.weights))
         self.trials, self._results, self._untouched = [], {}, None  # they refer to this, and hold its memory
-        return Trained(record, network, self.remark, warning)
+        return Trained(log, self.job.corpus, network, *scores, untrained, self.remark, warning)
 
     def save(self, trial: Trial, state: TrainState) -> None:
         """The checkpoint has the run's own vocabulary, so that it can go on in any population."""
@@ -266,7 +261,7 @@ class Training:
 
     def _new_trial(self, candidate: Candidate | None) -> Trial:
         empty = empty_slot(self.config.layout)[0]
-        network = inherit(*self._warm_start, candidate) if candidate else self._fresh
+        network = warm_start(*self._warm_start, candidate) if candidate else self._fresh
         weights = resized(network.weights, empty.weights)
         return Trial(self, candidate, empty._replace(weights=weights, average=weights, best=weights))
 
@@ -306,13 +301,6 @@ def _histories(trials: list[Trial]) -> list[CandidateHistory]:
         for trial in trials
         if trial.candidate and trial.progress.checks
     ]
-
-
-@lru_cache(maxsize=32)  # a worker trains many runs on few corpora
-def _held_out(corpus: Corpus, validation: int, test: int, piece: int) -> tuple[Tallier, Tallier]:
-    splits = split(corpus)
-    samples = splits.validation_sample(validation, piece), splits.test_sample(test, piece)
-    return Tallier(samples[0], corpus), Tallier(samples[1], corpus)
 
 
 @cache

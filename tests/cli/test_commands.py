@@ -6,7 +6,7 @@ import pytest
 
 from scaling import load_corpus
 from scaling.cli import main
-from scaling.models import Shape
+from scaling.models import TransformerConfig
 from scaling.study import Store, make_plan, read_study
 
 TEXT = " ".join(map(str, range(3000)))
@@ -144,7 +144,7 @@ def test_train_runs_without_ray_and_keeps_its_result(scaling, monkeypatch, tmp_p
     assert (row["params"], row["tokens"], row["flops"]) == (
         800,
         102_400,
-        102_400 * Shape.of_size(800).flops_per_token(11),
+        102_400 * TransformerConfig.of_size(800).flops_per_token(11),
     )
     assert 0 < row["train_seconds"] < row["seconds"]
     assert row["accuracy"] > 0.4

@@ -9,7 +9,7 @@ import pytest
 COMMAND = """
 import contextlib, signal, time
 from scaling.cli import app, main
-from scaling.study.ray_access import private_ray
+from scaling.cluster.ray_access import private_ray
 
 class Litter:
     def __del__(self):

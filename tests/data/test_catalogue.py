@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from scaling import InputError
-from scaling.data import CATALOGUE, download, load_corpus, split
-from scaling.data.download import Hosted, Wheel
+from scaling.data import CATALOGUE, load_corpus, split
+from scaling.data.catalogue import download
+from scaling.data.catalogue.download import Hosted, Wheel
 
 SONG = b"abcde" * 2000
 HOSTED = Hosted("owner/repo/commit/song.txt", hashlib.sha256(SONG).hexdigest())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from scaling.data import Corpus, Document
 from scaling.data.writing import write_corpus
-from scaling.storage import Folder
+from scaling.storage.folder import Folder
 
 
 @given(documents=st.lists(st.lists(st.binary(max_size=40), max_size=3), min_size=1, max_size=5))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scaling import InputError
 from scaling.data import Document, Sample, batches, split
 from scaling.data.writing import write_corpus
-from scaling.storage import Folder
+from scaling.storage.folder import Folder
 
 
 def numbered(folder, lengths):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scaling import InputError
 from scaling.data import Source, load_corpus
-from scaling.data.text import normalise
+from scaling.data.readers.text import normalise
 
 CLEAN = "Café naïve\nlínea dos\n"
 

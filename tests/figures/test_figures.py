@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 from scaling import InputError, figures, open_study
 from scaling.report.pictures import sheets
-from scaling.wording import points
+from scaling.results.wording import points
 
 SCORE = {"estimate": 0.5, "low": 0.4, "high": 0.7}
 TEXT = "The government of the people — by the people. " * 3

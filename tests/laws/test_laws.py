@@ -4,7 +4,7 @@ from scipy.optimize import brentq, least_squares
 
 from scaling import InputError
 from scaling.laws import FORMS, Runs, best_sizes, choose_law, fit_isoflop, fit_law, size_for
-from scaling.laws.search import Search
+from scaling.laws.fitting.search import Search
 
 PARAMS, TOKENS = (grid.ravel() for grid in np.meshgrid(np.geomspace(1e3, 1e7, 6), np.geomspace(1e4, 1e8, 6)))
 GRID = {"params": PARAMS, "tokens": TOKENS}

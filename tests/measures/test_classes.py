@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 from scaling.laws import Baseline
-from scaling.measures.classes import Blue, classify
-from scaling.measures.gaps import Colour, Gap, data_saved
+from scaling.measures.transfer.classes import Blue, classify
+from scaling.measures.transfer.gaps import Colour, Gap, data_saved
 
 X = 1000 * 2.0 ** np.arange(10)
 STEPS = np.arange(10)

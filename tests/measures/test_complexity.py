@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scaling.laws import Curve
-from scaling.measures.complexity import prequential, two_part
+from scaling.measures.compression.complexity import prequential, two_part
 
 
 def exact(x, y):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from scaling import InputError
 from scaling.data import Sample, split
-from scaling.measures.compression import Codec, compress, decompress
-from scaling.models import Shape
+from scaling.measures.compression.codec import Codec, compress, decompress
+from scaling.models import TransformerConfig
 from scaling.models.classical import CTW, state
 from scaling.models.predictor import follow
+from scaling.runner.single_run import train
 from scaling.training import Run
-from scaling.training.loop import train
 
 NAMES = ["ctw", "ctw:0", "binary-ctw", "markov", "lz78", "solomonoff:12"]
 TEXT = b"So the whale sang the same song again, and the same song came back.\n"
@@ -36,7 +36,7 @@ FILES = st.binary(max_size=60) | st.builds(
 @pytest.fixture(scope="module")
 def codecs(make_text):
     corpus = make_text(*(f"{TEXT.decode()} {number}" for number in range(99)))
-    network = train(Run.plan(split(corpus), Shape.of_size(800), tokens=100_000), corpus)[1]
+    network = train(Run.plan(split(corpus), TransformerConfig.of_size(800), tokens=100_000), corpus)[1]
     frozen = Codec("mine", CTW(256).trained(Sample.of(np.frombuffer(TEXT, np.uint8))))
     return {"checkpoint": Codec.of_checkpoint("0" * 20, "1", network, corpus), "frozen": frozen} | {
         name: Codec.named(name) for name in NAMES
@@ -54,7 +54,7 @@ def test_every_predictor_round_trips_within_two_bytes_of_its_own_length(codecs, 
     packed, follower, bits = compress(data, codec), follow(codec.predictor), 0
     assert decompress(packed, codec) == data
     for symbol in codec.symbols(data).tolist():
-        bits -= np.log2(follower.odds()[symbol])
+        bits -= np.log2(follower.probabilities()[symbol])
         follower.see(symbol)
     assert abs(len(packed) - (22 + len(codec.name)) - bits / 8) <= 2
 

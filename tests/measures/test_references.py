@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from scaling.data import Sample, split
-from scaling.measures import baselines, overlap
+from scaling.evaluation.baselines import baselines
+from scaling.measures.screening.overlap import overlap
 
 
 def test_the_markov_baseline_finds_a_planted_order_and_its_entropy(chain, chain_corpus):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from scaling.data import CATALOGUE, MarkovSource, Source, StepsSource, load_corpus
-from scaling.measures.screening import screen
+from scaling.measures.screening.verdicts import screen
 
 RNG = np.random.default_rng(0)
 RANDOM = RNG.bytes(60_000)
@@ -69,8 +69,10 @@ CASES = {
         "words-in-hex.txt": WORDS.encode().hex(" "),
         "words-in-base64.txt": codecs.encode(WORDS.encode(), "base64"),
         **{
-            f"switching-{odds}.txt": "".join(map(str, np.cumsum(RNG.random(100_000) < odds) % 2))
-            for odds in (0.1, 0.05)
+            f"switching-{probabilities}.txt": "".join(
+                map(str, np.cumsum(RNG.random(100_000) < probabilities) % 2)
+            )
+            for probabilities in (0.1, 0.05)
         },
         "wandering.txt": lines(f"{value:.3f}" for value in RNG.normal(size=9000).cumsum() % 9),
         "morse.txt": " ".join(RNG.choice([".-", "-...", "-.-.", "...", "---"], 5000)),

@@ -76,12 +76,12 @@ def test_scoring_predicting_and_following_agree(kind, alphabet, trained, seed):
     model = kind(alphabet).trained(Sample.of(symbols[40:])) if trained else kind(alphabet)
     scores, follower = model.score(Sample.of(symbols[:40])), model.follow(40)
     for place, symbol in enumerate(symbols[:40]):
-        follower.odds_after(0)  # which leaves no trace
-        odds = model.predict(symbols[:place])
-        assert odds.sum() == pytest.approx(1)
-        assert follower.odds() == pytest.approx(odds)
-        assert (scores.bits[place], odds[scores.guesses[place]]) == pytest.approx(
-            (-np.log2(odds[symbol]), odds.max())
+        follower.probabilities_after(0)  # which leaves no trace
+        probabilities = model.predict(symbols[:place])
+        assert probabilities.sum() == pytest.approx(1)
+        assert follower.probabilities() == pytest.approx(probabilities)
+        assert (scores.bits[place], probabilities[scores.guesses[place]]) == pytest.approx(
+            (-np.log2(probabilities[symbol]), probabilities.max())
         )
         follower.see(symbol)
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from scaling.data import Sample, Source, load_corpus, split
-from scaling.data.machine import INSTRUCTIONS, run_programs
-from scaling.data.planted import ProgramSource
-from scaling.measures import baselines
-from scaling.models import Shape
+from scaling.data.synthetic.monotone_machine import INSTRUCTIONS, run_programs
+from scaling.data.synthetic.planted import ProgramSource
+from scaling.evaluation.baselines import baselines
+from scaling.models import TransformerConfig
 from scaling.models.classical import CTW, LZ78, BinaryCTW, Markov
 from scaling.models.predictor import adversary
 from scaling.models.solomonoff import Solomonoff
+from scaling.runner.single_run import train
 from scaling.training import Run
-from scaling.training.loop import train
 
 BOUNDED = Solomonoff(length=12, steps=128)
 
@@ -79,15 +79,22 @@ def test_it_makes_at_most_k_mistakes_on_the_output_of_each_k_bit_program():
 @pytest.mark.parametrize("program", ["?^", "?0^", "1??^", "?10^"])
 def test_the_summed_squared_error_on_a_random_source_is_within_its_bound(program):
     """The expectation is exact, over the first 12 places; and by sampling over all 64."""
-    odds = np.array([0.5 if letter == "?" else int(letter) for letter, _ in printed(program)])
+    probabilities = np.array([0.5 if letter == "?" else int(letter) for letter, _ in printed(program)])
 
     def error(symbols):
-        return sum((BOUNDED.predict(np.array(symbols[:n]))[1] - odds[n]) ** 2 for n in range(len(symbols)))
+        return sum(
+            (BOUNDED.predict(np.array(symbols[:n]))[1] - probabilities[n]) ** 2 for n in range(len(symbols))
+        )
 
     exact = np.mean(
-        [error(symbols) for symbols in product(*((0, 1) if p == 0.5 else (int(p),) for p in odds[:12]))]
+        [
+            error(symbols)
+            for symbols in product(*((0, 1) if p == 0.5 else (int(p),) for p in probabilities[:12]))
+        ]
     )
-    sampled = np.mean([error(row) for row in (np.random.default_rng(0).random((50, 64)) < odds).astype(int)])
+    sampled = np.mean(
+        [error(row) for row in (np.random.default_rng(0).random((50, 64)) < probabilities).astype(int)]
+    )
     assert 0 < min(exact, sampled) <= max(exact, sampled) <= 3 * len(program) * math.log(2) / 2
 
 
@@ -101,7 +108,7 @@ def test_it_is_the_best_predictor_of_the_machines_own_corpus():
 def test_the_adversary_holds_every_predictor_to_a_bit_a_symbol():
 
     corpus = load_corpus(Source(programs=ProgramSource(length=15, symbols=100_000)))
-    network = train(Run.plan(split(corpus), Shape.of_size(200), tokens=50_000), corpus)[1]
+    network = train(Run.plan(split(corpus), TransformerConfig.of_size(200), tokens=50_000), corpus)[1]
     for predictor in (BinaryCTW(), CTW(2), Markov(2), LZ78(2), BOUNDED, network):
         symbols = adversary(predictor, 150)
         costs = [-np.log2(predictor.predict(symbols[:place])[symbol]) for place, symbol in enumerate(symbols)]

@@ -9,13 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scaling.data import Sample
-from scaling.models import Shape
+from scaling.models import TransformerConfig
+from scaling.models.architecture import padded
 from scaling.models.frozen import FrozenNetwork
 from scaling.models.network import Network, cross_entropy
 from scaling.models.policy import Policy
 from scaling.models.predictor import continuation
-from scaling.models.shape import padded
-from scaling.models.transformer import Transformer
 
 ALPHABET = 7
 
@@ -23,7 +22,10 @@ ALPHABET = 7
 @pytest.fixture(scope="module")
 def network():
     """Random weights throughout: with the zeros that training starts from, no input would matter."""
-    fresh, rng = Network.fresh(Shape(16, 2, 2, 32, context=16), ALPHABET, 0), np.random.default_rng(0)
+    fresh, rng = (
+        Network.fresh(TransformerConfig(16, 2, context=16, heads=2, hidden=32), ALPHABET, 0),
+        np.random.default_rng(0),
+    )
     return replace(
         fresh, weights=jax.tree.map(lambda w: rng.normal(0, 0.3, w.shape).astype("f"), fresh.weights)
     )
@@ -32,7 +34,7 @@ def network():
 @settings(max_examples=60)
 @given(st.floats(2.3, 10))
 def test_the_dial_gives_the_size_asked_for(exponent):
-    shape = Shape.of_size(round(10**exponent))
+    shape = TransformerConfig.of_size(round(10**exponent))
     assert shape.params == pytest.approx(10**exponent, rel=0.03)
     assert shape.width % (2 * shape.heads) == 0
     assert 1.5 < shape.hidden / shape.width < 8
@@ -40,7 +42,7 @@ def test_the_dial_gives_the_size_asked_for(exponent):
 
 @pytest.mark.parametrize("size", [50, 800, 100_000, 2_000_000])
 def test_parameter_counts_are_exact(size):
-    shape = Shape.of_size(size)
+    shape = TransformerConfig.of_size(size)
     weights = Network.fresh(shape, ALPHABET, 0).weights
     total = sum(leaf.size for leaf in jax.tree.leaves(weights))
     assert total - weights["embed_VxD"].size - weights["unembed_DxV"].size == shape.params
@@ -64,9 +66,7 @@ def test_the_flop_count_is_that_of_the_traced_matrix_products(network):
 
     batch = jax.numpy.ones((3, 16), np.int32)
     gradient = jax.grad(
-        lambda weights: cross_entropy(
-            Transformer(network.shape, weights)(batch, ALPHABET, Policy()), batch
-        ).mean()
+        lambda weights: cross_entropy(network.shape.module(weights)(batch, ALPHABET, Policy()), batch).mean()
     )
     assert flops(jax.make_jaxpr(gradient)(network.weights).jaxpr) == 48 * network.shape.flops_per_token(
         padded(ALPHABET)
@@ -93,10 +93,10 @@ def test_scoring_agrees_with_predicting_one_symbol_at_a_time(network):
     symbols = np.random.default_rng(1).integers(ALPHABET, size=40)
     scores = network.score(Sample.of(symbols))
     for place in [*range(16), 23, 31, 39]:  # wherever the scoring window holds all the history that fits
-        odds = network.predict(symbols[:place])
-        assert odds.sum() == pytest.approx(1, abs=1e-5)
+        probabilities = network.predict(symbols[:place])
+        assert probabilities.sum() == pytest.approx(1, abs=1e-5)
         assert (scores.bits[place], scores.guesses[place]) == pytest.approx(
-            (-np.log2(odds[symbols[place]]), odds.argmax()), abs=1e-4
+            (-np.log2(probabilities[symbols[place]]), probabilities.argmax()), abs=1e-4
         )
 
 
@@ -120,7 +120,7 @@ def test_a_symbol_outside_the_alphabet_is_refused(network):
 
 
 def test_attention_is_what_the_model_uses(network):
-    """The rest of the model, written plainly around these shares, must give the same odds."""
+    """The rest of the model, written plainly around these shares, must give the same probabilities."""
     history = np.array([3, 1, 4, 1, 5])
     shares = network.attention(history)
     assert shares.shape == (2, 2, 6, 6)
@@ -142,8 +142,8 @@ def test_attention_is_what_the_model_uses(network):
         values = (norm(x) @ qkv[:, 32:]).reshape(6, 2, 8).swapaxes(0, 1)
         x = x + (shares[layer] @ values).swapaxes(0, 1).reshape(6, 16) @ out
         x = x + np.maximum(norm(x) @ up, 0) ** 2 @ down.T
-    odds = np.exp(norm(x)[-1] @ network.embeddings("output").T)
-    assert odds / odds.sum() == pytest.approx(network.predict(history), abs=1e-4)
+    probabilities = np.exp(norm(x)[-1] @ network.embeddings("output").T)
+    assert probabilities / probabilities.sum() == pytest.approx(network.predict(history), abs=1e-4)
     assert np.array_equal(network.embeddings("input")[history], weights["embed_VxD"][inputs[1:]])
 
 

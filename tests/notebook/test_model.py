@@ -23,8 +23,11 @@ def test_predictions_surprise_and_scores_agree(model):
     surprise = model.surprise(TEXT)
     assert "".join(surprise.symbol) == TEXT
     for place, row in surprise.iterrows():
-        odds = model.predict(TEXT[:place])
-        assert (row.bits, row.guess) == (pytest.approx(-np.log2(odds[row.symbol]), abs=1e-3), odds.index[0])
+        probabilities = model.predict(TEXT[:place])
+        assert (row.bits, row.guess) == (
+            pytest.approx(-np.log2(probabilities[row.symbol]), abs=1e-3),
+            probabilities.index[0],
+        )
     score = model.score(TEXT)
     assert (score.bits_per_symbol, score.accuracy) == pytest.approx(
         (surprise.bits.mean(), surprise.right.mean())

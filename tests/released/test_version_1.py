@@ -15,11 +15,11 @@ from pathlib import Path
 import pytest
 
 from scaling import InputError, open_study
-from scaling.measures.compression import Codec, decompress
+from scaling.measures.compression.codec import Codec, decompress
 from scaling.report import write_report
-from scaling.storage import Folder, unseal
+from scaling.storage.folder import Folder, unseal
 from scaling.study import Store
-from scaling.study.trained import Checkpoint
+from scaling.study.checkpoint import Checkpoint
 from scaling.training.recipe import Recipe
 
 

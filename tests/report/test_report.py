@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from scaling.evaluation.record import Record
 from scaling.report import write_report
 from scaling.study import Store, make_plan, read_study
-from scaling.training import Record
 
 HOSTILE = '=SUM(1)<script>alert("$x^$")</script>../史'
 STUDY = f"""

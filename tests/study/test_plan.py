@@ -3,10 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
+from scaling.cluster.queue import Queue
 from scaling.data import MarkovSource, Source, load_corpus, split
+from scaling.runner.training import tasks_for
 from scaling.study import make_plan, read_study
-from scaling.study.queue import Queue
-from scaling.study.training import tasks_for
+from scaling.training.run import held_out_samples
 
 CHAIN = '[corpora]\nchain = { markov = { symbols = "100k" } }\n'
 
@@ -46,7 +47,14 @@ def test_a_shorter_context_adds_one_model_ladder(planned):
 def test_contexts_share_samples_with_room_for_the_longest(planned):
     plan = planned(CHAIN.replace("100k", "1M") + "[sweep]\nparams = 200\ndata = 50000\ncontext = [64, 1024]")
     splits = split(load_corpus(Source(markov=MarkovSource(symbols="1M"))))
-    short, long = (run.samples(splits) for run in plan.runs() if run.seed == 0)
+    short, long = (
+        (
+            run.training_sample(splits.train.corpus),
+            *held_out_samples(splits.train.corpus, *run.held_out_sizes),
+        )
+        for run in plan.runs()
+        if run.seed == 0
+    )
     for first, second in zip(short, long, strict=True):
         assert np.array_equal(first.symbols, second.symbols)
         assert np.mean(first.history() >= 512) > 0.75
@@ -74,12 +82,12 @@ def test_ids_do_not_depend_on_paths_or_names(tmp_path, planned):
 
 def test_workers_keep_to_their_own_shapes_and_every_run_is_taken_once(planned):
     plan = planned(CHAIN + "[sweep]\nparams = [200, 800]\ndata = [500, 1000]")
-    queue, groups, taken = Queue(tasks_for(plan, list(plan.runs()))), {}, {"a": [], "b": []}
+    queue, groups, taken = Queue(tasks_for(plan, list(plan.runs()), packed=False)), {}, {"a": [], "b": []}
     for worker in "ab" * 6:
-        groups[worker] = queue.choose(queue.groups, groups.get(worker), groups.values())
+        groups[worker] = queue.choose(queue.pending, groups.get(worker), groups.values())
         taken[worker] += [task.key.run for task in queue.take(groups[worker], 1)]
     assert [len({run.shape for run in runs}) for runs in taken.values()] == [1, 1]
-    assert ({*taken["a"], *taken["b"]}, queue.groups) == (set(plan.runs()), {})
+    assert ({*taken["a"], *taken["b"]}, queue.pending) == (set(plan.runs()), {})
 
 
 def test_the_quick_start_is_a_cross_of_six_corpora_with_a_data_size_in_common():

@@ -7,12 +7,13 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from scaling import InputError, buckets, open_study
+from scaling import InputError, open_study
 from scaling.errors import StoreError
-from scaling.storage import Folder
+from scaling.runner.training import TrainRequest, train_runs
+from scaling.storage import buckets
+from scaling.storage.folder import Folder
 from scaling.study import Store, make_plan
 from scaling.study.file import study_of
-from scaling.study.training import Order, carry_out
 
 STUDY = {
     "name": "small",
@@ -23,9 +24,13 @@ STUDY = {
 }
 
 
+def remaining(store, plan):
+    return store.remaining(plan, store.records(plan), verify=True)
+
+
 def fill(store, plan, **options):
-    orders = [Order(run, run in plan.kept()) for run in store.remaining(plan)]
-    return [finished.remark for _, finished in carry_out(store, orders, **options)]
+    orders = [TrainRequest(run, run in plan.kept()) for run in remaining(store, plan)]
+    return [finished.remark for _, finished in train_runs(store, orders, **options)]
 
 
 def scores(store, plan):
@@ -50,15 +55,15 @@ def spoil(file, how):
 
 @pytest.mark.parametrize("how", ["cut", "empty", "flipped", "lost"])
 @pytest.mark.parametrize("pattern", ["runs/*.json", "weights/*/*/c/0"])
-def test_a_damaged_record_or_model_is_noticed_and_redone(begun, pattern, how):
-    (store, plan, _), said = begun, []
+def test_a_damaged_record_or_model_is_noticed_and_redone(begun, pattern, how, caplog):
+    store, plan, _ = begun
     fill(store, plan)
     before = scores(store, plan)
     spoil(next(store.root.path.glob(f"store/{pattern}")), how)
-    assert len(store.remaining(plan, say=said.append)) == 1
-    assert len(said) == (0 if (pattern, how) == ("runs/*.json", "lost") else 1)
+    assert len(remaining(store, plan)) == 1
+    assert len(caplog.messages) == (0 if (pattern, how) == ("runs/*.json", "lost") else 1)
     fill(store, plan)
-    assert (store.remaining(plan), scores(store, plan)) == ([], before)
+    assert (remaining(store, plan), scores(store, plan)) == ([], before)
 
 
 @pytest.mark.parametrize("pattern", [None, "latest.json", "*/c/0", "*/zarr.json"])
@@ -98,7 +103,7 @@ def test_keep_decides_whose_weights_stay_and_widening_it_trains_them_again(begun
     fill(store, plan)
     first, second = plan.runs()
     store.tidy(few := replace(plan, keep="first-seed"))
-    assert (store.remaining(few), store.remaining(plan)) == ([], [second])
+    assert (remaining(store, few), remaining(store, plan)) == ([], [second])
     assert store.network(first.id).alphabet == 4
     with pytest.raises(InputError, match="were not kept"):
         store.network(second.id)
@@ -158,7 +163,7 @@ def test_a_study_in_a_mock_of_google_cloud_storage_survives_an_outage(monkeypatc
             server.down = False
             fill(store, plan, checkpoint_seconds=0)
         opened = Store.open("gs://bucket/a b/")
-        assert opened.remaining(opened.plan()) == []
+        assert remaining(opened, opened.plan()) == []
         held, study = dict(server.objects), open_study("gs://bucket/a b")
         assert study.runs.id.tolist() == [run.id for run in plan.runs()]
         assert study.model().score().accuracy == study.runs.set_index("id").accuracy[study.model().run.id]

@@ -14,15 +14,15 @@ from types import SimpleNamespace
 import jax
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
-from scaling.models import Shape, attention
+from scaling.models import TransformerConfig, attention
 from scaling.models.kernel_choice import fused_kernels, wants_fused_kernel
 from scaling.study import make_plan, read_study
 from scaling.study.plan import Planner
 from scaling.training import Run
-from scaling.training.devices import Devices
 from scaling.training.layout import layouts
-from scaling.training.programs import program_names, trace
-from scaling.training.state import PopulationConfig
+from scaling.training.population.devices import Devices
+from scaling.training.population.programs import program_names, trace
+from scaling.training.population.state import PopulationConfig
 
 LOWERING = {"gpu": "cuda", "tpu": "tpu"}
 KERNEL_CALLS = {"cudnn": "cudnn$fmha", "cudnn-masked": "cudnn$fmha", "pallas": "tpu_custom_call"}
@@ -36,9 +36,9 @@ def alphabets_of(name):
     # Its corpora are the user's own, so these stand for two billion bytes of text.
     part = SimpleNamespace(symbols=2 * 10**9, corpus=SimpleNamespace(digest=""))
     splits, [transfer] = SimpleNamespace(train=part, validation=part, test=part), study.transfer
-    shapes = {Shape.of_size(*sizes) for sizes in product(study.sweep.params, study.sweep.context)}
+    shapes = {TransformerConfig.of_size(*sizes) for sizes in product(study.sweep.params, study.sweep.context)}
     runs = [cell.run for cell in Planner(study, study.corpora["ours"], splits).cells(shapes)]
-    for shape in map(Shape.of_size, [transfer.params, *transfer.alien_params]):
+    for shape in map(TransformerConfig.of_size, [transfer.params, *transfer.alien_params]):
         sizes = [
             *((size, None) for size in transfer.data),
             *((n, transfer.passes * n) for n in transfer.alien_data),
@@ -53,7 +53,7 @@ def configs(alphabets):
         modes = {"alone": (1, 1), "packed": (4, 1), "sharded": (1, 2)}
         for mode, (width, count) in modes.items():
             config = PopulationConfig.of(layout, width, Devices(count, count, platform, 70e9))
-            fused = wants_fused_kernel(platform, layout.precision, layout.shape.context)
+            fused = wants_fused_kernel(platform, layout.precision, layout.shape)
             for kernel in fused_kernels(platform, 4) if fused else ["xla"]:
                 policy = replace(config.policy, attention=kernel, max_segments=4)
                 yield mode, platform, replace(config, policy=policy)

@@ -9,13 +9,14 @@ from pathlib import Path
 import jax
 
 from scaling.data import MarkovSource, Source, load_corpus, split
-from scaling.models import Shape
-from scaling.storage import Folder
+from scaling.evaluation.record import evaluate_trained
+from scaling.models import TransformerConfig
+from scaling.storage.folder import Folder
 from scaling.training import Run, Scoring, checkpoints
-from scaling.training.devices import Devices
 from scaling.training.loop import train_population
-from scaling.training.population import Population
-from scaling.training.trials import Job
+from scaling.training.population.devices import Devices
+from scaling.training.population.slots import Population
+from scaling.training.trials import TrainJob
 
 
 class CutOff(Exception):
@@ -25,13 +26,16 @@ class CutOff(Exception):
 def planned():
     corpus = load_corpus(Source(markov=MarkovSource(order=2, alphabet=4, symbols=50_000)))
     run = Run.plan(
-        split(corpus), Shape(16, 2, 2, 32, 32), tokens=102_400, scoring=Scoring(validation=1000, test=1000)
+        split(corpus),
+        TransformerConfig(16, 2, context=32, heads=2, hidden=32),
+        tokens=102_400,
+        scoring=Scoring(validation=1000, test=1000),
     )
     return replace(run, recipe=replace(run.recipe, steps=20)), corpus
 
 
 if __name__ == "__main__":
-    from scaling.training import state
+    from scaling.training.population import state
 
     folder, (shards, processes, rank) = Folder(Path(sys.argv[1])), map(int, sys.argv[2:])
     jax.config.update("jax_num_cpu_devices", 8 // processes)
@@ -55,10 +59,12 @@ if __name__ == "__main__":
             raise CutOff
 
     Population.write = watch
-    job = Job(run, corpus, folder / "progress", checkpoint_seconds=0)
+    job = TrainJob(run, corpus, folder / "progress", checkpoint_seconds=0)
     with suppress(CutOff):
-        list(train_population([replace(job, on_progress=cut_off)], devices))
-    [(_, (record, network, remark, _))] = train_population([replace(job, checkpoint_seconds=1000)], devices)
+        list(train_population([replace(job, on_progress=cut_off)], evaluate_trained, devices))
+    [(_, (record, network, remark, _))] = train_population(
+        [replace(job, checkpoint_seconds=1000)], evaluate_trained, devices
+    )
     if devices.is_primary:
         facts = {
             "digest": checkpoints.save(folder / "weights", network.weights),

@@ -7,17 +7,16 @@ import optax
 import pytest
 
 from scaling.data import MarkovSource, Source, load_corpus, split
-from scaling.models import Shape
+from scaling.models import TransformerConfig
 from scaling.models.network import Network
-from scaling.models.transformer import weight_specs
-from scaling.storage import Folder
+from scaling.runner.single_run import train
+from scaling.storage.folder import Folder
 from scaling.training import Run, Scoring, Tuning, layout, memory
 from scaling.training.layout import layouts
-from scaling.training.loop import train
-from scaling.training.optimiser import optimiser, orthogonalise
-from scaling.training.state import empty_slot
+from scaling.training.population.optimiser import optimiser, orthogonalise
+from scaling.training.population.state import empty_slot
 
-SHAPE = Shape.of_size(3000)
+SHAPE = TransformerConfig.of_size(3000)
 QUICK = Scoring(validation=2000, test=2000)
 UNTIMED = {"seconds": 0, "train_seconds": 0, "evaluation_seconds": 0}
 
@@ -35,7 +34,10 @@ def test_loss_comes_within_two_percent_of_a_markov_chains_entropy_rate(chain, ch
 def test_a_model_too_large_for_its_data_does_as_well_as_one_that_fits():
     english = load_corpus("modern-english")
     fitting, large = (
-        train(Run.plan(split(english), Shape.of_size(size), unique_tokens=16_000, scoring=QUICK), english)[0]
+        train(
+            Run.plan(split(english), TransformerConfig.of_size(size), unique_tokens=16_000, scoring=QUICK),
+            english,
+        )[0]
         for size in (50_000, 200_000)
     )
     assert large.row()["bits_per_symbol"] < fitting.row()["bits_per_symbol"] + 0.1
@@ -44,7 +46,9 @@ def test_a_model_too_large_for_its_data_does_as_well_as_one_that_fits():
 def test_a_run_of_many_steps_in_a_pass_is_not_held_back_by_its_weight_decay():
     english = load_corpus("older-english")
     scoring = Scoring(validation=2000, test=32_000)
-    plan = partial(Run.plan, split(english), Shape.of_size(50_000), unique_tokens=64_000, scoring=scoring)
+    plan = partial(
+        Run.plan, split(english), TransformerConfig.of_size(50_000), unique_tokens=64_000, scoring=scoring
+    )
     rule, half = (train(plan(tuning=Tuning(weight_decay_scale=scale)), english)[0] for scale in (1, 0.5))
     assert rule.row()["bits_per_symbol"] < half.row()["bits_per_symbol"] + 0.05
 
@@ -136,7 +140,7 @@ def test_a_batch_taken_in_parts_equals_the_whole(chain_corpus, monkeypatch):
 def test_the_state_built_on_the_host_is_optaxs_own(chain_corpus):
     run = Run.plan(split(chain_corpus), SHAPE)
     state, _ = empty_slot(layouts({run: 4}, packed=False)[run])
-    initial = optimiser(weight_specs(SHAPE, 16), "float32").init(Network.fresh(SHAPE, 4, 0).weights)
+    initial = optimiser(SHAPE.weight_specs(16), "float32").init(Network.fresh(SHAPE, 4, 0).weights)
     assert jax.tree.all(jax.tree.map(np.array_equal, state.optimiser, initial))
 
 

@@ -10,19 +10,22 @@ from scipy import stats
 
 from scaling import InputError
 from scaling.data import MarkovSource, Source, load_corpus, split
-from scaling.models import Shape
-from scaling.storage import Folder
-from scaling.training import Run, Scoring, programs
-from scaling.training.devices import Devices
-from scaling.training.inheritance import AS_WRITTEN
+from scaling.evaluation.record import evaluate_trained
+from scaling.models import TransformerConfig
+from scaling.runner.single_run import train
+from scaling.storage.folder import Folder
+from scaling.training import Run, Scoring
 from scaling.training.layout import layouts
-from scaling.training.loop import train, train_population
-from scaling.training.population import Population, call_length
+from scaling.training.loop import train_population
+from scaling.training.population import programs
+from scaling.training.population.devices import Devices
+from scaling.training.population.slots import Population, call_length
+from scaling.training.population.state import PopulationConfig
 from scaling.training.run import Start
-from scaling.training.state import PopulationConfig
-from scaling.training.trials import Job
+from scaling.training.trials import TrainJob
+from scaling.training.warm_start import AS_WRITTEN
 
-SHAPE, QUICK = Shape.of_size(800), Scoring(validation=2000, test=4000)
+SHAPE, QUICK = TransformerConfig.of_size(800), Scoring(validation=2000, test=4000)
 UNTIMED = {"seconds": 0, "train_seconds": 0, "evaluation_seconds": 0}
 
 
@@ -51,17 +54,23 @@ def brief(corpus, seed=0, steps=10, **recipe):
 
 
 def trained(jobs, devices=None, width=4, **options):
-    return {job.run: one for job, one in train_population(jobs, devices or Devices(), width, **options)}
+    return {
+        job.run: one
+        for job, one in train_population(jobs, evaluate_trained, devices or Devices(), width, **options)
+    }
 
 
 def test_a_pack_takes_the_steps_that_each_run_takes_alone(chain_corpus, wide_corpus):
     """Whatever its corpus, alphabet, length, rates and batch, and though a neighbour diverges."""
     jobs = [
-        Job(brief(chain_corpus, seed, 4 + 3 * seed, matrix_rate=0.01 * (1 + seed)), chain_corpus)
+        TrainJob(brief(chain_corpus, seed, 4 + 3 * seed, matrix_rate=0.01 * (1 + seed)), chain_corpus)
         for seed in range(4)
     ]
-    jobs += [Job(brief(chain_corpus, batch=batch), chain_corpus) for batch in (2, 32)]
-    jobs += [Job(brief(wide_corpus), wide_corpus), Job(brief(chain_corpus, output_rate=1e30), chain_corpus)]
+    jobs += [TrainJob(brief(chain_corpus, batch=batch), chain_corpus) for batch in (2, 32)]
+    jobs += [
+        TrainJob(brief(wide_corpus), wide_corpus),
+        TrainJob(brief(chain_corpus, output_rate=1e30), chain_corpus),
+    ]
     packed = trained(jobs[::-1])
     assert [packed[job.run].record.failed for job in jobs] == [False] * 7 + [True]
     for job in jobs[:7]:
@@ -76,7 +85,7 @@ def test_packing_does_not_bias_the_final_loss_over_sixteen_seeds(chain_corpus):
         Run.plan(split(chain_corpus), SHAPE, unique_tokens=4000, seed=seed, scoring=QUICK)
         for seed in range(16)
     ]
-    packed = trained([Job(run, chain_corpus) for run in runs])
+    packed = trained([TrainJob(run, chain_corpus) for run in runs])
     alone = np.array([bits(train(run, chain_corpus)[0]) for run in runs])
     differences = np.array([bits(packed[run].record) for run in runs]) - alone
     assert stats.ttest_1samp(differences, 0).pvalue > 0.001
@@ -86,7 +95,7 @@ def test_packing_does_not_bias_the_final_loss_over_sixteen_seeds(chain_corpus):
 def test_candidates_compete_in_a_pack_as_they_do_alone(chain_corpus):
     plain = Run.plan(split(chain_corpus), SHAPE, unique_tokens=2000, scoring=QUICK)
     runs = [replace(plain, seed=seed, start=Start(None, AS_WRITTEN, True)) for seed in range(2)]
-    for run, (record, *_) in trained([Job(run, chain_corpus) for run in runs]).items():
+    for run, (record, *_) in trained([TrainJob(run, chain_corpus) for run in runs]).items():
         alone, _ = train(run, chain_corpus)
         assert [trial.candidate for trial in record.trials] == [trial.candidate for trial in alone.trials]
         for ours, theirs in zip(record.trials, alone.trials, strict=True):
@@ -97,7 +106,7 @@ def test_candidates_compete_in_a_pack_as_they_do_alone(chain_corpus):
 def test_a_killed_pack_resumes_exactly_in_other_slots_and_company(chain_corpus, wide_corpus, tmp_path):
     sizes = [(chain_corpus, 4000), (wide_corpus, 4000), (chain_corpus, 500), (chain_corpus, 2000)]
     jobs = [
-        Job(Run.plan(split(corpus), SHAPE, unique_tokens=size, scoring=QUICK), corpus)
+        TrainJob(Run.plan(split(corpus), SHAPE, unique_tokens=size, scoring=QUICK), corpus)
         for corpus, size in sizes
     ]
     [layout] = set(layouts({job.run: len(job.corpus.alphabet) for job in jobs}, packed=True).values())
@@ -117,12 +126,15 @@ def test_a_killed_pack_resumes_exactly_in_other_slots_and_company(chain_corpus, 
 
 
 def test_a_run_that_cannot_be_prepared_fails_alone(chain_corpus):
-    class Unreadable(Job):
+    class Unreadable(TrainJob):
         def sample(self):
             raise OSError("unreadable")
 
     jobs, errors = (
-        [kind(brief(chain_corpus, n), chain_corpus) for n, kind in enumerate([Job, Unreadable, Job])],
+        [
+            kind(brief(chain_corpus, n), chain_corpus)
+            for n, kind in enumerate([TrainJob, Unreadable, TrainJob])
+        ],
         [],
     )
     found = trained(jobs, on_error=lambda job, error: errors.append((job, str(error))))
@@ -130,26 +142,30 @@ def test_a_run_that_cannot_be_prepared_fails_alone(chain_corpus):
 
 
 def test_an_accelerators_step_is_the_same_step_with_rematerialisation_too(chain_corpus, gpu):
-    run = replace(brief(chain_corpus, steps=19), shape=Shape(8, 2, 2, 16, 64))
+    run = replace(
+        brief(chain_corpus, steps=19), shape=TransformerConfig(8, 2, context=64, heads=2, hidden=16)
+    )
     layout, cramped = layouts({run: 4}, packed=False)[run], replace(gpu, memory=6e6)
     assert [PopulationConfig.of(layout, 1, one).policy.remat for one in (gpu, cramped)] == [False, True]
     _, plain = train(run, chain_corpus)
     for devices in (gpu, cramped):
-        assert 0 < distance(trained([Job(run, chain_corpus)], devices, 1)[run].network, plain) < 1e-3
+        assert 0 < distance(trained([TrainJob(run, chain_corpus)], devices, 1)[run].network, plain) < 1e-3
 
 
 def test_bfloat16_learns_as_float32_does_and_keeps_its_state_in_float32(chain_corpus, gpu):
     run = Run.plan(split(chain_corpus), SHAPE, tokens=200_000, scoring=QUICK)
     exact, _ = train(run, chain_corpus)
-    [(record, network, *_)] = trained([Job(run.in_precision("bfloat16"), chain_corpus)], gpu, 1).values()
+    [(record, network, *_)] = trained([TrainJob(run.in_precision("bfloat16"), chain_corpus)], gpu, 1).values()
     assert record.run.id != run.id
     assert {leaf.dtype for leaf in jax.tree.leaves(network.weights)} == {np.dtype("float32")}
     assert 0 < abs(bits(record) / bits(exact) - 1) < 0.01
 
 
 def test_a_run_whose_kernel_is_refused_trains_with_plain_attention_and_says_why(chain_corpus, gpu):
-    run = replace(brief(chain_corpus, steps=2), shape=Shape(8, 1, 1, 8, 256)).in_precision("bfloat16")
-    [(record, _, _, warning)] = trained([Job(run, chain_corpus)], gpu, 1).values()
+    run = replace(
+        brief(chain_corpus, steps=2), shape=TransformerConfig(8, 1, context=256, heads=1, hidden=8)
+    ).in_precision("bfloat16")
+    [(record, _, _, warning)] = trained([TrainJob(run, chain_corpus)], gpu, 1).values()
     assert record.environment["attention"] == "xla"
     assert "cudnn was refused: RuntimeError: cuDNN is not detected" in warning
 
@@ -170,34 +186,34 @@ def compiled():
 
 def test_a_sweep_of_one_shape_compiles_four_programs(chain_corpus, wide_corpus, gpu, compiled):
     """Corpora, alphabets, sizes, seeds, batches and regimes differ, and reds come after their parents."""
-    shape = Shape.of_size(200, context=16)
+    shape = TransformerConfig.of_size(200, context=16)
 
     def plan(corpus, **sizes):
         return Run.plan(split(corpus), shape, scoring=QUICK, **sizes).in_precision("bfloat16")
 
     first = [
-        Job(plan(corpus, unique_tokens=size, seed=size), corpus)
+        TrainJob(plan(corpus, unique_tokens=size, seed=size), corpus)
         for corpus in (chain_corpus, wide_corpus)
         for size in (100, 300)
     ]
-    first.append(parent := Job(plan(chain_corpus, tokens=3000), chain_corpus))
+    first.append(parent := TrainJob(plan(chain_corpus, tokens=3000), chain_corpus))
     red = replace(first[2].run, start=Start(parent.run, AS_WRITTEN, True))
     alphabets = {job.run: len(job.corpus.alphabet) for job in first} | {red: 20}
     assert len({run.recipe.batch for run in alphabets}) > 1
     [layout] = set(layouts(alphabets, packed=True).values())
     alien = trained(first, gpu, layout=layout)[parent.run].network
-    assert not trained([Job(red, wide_corpus, parent=(alien, chain_corpus))], gpu, layout=layout)[
+    assert not trained([TrainJob(red, wide_corpus, parent=(alien, chain_corpus))], gpu, layout=layout)[
         red
     ].record.failed
     assert sorted(compiled) == ["jit(read_slots)", "jit(score_slots)", "jit(train_steps)", "jit(write_slots)"]
 
 
 def test_what_is_compiled_ahead_is_not_compiled_again(chain_corpus, gpu, compiled):
-    run = replace(brief(chain_corpus), shape=Shape.of_size(50, context=8))
+    run = replace(brief(chain_corpus), shape=TransformerConfig.of_size(50, context=8))
     layout = layouts({run: 4}, packed=False)[run]
     programs.compile_ahead([config := PopulationConfig.of(replace(layout, runs=7), 1, gpu)])
     assert all(program.result() for program in programs.compile_programs(config).values())
-    trained([Job(run, chain_corpus)], gpu, 1)
+    trained([TrainJob(run, chain_corpus)], gpu, 1)
     assert len(compiled) == 2
 
 
@@ -210,7 +226,7 @@ def test_calls_and_blocking_transfers_do_not_grow_with_the_width(chain_corpus, g
     monkeypatch.setattr(jax, "device_get", lambda tree: counts.update(["transfer"]) or fetch(tree))
     run = Run.plan(
         split(chain_corpus),
-        Shape.of_size(50, 8),
+        TransformerConfig.of_size(50, 8),
         unique_tokens=600,
         scoring=Scoring(validation=100, test=100),
     )
@@ -218,7 +234,7 @@ def test_calls_and_blocking_transfers_do_not_grow_with_the_width(chain_corpus, g
     def counted(width, steps):
         counts.clear()
         runs = [replace(run, seed=seed, recipe=replace(run.recipe, steps=steps)) for seed in range(width)]
-        found = trained([Job(one, chain_corpus) for one in runs], gpu, width)
+        found = trained([TrainJob(one, chain_corpus) for one in runs], gpu, width)
         assert {len(one.record.validation) for one in found.values()} == {steps // 2}
         return counts.copy()
 
@@ -237,7 +253,7 @@ def test_a_call_is_as_long_as_suits_most_runs():
 @pytest.mark.parametrize("room", [4, 0])
 def test_out_of_memory_narrows_the_pack_then_rematerialises_then_accumulates(chain_corpus, monkeypatch, room):
     jobs, tried, start = (
-        [Job(brief(chain_corpus, seed), chain_corpus) for seed in range(3)],
+        [TrainJob(brief(chain_corpus, seed), chain_corpus) for seed in range(3)],
         [],
         Population.__init__,
     )

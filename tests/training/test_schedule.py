@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from scaling.data import split
-from scaling.models import Shape
+from scaling.models import TransformerConfig
 from scaling.training import Run, schedule
 
 
 def cooling_steps(corpus, last_losses):
     """Of a run that improves until step 1,000, and whose patience ends with the last of these losses."""
-    run = Run.plan(split(corpus), Shape.of_size(3000), unique_tokens=4000)
+    run = Run.plan(split(corpus), TransformerConfig.of_size(3000), unique_tokens=4000)
     progress = schedule.Progress()
     for step, bits in zip((800, 1000, 1200, 1400, 1600), (2.1, 2.0, *last_losses), strict=True):
         assert not progress.cooldown

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import pytest
 
-from scaling.storage import Folder
+from scaling.runner.single_run import train
+from scaling.storage.folder import Folder
 from scaling.training import checkpoints
-from scaling.training.loop import train
 
 PROGRAM = Path(__file__).with_name("sharded.py")
 # Processes find each other by the host's name, so they get a host and a network of their own.

@@ -7,10 +7,19 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
-from scaling.data.readers import annotations, columns, markup, plain, recordings, rows, sequences, treebanks
+from scaling.data.readers import (
+    annotations,
+    columns,
+    markup,
+    plain,
+    recordings,
+    rows,
+    sequences,
+    text,
+    treebanks,
+)
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job, Reader
 from scaling.errors import InputError
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
-from scaling.data.readers import columns, rows
+from scaling.data.readers import columns, rows, text
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job, Record, each_file, in_time, labelled, seconds
 from scaling.errors import InputError
 

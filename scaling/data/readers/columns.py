@@ -7,15 +7,14 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
-from scaling.data.readers import rows
+from scaling.data.readers import rows, text
+from scaling.data.readers.files import File
 from scaling.data.readers.plain import split_labels
 from scaling.data.readers.records import Job, Reader, Record, as_line, in_sequence, in_time, labelled, seconds
 from scaling.data.readers.rows import Sheet
 from scaling.errors import InputError
-from scaling.header import cell_text, name_key, shown
+from scaling.parsing.header import cell_text, name_key, shown
 
 TEXTS = ("text", "content", "body", "sentence", "utterance", "transcript", "transcription")
 LABELS = ("label", "labels", "annotation", "syllable", "calltype", "codatype", "tokens", "symbol")

@@ -10,9 +10,9 @@ from html.entities import html5
 from itertools import islice
 from typing import Any
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File, Stream
+from scaling.data.readers import text
+from scaling.data.readers.files import File, Stream
 from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
 from scaling.errors import InputError
 

@@ -4,9 +4,9 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
+from scaling.data.readers import text
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
 
 _BOOK_STARTS = [

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
 from scaling.data.quantiser import Recording, quantise
+from scaling.data.readers import text
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job
 from scaling.errors import InputError
 

@@ -11,10 +11,10 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scaling.corpus_options import ReaderOptions
 from scaling.data.corpus import Document
-from scaling.data.files import File
+from scaling.data.readers.files import File
 from scaling.errors import InputError
+from scaling.parsing.corpus_options import ReaderOptions
 
 _RECORD = ("record", "line", "row", "sentence")
 _FEW_RESETS, _SHUFFLED = 0.1, 0.35  # shares of the rows at which time goes back

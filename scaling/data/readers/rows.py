@@ -8,11 +8,11 @@ from itertools import chain, islice
 from statistics import median_low
 from typing import Any, NamedTuple
 
-from scaling.data import text
-from scaling.data.files import File
+from scaling.data.readers import text
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job
 from scaling.errors import InputError
-from scaling.header import DELIMITERS, HEADER_WITHIN, cell_text, header_rank, json_rows, name_key
+from scaling.parsing.header import DELIMITERS, HEADER_WITHIN, cell_text, header_rank, json_rows, name_key
 
 _MAX_CELL = 100_000_000  # characters
 

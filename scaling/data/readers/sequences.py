@@ -7,9 +7,9 @@ from itertools import chain, dropwhile
 
 import numpy as np
 
-from scaling.data import text
 from scaling.data.corpus import Coded, Document
-from scaling.data.files import CHUNK, File
+from scaling.data.readers import text
+from scaling.data.readers.files import CHUNK, File
 from scaling.data.readers.records import Job, each_file
 from scaling.errors import InputError
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from scaling.data import text
 from scaling.data.corpus import Document
-from scaling.data.files import File
+from scaling.data.readers import text
+from scaling.data.readers.files import File
 from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
 from scaling.errors import InputError, suggest
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from scaling.header import shown
+from scaling.parsing.header import shown
 
 
 @dataclass(frozen=True)

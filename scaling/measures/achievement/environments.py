@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete, Sequence
 
-from scaling.data import bf
+from scaling.data.synthetic import bf
 from scaling.measures.achievement.actor import World
 from scaling.measures.achievement.tasks import Task
 

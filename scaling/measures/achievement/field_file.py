@@ -15,8 +15,8 @@ from scaling.measures.achievement import built_in
 from scaling.measures.achievement.actor import World
 from scaling.measures.achievement.fields import Field, union
 from scaling.measures.achievement.tasks import Task
-from scaling.paths import user_path
-from scaling.toml_files import Name, explain, read_toml
+from scaling.parsing.toml_files import Name, explain, read_toml
+from scaling.storage.paths import user_path
 
 _KINDS = {
     "arithmetic": (built_in.arithmetic, 3),

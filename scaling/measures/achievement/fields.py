@@ -14,7 +14,7 @@ from scaling.laws import Curve, Interval
 from scaling.measures.achievement.actor import Actor, ActorError, Interface, World
 from scaling.measures.achievement.deadlines import OutOfTime, time_limit
 from scaling.measures.achievement.tasks import Task
-from scaling.storage import fingerprint
+from scaling.storage.folder import fingerprint
 
 REVISION = 1  # raise it with any change to how a checkpoint acts or is scored, so that studies score again
 _SECONDS_TO_BEGIN = 60  # beyond a deadline in seconds, for an actor to load what it needs

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scaling.compiled import inlined, kernel
-from scaling.data.bf import MIDDLE, Machine, cycle, draw, load
+from scaling.data.synthetic.bf import MIDDLE, Machine, cycle, draw, load
 from scaling.measures.achievement.actor import World
+from scaling.storage.numba_cache import inlined, kernel
 
 RANDOM, FREQUENCY, Q = range(3)
 _STATE, _ACTION = range(2)

@@ -22,7 +22,7 @@ def symbol_names(corpus: Corpus) -> tuple[str, ...]:
 class Predicting:
     """In a spoken world it says the likeliest next symbol. In any other it reads its life as a sequence,
     action, reward, observation, and takes the action after which the expected reward is highest, or with
-    odds of `EPSILON` a random one.
+    probabilities of `EPSILON` a random one.
 
     `make` gives the predictor, for an alphabet's size. One that has an alphabet of its own comes with its
     `names`. It then knows a life's symbols as a3, r50 and o2 if it has those, and else by its first symbols.
@@ -44,7 +44,7 @@ class Predicting:
     def act(self, observation: tuple[int, ...], reward: float) -> int:
         if self._world.spoken:
             self._see(self._places[list(observation)])
-            return int(np.where(self._places >= 0, self._follower.odds()[self._places], -1).argmax())
+            return int(np.where(self._places >= 0, self._follower.probabilities()[self._places], -1).argmax())
         actions, rewards, symbols = np.split(
             self._places, np.cumsum([len(self._world.actions), len(self._world.rewards)])
         )
@@ -52,8 +52,10 @@ class Predicting:
             self._see([rewards[self._world.rewards.index(reward)], *symbols[list(observation)]])
         action = int(self._rng.integers(len(actions)))
         if self._rng.random() >= EPSILON:
-            odds = np.array([self._follower.odds_after(place)[rewards] for place in actions]) + 1e-30
-            expected = odds @ self._world.rewards / odds.sum(1)
+            probabilities = (
+                np.array([self._follower.probabilities_after(place)[rewards] for place in actions]) + 1e-30
+            )
+            expected = probabilities @ self._world.rewards / probabilities.sum(1)
             action = int(self._rng.choice(np.flatnonzero(expected >= expected.max() - 1e-9)))
         self._see([actions[action]])
         self._acted = True

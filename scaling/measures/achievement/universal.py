@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from scaling.data import bf
-from scaling.data.bf_programs import STRATA, pool
+from scaling.data.synthetic import bf
+from scaling.data.synthetic.bf_programs import STRATA, pool
 from scaling.errors import InputError
 from scaling.laws import Interval
 from scaling.measures.achievement import learners
@@ -53,7 +53,7 @@ class Horizon:
         return weights / weights.sum()
 
 
-class Result(NamedTuple):
+class EpisodeResult(NamedTuple):
     """Of one agent on one program, over both signs of reward."""
 
     score: float
@@ -61,8 +61,8 @@ class Result(NamedTuple):
     failure: str | None
 
 
-Trial = tuple[str, int]  # a program, and a seed for it and for the agent
-Play = Callable[[dict[str, list[Trial]]], dict[str, list[Result]]]  # for each agent, by name
+EpisodeSpec = tuple[str, int]  # a program, and a seed for it and for the agent
+Play = Callable[[dict[str, list[EpisodeSpec]]], dict[str, list[EpisodeResult]]]  # for each agent, by name
 
 
 def seeds_of(trial: int) -> tuple[int, int]:
@@ -71,7 +71,7 @@ def seeds_of(trial: int) -> tuple[int, int]:
     return int.from_bytes(digest[:7]), int.from_bytes(digest[7:11]) >> 1
 
 
-def play(actor: Actor, trials: list[Trial], horizon: Horizon) -> Iterator[Result]:
+def play(actor: Actor, trials: list[EpisodeSpec], horizon: Horizon) -> Iterator[EpisodeResult]:
     """Both signs get the same luck, so an agent that ignores rewards scores exactly 0.
 
     An agent that fails on a program scores the lowest reward there.
@@ -92,9 +92,9 @@ def play(actor: Actor, trials: list[Trial], horizon: Horizon) -> Iterator[Result
                     for sign in (1, -1)
                 ]
         except ActorError as error:
-            yield Result(min(MACHINE_WORLD.rewards), 0, str(error))
+            yield EpisodeResult(min(MACHINE_WORLD.rewards), 0, str(error))
         else:
-            yield Result((both[0][0] + both[1][0]) / 2, both[0][1] + both[1][1], None)
+            yield EpisodeResult((both[0][0] + both[1][0]) / 2, both[0][1] + both[1][1], None)
 
 
 def _episode(
@@ -122,7 +122,7 @@ def measure(
     members = [found for stratum in range(STRATA) if len(found := np.flatnonzero(drawn.strata == stratum))]
     sizes = np.array(list(map(len, members)))
     shares, taken = sizes / sizes.sum(), np.zeros(len(sizes), int)
-    results: dict[str, list[list[Result]]] = {name: [[] for _ in members] for name in names}
+    results: dict[str, list[list[EpisodeResult]]] = {name: [[] for _ in members] for name in names}
     wanted = np.maximum(_FEWEST_EACH, min(_FIRST_ROUND * plain, most) * shares).astype(int)
     while np.any((wanted := np.clip(wanted, taken, sizes)) > taken):
         new = [

@@ -1,4 +1,4 @@
-"""One binary decision of a symbol: its odds, and what is learnt from it.
+"""One binary decision of a symbol: its probabilities, and what is learnt from it.
 
 `node` is 1 followed by the symbol's decisions so far, and `level` is how many those are.
 Compressed files depend on every detail here.
@@ -6,8 +6,8 @@ Compressed files depend on every detail here.
 
 from numpy import uint64
 
-from scaling.compiled import inlined
 from scaling.models.classical.state import BETA, CTW, LEVELS, LZ78, ONES, ZEROS, State, bucket_of, extend
+from scaling.storage.numba_cache import inlined
 
 _MOST_COUNTED = 1 << 23  # float32 counts no further than twice this
 
@@ -34,24 +34,24 @@ def _slot(node: int, level: int) -> int:
 
 
 @inlined
-def odds_of_one(state: State, node: int, level: int) -> float:
+def probability_of_one(state: State, node: int, level: int) -> float:
     nodes, group, slot, prior = state.nodes, level // LEVELS, _slot(node, level), state.prior
-    odds = 0.5
-    if state.kind != CTW:  # each context's counts, with the next shorter one's odds as their prior
+    probabilities = 0.5
+    if state.kind != CTW:  # each context's counts, with the next shorter one's probabilities as their prior
         for depth in range(state.depth + 1):
             bucket = state.path[group, depth]
             zeros, ones = nodes[bucket, slot, ZEROS], nodes[bucket, slot, ONES]
-            odds = (ones + 2 * prior * odds) / (zeros + ones + 2 * prior)
-        return min(max(odds, 1e-9), 1 - 1e-9)
-    # Pw = Pe / 2 + Pw(children) / 2, as odds: beta is the ratio of the two terms so far.
+            probabilities = (ones + 2 * prior * probabilities) / (zeros + ones + 2 * prior)
+        return min(max(probabilities, 1e-9), 1 - 1e-9)
+    # Pw = Pe / 2 + Pw(children) / 2, as probabilities: beta is the ratio of the two terms so far.
     for depth in range(state.depth, -1, -1):
         bucket = state.path[group, depth]
         zeros, ones, beta = nodes[bucket, slot, ZEROS], nodes[bucket, slot, ONES], nodes[bucket, slot, BETA]
         own = (ones + prior) / (zeros + ones + 2 * prior)
         deeper = 1 / (1.0 + beta) if depth < state.depth else 0.0
-        odds = (1 - deeper) * own + deeper * odds
-        state.own[depth], state.mixed[depth] = own, odds
-    return odds
+        probabilities = (1 - deeper) * own + deeper * probabilities
+        state.own[depth], state.mixed[depth] = own, probabilities
+    return probabilities
 
 
 @inlined
@@ -62,7 +62,7 @@ def seen(state: State, node: int, level: int, bit: int) -> bool:
 
 @inlined
 def learn(state: State, node: int, level: int, bit: int) -> None:
-    """After `odds_of_one`."""
+    """After `probability_of_one`."""
     nodes, group, slot, least = state.nodes, level // LEVELS, _slot(node, level), 1 / state.limit
     for depth in range(state.depth + 1):
         bucket = state.path[group, depth]

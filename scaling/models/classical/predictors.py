@@ -36,7 +36,7 @@ class Classical:
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         follower = self.follow(len(history))
         self._run(follower.state, Sample.of(history), follower.learning, guessing=False)
-        return follower.odds()
+        return follower.probabilities()
 
     def score(self, sample: Sample) -> Scores:
         return self._run(self._state(len(sample)), sample, self._learnt is None, guessing=True)
@@ -61,7 +61,7 @@ class Classical:
         limit: float = 1,
         past: tuple[int, ...] | None = None,
     ) -> State:
-        """By default a stretch is preceded by a mark of its own, which is no symbol."""
+        """By default a segment is preceded by a mark of its own, which is no symbol."""
         if not (1 <= self.alphabet <= 1 << 16 and 0 <= depth <= MAX_DEPTH):
             raise InputError(
                 f"A predictor takes 1 to 65,536 kinds of symbol, and a depth from 0 to {MAX_DEPTH}."
@@ -71,12 +71,12 @@ class Classical:
         return state.new_state(kind, self.alphabet, depth, float(prior), float(limit), before, symbols)
 
     def _run(self, current: State, sample: Sample, learning: bool, guessing: bool) -> Scores:
-        starts, odds = np.zeros(len(sample), bool), np.zeros(2 << current.bits)
+        starts, probabilities = np.zeros(len(sample), bool), np.zeros(2 << current.bits)
         starts[sample.starts[sample.starts < len(sample)]] = True
         bits, guesses = np.empty(len(sample)), np.empty(len(sample) * guessing, np.int64)
         for part in (slice(first, first + _CHUNK) for first in range(0, len(sample), _CHUNK)):
             symbols = checked(sample.symbols[part], self.alphabet)
-            passes.run(current, symbols, starts[part], learning, bits[part], guesses[part], odds)
+            passes.run(current, symbols, starts[part], learning, bits[part], guesses[part], probabilities)
         return Scores(bits, guesses)
 
 
@@ -85,20 +85,20 @@ class _Follower:
     state: State
     learning: bool
 
-    def odds(self) -> Float[np.ndarray, "alphabet"]:
-        odds = np.zeros(2 << self.state.bits)
-        passes.search(self.state, odds, False)
-        return odds[1 << self.state.bits :][: self.state.alphabet]
+    def probabilities(self) -> Float[np.ndarray, "alphabet"]:
+        probabilities = np.zeros(2 << self.state.bits)
+        passes.search(self.state, probabilities, False)
+        return probabilities[1 << self.state.bits :][: self.state.alphabet]
 
     def see(self, symbol: int) -> None:
         if not 0 <= symbol < self.state.alphabet:
             raise ValueError(f"Symbols are from 0 to {self.state.alphabet - 1}.")
         passes.take(self.state, int(symbol), self.learning)
 
-    def odds_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
+    def probabilities_after(self, symbol: int) -> Float[np.ndarray, "alphabet"]:
         supposing = _Follower(state.cursor(self.state), learning=False)
         supposing.see(symbol)
-        return supposing.odds()
+        return supposing.probabilities()
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class LZ78(Classical):
 class BinaryCTW(Classical):
     """The exact mixture of all binary trees up to `depth`, with Krichevsky-Trofimov leaves.
 
-    `past` precedes each stretch, and zeros precede that.
+    `past` precedes each segment, and zeros precede that.
     """
 
     alphabet: int = field(default=2, init=False)

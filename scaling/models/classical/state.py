@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from scaling.compiled import inlined
+from scaling.storage.numba_cache import inlined
 
 CTW, MARKOV, LZ78 = range(3)
 LEVELS = 4  # in a bucket
@@ -29,14 +29,14 @@ class State(NamedTuple):
     depth: int  # the longest context
     prior: float  # the count that each outcome starts with
     limit: float  # of CTW's ratio of two weights, either way
-    past: np.ndarray  # what is taken to precede a stretch, the latest first
+    past: np.ndarray  # what is taken to precede a segment, the latest first
     entries: np.ndarray  # each a 32-bit check, a 24-bit bucket and an 8-bit count of uses
     nodes: np.ndarray  # bucket x node x field
     used: np.ndarray  # how many buckets
     recent: np.ndarray  # the latest symbols, the latest first
     contexts: np.ndarray  # a hash for each depth
     path: np.ndarray  # the bucket of each depth, for each group of levels
-    own: np.ndarray  # each depth's own odds of a 1
+    own: np.ndarray  # each depth's own probabilities of a 1
     mixed: np.ndarray  # and those mixed with all deeper ones
 
 

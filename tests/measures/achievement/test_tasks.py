@@ -20,7 +20,7 @@ from scaling.measures.achievement.fields import (
 )
 from scaling.measures.achievement.learners import LEARNERS, Learner
 from scaling.measures.achievement.learning import learns
-from scaling.study.actors import named_actor
+from scaling.runner.actors import named_actor
 
 # From a to e the shortest way is by b, c and d. Leaving it at b, by x and y, comes back at d.
 ERRAND = """

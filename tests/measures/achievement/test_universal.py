@@ -9,13 +9,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from scaling import InputError
-from scaling.data import bf
-from scaling.data.bf_programs import pool
+from scaling.data.synthetic import bf
+from scaling.data.synthetic.bf_programs import pool
 from scaling.measures.achievement.environments import ProgramEnvironment, TaskEnvironment
 from scaling.measures.achievement.field_file import read_fields
 from scaling.measures.achievement.learners import LEARNERS, Learner
-from scaling.measures.achievement.universal import Horizon, Result, measure, play, seeds_of
-from scaling.study.actors import named_actor
+from scaling.measures.achievement.universal import EpisodeResult, Horizon, measure, play, seeds_of
+from scaling.runner.actors import named_actor
 
 PUBLISHED = {"frequency": 40.2, "q0": 41.8, "q-lambda": 44.3}
 
@@ -115,7 +115,7 @@ def test_an_endless_cycle_is_cut_off_and_counted_and_a_faulty_agent_loses_one_pr
         Faulty(LEARNERS["frequency"]), [(",.[-]+[><]", 0), (",.[-]+.", 0), (",.", 0)], Horizon(50)
     )
     assert (endless.cut_off, endless.score) == (100, fine.score)
-    assert failed == Result(-100, 0, "its action 7 is not a whole number from 0 to 4")
+    assert failed == EpisodeResult(-100, 0, "its action 7 is not a whole number from 0 to 4")
 
 
 def test_the_environments_pass_gymnasiums_own_check():

@@ -1,0 +1,92 @@
+"""Files in a fixed order, with the members of each archive in its place."""
+
+import io
+import re
+import shutil
+import tarfile
+import unicodedata
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from scaling.data.readers.files import MAX_FILES, File, Stream, check_expansion, is_content
+from scaling.errors import InputError
+
+MAX_ARCHIVE_DEPTH = 3
+_ABOUT = re.compile(r"(readme|licen[sc]e|copying|citation)(\.(txt|md|rst|cff))?", re.I)
+
+
+def unpack(files: Iterable[File], scratch: Path, notes: Counter[str]) -> list[File]:
+    """`files` in order of name, with each archive's members in its place, and without READMEs."""
+    unpacker = _Unpacker(scratch)
+    found = [member for file in files for member in unpacker.members(file, _Allowance(file), 0)]
+    content = [file for file in found if not _ABOUT.fullmatch(file.plain_name.name)] or found
+    notes["README and licence files"] += len(found) - len(content)
+    return sorted(content, key=lambda file: unicodedata.normalize("NFC", str(file.plain_name)))
+
+
+@dataclass
+class _Allowance:
+    """How much a file may still expand to."""
+
+    file: File
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        check_expansion(self.file, self.spent, self.file.path.stat().st_size)
+
+
+@dataclass(frozen=True)
+class _Unpacker:
+    """Members are written under numbers, never their own names, so no archive can choose where it writes."""
+
+    scratch: Path
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def members(self, file: File, allowance: _Allowance, depth: int) -> Iterator[File]:
+        if file.suffix not in (".zip", ".tar", ".sigmf") or not file.path.stat().st_size:
+            yield file
+            return
+        if depth == MAX_ARCHIVE_DEPTH:
+            raise InputError(
+                f"{file} lies within {depth} other archives, which is too deep. Unpack it yourself."
+            )
+        with file.reading():
+            members = list(self._copy(file, allowance))
+        for member in members:
+            yield from self.members(member, allowance, depth + 1)
+
+    def _copy(self, file: File, allowance: _Allowance) -> Iterator[File]:
+        for name, size, open_member in self._zip(file) if file.suffix == ".zip" else self._tar(file):
+            allowance.spend(size)
+            if (number := next(self._numbers)) > MAX_FILES:
+                raise InputError(f"{file} holds over {MAX_FILES:,} files. Join the small ones.")
+            if is_content(name):
+                with open_member() as member, (target := self.scratch / str(number)).open("wb") as copy:
+                    shutil.copyfileobj(member, copy)
+                yield File.named(f"{file.name}/{name.removeprefix('./')}", target)
+
+    def _zip(self, file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
+        with zipfile.ZipFile(file.unpacked(self.scratch)) as archive:
+            _Allowance(file).spend(sum(member.file_size for member in archive.infolist()))
+            for member in archive.infolist():
+                if member.flag_bits & 1:
+                    raise InputError(f"{file} needs a password. Unpack it yourself.")
+                is_link = member.external_attr >> 28 == 0xA
+                if not member.is_dir() and not is_link:
+                    yield member.filename, member.file_size, partial(archive.open, member)
+
+    def _tar(self, file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
+        chunks = file.chunks()
+        with tarfile.open(fileobj=io.BufferedReader(Stream(chunks)), mode="r|") as archive:
+            for member in archive:
+                if member.isfile():
+                    yield member.name, member.size, partial(archive.extractfile, member)
+        for _ in chunks:  # a compressed file's checksum comes last
+            pass

@@ -1,0 +1,1 @@
+"""Corpora that are generated: planted sources, civilizations, surrogates, and two reference machines."""

@@ -1,0 +1,1 @@
+"""Metrics, for any predictor. Importing this does not load JAX."""

@@ -1,0 +1,52 @@
+"""What classical predictors score, to show beside the network."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from scaling.data import Corpus, Sample
+from scaling.evaluation.metrics import Evaluator, summarise
+from scaling.models import Predictor, Scores
+from scaling.models.built_in import OVER_ANY_ALPHABET, new_predictor
+
+_HIGHEST_ORDER = 8
+
+
+def baselines(
+    corpus: Corpus, train: Sample, validation: Sample, test: Sample, programs: dict[str, int] | None = None
+) -> dict[str, Any]:
+    """Test metrics of each. Like the network, they learn from `train` alone, and validation names the `best`.
+
+    A corpus that is the output of `programs` gets Solomonoff's predictor too.
+    """
+    from scaling.models.classical import Markov
+    from scaling.models.solomonoff import Solomonoff
+
+    alphabet, evaluate = len(corpus.alphabet), Evaluator(test, corpus)
+
+    def measured(predictor: Predictor) -> dict[str, float | None]:
+        return summarise(evaluate(predictor.score(test), predictor))
+
+    counts = np.bincount(train.symbols, minlength=alphabet) + 0.5
+    found: dict[str, Any] = {
+        "chance": {"accuracy": 1 / alphabet, "bits_per_symbol": math.log2(alphabet)},
+        "most_frequent": summarise(
+            evaluate(
+                Scores(-np.log2(counts / counts.sum())[test.symbols], np.full(len(test), counts.argmax()))
+            )
+        ),
+    }
+    validated = {}
+    for name in OVER_ANY_ALPHABET:
+        new = new_predictor(name, _HIGHEST_ORDER if name == "markov" else None, alphabet)
+        model, settings = new.trained(train), {}
+        if isinstance(model, Markov):
+            model = min(
+                map(model.shortened, range(_HIGHEST_ORDER + 1)), key=lambda one: one.bits(validation).mean()
+            )
+            settings = {"order": model.order}
+        validated[name], found[name] = model.bits(validation).mean(), settings | measured(model)
+    if programs:
+        found["solomonoff"] = measured(Solomonoff(**programs))
+    return found | {"best": min(validated, key=validated.__getitem__)}

@@ -1,0 +1,79 @@
+"""The table of metrics. Each is kept for every held-out passage, and works on any predictor."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from scaling.data import Corpus, Sample
+from scaling.errors import known
+from scaling.evaluation.spans import Predictions, Scorer, Tally, characters, runs_of, span_scorer, words
+from scaling.models import Predictor, Scores
+
+Tallies = dict[str, Tally]  # by metric
+
+STEPS = (2, 4, 8)
+COMPOSITE = "accuracy_4"  # the headline composite task
+TASK_INTELLIGENCE = "task_intelligence"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`prepare` does once what all models share on a sample.
+
+    It gives None where the metric does not apply.
+    """
+
+    title: str
+    prepare: Callable[[Sample, Corpus], Scorer | None]
+    lower_is_better: bool = False
+    upper_limit: float = 1.0
+
+
+def _loss(title: str, spans: Callable) -> Metric:
+    return Metric(
+        title, partial(span_scorer, spans, in_bits=True), lower_is_better=True, upper_limit=math.inf
+    )
+
+
+# Stored scores go by these names, so a metric that changes needs a new one.
+METRICS = {
+    "bits_per_symbol": _loss("Loss (bits per symbol)", runs_of(1)),
+    "accuracy": Metric("Next-symbol accuracy", partial(span_scorer, runs_of(1))),
+    **{
+        f"accuracy_{k}": Metric(f"Next {k} symbols all right", partial(span_scorer, runs_of(k)))
+        for k in STEPS
+    },
+    "word_accuracy": Metric("Next word right", partial(span_scorer, words)),
+    "bits_per_character": _loss("Loss (bits per character)", characters),
+    "character_accuracy": Metric("Next character right", partial(span_scorer, characters)),
+}
+_FROM_TASKS = {TASK_INTELLIGENCE: Metric("Task intelligence", lambda *_: None)}  # not scored on a sample
+
+
+def metric_named(name: str) -> Metric:
+    every = METRICS | _FROM_TASKS
+    return every[known(name, every, "metric")]
+
+
+class Evaluator:
+    """Tallies metrics on one sample, for any number of models. By default, all of them."""
+
+    def __init__(self, sample: Sample, corpus: Corpus, names: Iterable[str] = METRICS) -> None:
+        self.sample = sample
+        self._scorers = {name: scorer for name in names if (scorer := METRICS[name].prepare(sample, corpus))}
+
+    def __call__(self, scores: Scores, predictor: Predictor | None = None) -> Tallies:
+        predictions = Predictions(self.sample, scores, predictor)
+        return {name: scorer(predictions) for name, scorer in self._scorers.items()}
+
+
+def overall(tallies: Tallies) -> dict[str, float]:
+    """Each metric over all passages."""
+    return {name: sum(sums) / sum(counts) for name, (sums, counts) in tallies.items()}
+
+
+def summarise(tallies: Tallies) -> dict[str, float | None]:
+    """Every metric of the table, with None where it does not apply."""
+    found = overall(tallies)
+    return {name: found.get(name) for name in METRICS}

@@ -1,0 +1,1 @@
+"""Laws of the loss: their forms, fits, intervals and predictions."""

@@ -1,0 +1,1 @@
+"""Where a curve of accuracy converges, and where it surges."""

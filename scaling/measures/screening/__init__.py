@@ -1,0 +1,1 @@
+"""What a corpus is like before any training."""

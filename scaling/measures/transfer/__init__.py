@@ -1,0 +1,1 @@
+"""Red against blue: the gap between two curves, and its class."""

@@ -1,0 +1,74 @@
+"""How a corpus is read. The command line, study files and Python all take their options from here."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from scaling.errors import InputError
+from scaling.parsing.sizes import parse_size
+
+Unit = Literal["byte", "character", "label"]
+Format = Literal[
+    "text", "lines", "bytes", "ivtff", "csv", "jsonl", "parquet", "xml", "conllu",
+    "fasta", "genbank", "raven", "audacity", "textgrid", "audio", "sigmf",
+]  # fmt: skip
+Surrogate = Literal["shuffled", "markov", "enciphered", "noise", "repeated-noise"]
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise InputError(f"{pattern!r} is not a regular expression: {error}.") from error
+    return pattern
+
+
+def _name(value: Any) -> Any:
+    """Columns, tiers and labels may be written as whole numbers."""
+    return str(value) if type(value) is int else value
+
+
+_Name = Annotated[str, BeforeValidator(_name)]
+_Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+_Pattern = Annotated[str, AfterValidator(_pattern)]
+
+
+def _option(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class ReaderOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: Format | None = _option("The kind of file, if its name and first lines do not tell.")
+    unit: Unit | None = _option("What one symbol is.")
+    encoding: str | None = _option("The encoding of text that is not UTF-8 and has no byte-order mark.")
+    group: _Names = _option("What makes a document: file, record, columns, or an XML element.", ())
+    drop: _Names = _option("Labels or characters to leave out.", ())
+    work: str | None = _option("The work that this translates. Documents of one name then share a split.")
+    column: _Name | None = _option("The column of text or labels: a name or, with no header, 2 or 5-.")
+    tier: _Name | None = _option("The TextGrid tier: a name or a number.")
+    time: _Name | None = _option("The column of start times, in seconds.")
+    gap: float | None = _option("Seconds of silence that begin a new document.", gt=0, allow_inf_nan=False)
+    separator: str | None = _option("What lies between labels; empty if each letter is one.")
+    elements: _Names = _option("The XML elements that hold the content.", ())
+    skip: _Names = _option("XML elements to leave out.", ())
+    heading: _Pattern | None = _option("A regular expression for the lines that begin documents.")
+    remove: _Pattern | None = _option("A regular expression for markup to take out of each line.")
+    channel: int | None = _option("Which channel of a recording, from 1.", ge=1)
+    levels: int | None = _option("How many symbols a recording is quantised to.", ge=2, le=4096)
+    frame: int | None = _option("Samples in each symbol of a recording.", ge=1, le=65_536)
+
+    def given(self) -> dict[str, Any]:
+        """The reader's options that are set."""
+        return self.model_dump(include=set(ReaderOptions.model_fields), exclude_defaults=True)
+
+
+class CorpusOptions(ReaderOptions):
+    surrogate: Surrogate | None = _option("Use a synthetic stand-in for the corpus.")
+    order: int | None = _option("The order of a markov surrogate.", ge=0, le=32)
+    period: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] | None = _option(
+        "The period of repeated noise."
+    )
+    surrogate_seed: int | None = _option("Draws the surrogate.", ge=0)

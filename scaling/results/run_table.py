@@ -1,0 +1,36 @@
+"""A study's runs as rows, as runs.csv holds them."""
+
+from typing import Any
+
+import numpy as np
+
+from scaling.study.plan import Plan
+from scaling.results.summary import reference, rows
+from scaling.study.store import Store
+from scaling.results.task_scores import recalled
+from scaling.training import Run
+from scaling.evaluation.record import Record
+from scaling.evaluation.metrics import METRICS
+
+_FIRST_COLUMNS = ("id", "corpus", "params", "tokens", "unique_tokens", "seed", *METRICS)
+
+
+def run_table(store: Store, plan: Plan, records: dict[Run, Record]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The columns and the rows. A swept corpus's runs have its baseline too, and any task scores."""
+    baselines, tasks = {}, {}
+    for name, corpus in plan.corpora.items():
+        frequent = reference(store, corpus)["baselines"]["most_frequent"]
+        baselines[name] = {
+            "baseline_accuracy": frequent["accuracy"],
+            "baseline_bits": frequent["bits_per_symbol"],
+        }
+        for run, scores in recalled(store, corpus, records).items():
+            tasks[name, run.id] = {
+                f"tasks:{field.name}": float(np.average(scores[field.name], weights=field.weights))
+                for field in corpus.fields
+            }
+    table = [
+        row | tasks.get((row["corpus"], row["id"]), {}) | baselines.get(row["corpus"], {})
+        for row in rows(plan, records)
+    ]
+    return list(dict.fromkeys([*_FIRST_COLUMNS, *(key for row in table for key in row)])), table

@@ -1,0 +1,186 @@
+"""A study's results, as results.json and runs.csv hold them."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any
+
+from scaling import __version__
+from scaling.data import Corpus, Splits, split
+from scaling.laws import Baseline
+from scaling.evaluation.baselines import baselines
+from scaling.measures.screening.overlap import overlap
+from scaling.measures.screening.survey import too_small
+from scaling.results.findings import Findings
+from scaling.study.plan import CorpusPlan, Plan
+from scaling.results.points import Ladders, gather
+from scaling.results.screens import screens
+from scaling.study.store import Store
+from scaling.results.task_findings import field_findings
+from scaling.results.task_scores import recalled
+from scaling.results.transfers import Comparison, controls
+from scaling.training.run import held_out_samples
+from scaling.training import Run
+from scaling.evaluation.record import Record
+from scaling.results.wording import at_size
+
+FORMAT = 1
+_MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
+
+
+def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
+    """A row for each finished or failed run, in the plan's order."""
+    budget = {"tokens": "token_budget", "flops": "flop_budget"}.get(plan.axis)
+    listed: dict[tuple[Run, str], dict[str, Any]] = {
+        (cell.run, name): {"role": "sweep"} | ({budget: cell.level} if budget else {}) | dict(cell.settings)
+        for name, corpus in plan.corpora.items()
+        for cell in corpus.cells
+    }
+    for run, name, role, alien in (entry for local in plan.transfers for entry in local.runs()):
+        parent = run.parent and run.parent.id
+        listed.setdefault((run, name), {"role": role, "alien": alien, "parent": parent})
+    return [
+        {"id": run.id, "corpus": name} | records[run].row() | more
+        for (run, name), more in listed.items()
+        if run in records
+    ]
+
+
+def status(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+    """How many runs are in each state, in all and by corpus."""
+    remaining = set(store.remaining(plan, records))
+
+    def count(runs: set[Run]) -> dict[str, int]:
+        endings = Counter(records[run].ending for run in runs - remaining)
+        return {
+            "planned": len(runs),
+            "finished": endings.total() - endings["diverged"],
+            "failed": endings["diverged"],
+            "capped": endings["capped"],
+            "remaining": len(runs) - endings.total(),
+        }
+
+    by_corpus = {name: count({cell.run for cell in corpus.cells}) for name, corpus in plan.corpora.items()}
+    for name, tables in plan.transfers_by_local().items():
+        runs = {run for local in tables for run, *_ in local.runs()}
+        by_corpus[f"transfer to {name}"] = count(runs)
+    return count(set(plan.runs())) | {"corpora": by_corpus}
+
+
+def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+    corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
+    comparisons = (
+        Comparison(local, records, lambda run: _baseline(_reference(store, run))) for local in plan.transfers
+    )
+    pairs = [pair for comparison in comparisons for pair in comparison.pairs()]
+    swept = {cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}
+    environments = {tuple(record.environment.items()) for record in records.values()}
+    return {
+        "format": FORMAT,
+        "name": plan.name,
+        "version": __version__,
+        "regime": "converged" if plan.axis == "unique_tokens" else "budget",
+        "axis": plan.axis,
+        "seeds": len(swept or {run.seed for run in plan.runs()}),
+        "runs": status(store, plan, records),
+        "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
+        "environments": [dict(environment) for environment in sorted(environments)],
+        "screens": screens(store, plan),
+        "corpora": corpora,
+        "equal_data": _equal_data(corpora),
+        "shared_sizes": _shared_sizes(corpora),
+        "transfers": pairs,
+        "controls": controls(pairs),
+    }
+
+
+def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> Findings:
+    known = reference(store, plan.corpora[name])
+    reasons = too_small(known["training_symbols"], known["held_out"])
+    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, _baseline(known), reasons)
+
+
+def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
+    """What needs no network, at the sweep's most data."""
+    largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
+    return _reference(store, largest, planned.about.get("programs"))
+
+
+def _baseline(known: dict[str, Any]) -> Baseline:
+    frequent = known["baselines"]["most_frequent"]
+    return Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
+
+
+def _reference(store: Store, largest: Run, programs: dict[str, int] | None = None) -> dict[str, Any]:
+    run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
+    sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
+    return store.remember(
+        ["baselines", run.corpus, run.recipe.revision, sizes, programs],
+        lambda: _measure(store.corpus(run.corpus), run, programs),
+    )
+
+
+def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> dict[str, Any]:
+    planned = plan.corpora[name]
+    corpus = store.corpus(planned.digest)
+    added = Counter((cell.run.shape.params, cell.level) for cell in planned.cells if cell.refined)
+    return {
+        "about": planned.about,
+        "digest": corpus.digest,
+        "unit": corpus.unit,
+        "alphabet": len(corpus.alphabet),
+        "symbols": corpus.symbols,
+        "documents": corpus.documents,
+        "symbols_per_line": _symbols_per_line(corpus),
+        **reference(store, planned),
+        **(found := findings(store, plan, name, records)).to_json(),
+        "complexity": found.complexity(corpus.symbols, len(corpus.alphabet)),
+        "tasks": field_findings(planned, records, recalled(store, planned, records), found),
+        "refined": [
+            {"params": params, "data": level, "runs": runs} for (params, level), runs in added.items()
+        ],
+    }
+
+
+def _measure(corpus: Corpus, run: Run, programs: dict[str, int] | None) -> dict[str, Any]:
+    splits, train = split(corpus), run.training_sample(corpus)
+    validation, test = held_out_samples(corpus, *run.held_out_sizes)
+    return {
+        "training_symbols": splits.train.symbols,
+        "held_out": splits.test.symbols,
+        "test_symbols": len(test),
+        "test_passages": len(set(test.passages)),
+        "reference_data": len(train),
+        "overlap": overlap(train, test),
+        "baselines": baselines(corpus, train, validation, test, programs),
+    }
+
+
+def _symbols_per_line(corpus: Corpus) -> float | None:
+    """In a translation's test passages. Bits per line, or verse, then compare across scripts."""
+    if not corpus.aligned or corpus.unit == "label":
+        return None
+    sample = split(corpus).test.sample(_MOST_BASELINE_DATA, 0, 1 << 16)
+    lines = corpus.decode(sample.symbols).count("\n")
+    return len(sample) / lines if lines else None
+
+
+def _shared_sizes(corpora: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Where corpora compare fairly: the largest data and model size that each set of them has in common."""
+    having = defaultdict(list)
+    for name, corpus in corpora.items():
+        for point in corpus["curves"]["data"]:
+            having[point["data"], point["params"]].append(name)
+    most = {
+        tuple(names): sizes for sizes, names in sorted(having.items()) if len(names) >= min(2, len(corpora))
+    }
+    return [
+        {"data": data, "params": params, "corpora": list(names)}
+        for names, (data, params) in sorted(most.items(), key=lambda item: item[1])
+        if not any(set(names) < set(others) and sizes > (data, params) for others, sizes in most.items())
+    ]
+
+
+def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Each corpus's point at the most data that all of them have with one model size, if any."""
+    by_all = [sizes for sizes in _shared_sizes(corpora) if len(sizes["corpora"]) == len(corpora)]
+    return {name: at_size(corpus, sizes) for sizes in by_all for name, corpus in corpora.items()}

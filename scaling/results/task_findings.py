@@ -1,0 +1,72 @@
+"""TaskScores in fields of tasks, as further curves with the same findings."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scaling.evaluation.metrics import TASK_INTELLIGENCE
+from scaling.measures.achievement import Field
+from scaling.measures.achievement.fields import attempts, intelligence
+from scaling.results.findings import Findings
+from scaling.study.plan import CorpusPlan
+from scaling.results.points import Ladders, curve, gather
+from scaling.results.task_scores import TaskScores
+from scaling.training import Run
+from scaling.evaluation.record import Record
+
+_FEWEST_COMPARED = 5
+
+
+def field_findings(
+    corpus: CorpusPlan, records: dict[Run, Record], scores: dict[Run, TaskScores], found: Findings
+) -> dict[str, Any]:
+    """`found` holds the corpus's own findings, of prediction."""
+    if not scores:
+        return {}
+    from scaling.measures.achievement.learners import LEARNERS, Learner
+
+    by_chance, results = attempts(corpus.fields, Learner(LEARNERS["random"]), seeds=5), {}
+    for field in corpus.fields:
+        scored = {
+            run: _with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
+        }
+        ladders, chance = Ladders(gather(corpus, scored)), intelligence(field, by_chance).estimate
+        findings = replace(
+            found,
+            ladders=ladders,
+            baseline=found.baseline._replace(accuracy=chance),
+            simple=TASK_INTELLIGENCE,
+            composite=TASK_INTELLIGENCE,
+        )
+        results[field.name] = {
+            "tasks": len(field.tasks),
+            "random": chance,
+            "agreement": _agreement(ladders),
+            **findings.thresholds(),
+        }
+        for points in results[field.name]["curves"].values():
+            points[:] = [
+                {key: value for key, value in point.items() if key == TASK_INTELLIGENCE or not isinstance(value, dict)}
+                for point in points
+            ]
+    return results
+
+
+def _with_scores(record: Record, field: Field, scores: TaskScores) -> Record:
+    """With one more metric, in which a task takes the place of a passage and its weight that of a count."""
+    tally = np.multiply(scores[field.name], field.weights).tolist(), list(field.weights)
+    return replace(record, tallies=record.tallies | {TASK_INTELLIGENCE: tally})
+
+
+def _agreement(ladders: Ladders) -> float | None:
+    """The rank correlation, over the sweep's points, between achieving more and predicting better."""
+    from scipy.stats import spearmanr  # slow to load, and most studies have no tasks
+
+    points = ladders.main
+    scores, bits = (
+        curve(points, list(range(len(points))), metric).y for metric in (TASK_INTELLIGENCE, "bits_per_symbol")
+    )
+    if len(points) < _FEWEST_COMPARED or np.ptp(scores) == 0 or np.ptp(bits) == 0:
+        return None
+    return float(spearmanr(scores, -bits).statistic)

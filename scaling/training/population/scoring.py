@@ -1,0 +1,93 @@
+"""Validation and final scoring of a whole population, as one program.
+
+Names carry shapes: P slots, G slots of a group, B batch, L length.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from scaling.data.batches import inputs_and_targets
+from scaling.models.architecture import Weights
+from scaling.models.network import cross_entropy
+from scaling.training.population.state import PopulationConfig, RunData, TrainState
+from scaling.training.population.step import map_slots, select_slots
+
+
+class ScoringRequest(NamedTuple):
+    slots: Any  # groups x G: those to score, and then `width` for none
+    groups: Any  # how many of them hold any
+    validation_batches: Any
+    test_batches: Any  # with none it is a validation, of the average weights; with any, the best are scored
+
+
+def score_slots(
+    config: PopulationConfig, state: TrainState, data: RunData, request: ScoringRequest
+) -> tuple[TrainState, Array, list[tuple[Array, Array]]]:
+    """Gives the state with its best weights brought up to date, and each slot's validation loss in bits.
+
+    Last come each group's losses in nats and best guesses, as G x windows x L with validation's windows
+    first. They are arrays of their own so that the host fetches only the groups that it asked for.
+    """
+    layout, batch, context = config.layout, config.scoring_batch, config.shape.context
+    # In float32, so that a stored model scores on any machine what its record says.
+    policy = replace(config.policy, precision="float32", attention="xla", remat=False)
+    final = request.test_batches > 0
+
+    def score_batch(index: Array, weights: Weights, held_out: Array, lengths: Array, alphabet: Array) -> Any:
+        on_test = index >= request.validation_batches
+        first, length, stride, index = (
+            jnp.where(on_test, if_test, if_validation)
+            for if_test, if_validation in (
+                (layout.validation_capacity, 0),
+                (lengths[2], lengths[1]),
+                (context // 2, context),
+                (index - request.validation_batches, index),
+            )
+        )
+        positions = stride * (index * batch + jnp.arange(batch))[:, None] + jnp.arange(-1, context)
+        tokens = held_out.at[first + positions.clip(0, length - 1)].get(mode="promise_in_bounds")
+        inputs_BxL, targets_BxL = inputs_and_targets(policy.shard_batch(tokens))
+        logits_BxLxV = config.shape.module(weights)(inputs_BxL, alphabet, policy)
+        nats_BxL = jnp.where(positions[:, 1:] < length, cross_entropy(logits_BxLxV, targets_BxL), 0)
+        return nats_BxL, _argmax(logits_BxLxV).astype(held_out.dtype)
+
+    def score_group(group: Array, carry: Any) -> Any:
+        slots_G = request.slots[group]
+        take = partial(jax.tree.map, lambda x: x if config.width == 1 else x.at[slots_G].get(mode="clip"))
+        weights = jax.tree.map(partial(jnp.where, final), take(state.best), take(state.average))
+        arguments = weights, *take((data.held_out, data.lengths.astype(jnp.int32), data.alphabet))
+
+        def add_batch(index: Array, carry: Any) -> Any:
+            total_P, scores = carry
+            found = map_slots(partial(score_batch, index), config.group)(*arguments)
+            corner = (group, 0, index * batch, 0)
+            scores = jax.tree.map(
+                lambda x, y: jax.lax.dynamic_update_slice(x, y[None], corner), scores, found
+            )
+            return total_P.at[slots_G].add(found[0].sum((1, 2)), mode="drop"), scores
+
+        return jax.lax.fori_loop(0, request.validation_batches + request.test_batches, add_batch, carry)
+
+    windows = batch * sum(config.scoring_batches(layout.validation_capacity, layout.test_capacity))
+    shape = (config.groups, config.group, windows, context)
+    empty = jnp.zeros(config.width), (jnp.zeros(shape), jnp.zeros(shape, data.held_out.dtype))
+    total_P, (nats, guesses) = jax.lax.fori_loop(0, request.groups, score_group, empty)
+
+    bits_P = total_P / data.lengths[:, 1] / jnp.log(2)
+    validated_P = jnp.zeros(config.width, bool).at[request.slots].set(~final, mode="drop")
+    improved_P = validated_P & (bits_P < state.best_bits)
+    best, best_bits = select_slots(improved_P, (state.average, bits_P), (state.best, state.best_bits))
+    return state._replace(best=best, best_bits=best_bits), bits_P, list(zip(nats, guesses, strict=True))
+
+
+def _argmax(logits: Array) -> Array:
+    """In two plain reductions, which a CPU does several times as quickly as `argmax`'s one over pairs."""
+    size = logits.shape[-1]
+    return jnp.where(logits == logits.max(-1, keepdims=True), jnp.arange(size, dtype=jnp.float32), size).min(
+        -1
+    )

@@ -1,0 +1,80 @@
+"""How much of an alien model a local one starts from."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from scaling.data import Corpus
+
+if TYPE_CHECKING:
+    from scaling.models.network import Network
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Weights start as `keep` of the alien's and the rest of fresh ones. What is kept learns at `rate`."""
+
+    keep: float
+    embeddings: bool  # whether those of shared symbols are kept too
+    rate: float
+
+
+def _candidates(*settings: tuple[float, bool, float]) -> tuple[Candidate, ...]:
+    return tuple(Candidate(float(keep), embeddings, float(rate)) for keep, embeddings, rate in settings)
+
+
+# Keeping nothing is an ordinary run, which every alien shares.
+AS_WRITTEN = _candidates(
+    (0.1, True, 1),
+    (0.3, True, 1),
+    (0.6, True, 0.4),
+    (1, True, 0.3),
+    (1, True, 0.05),
+    (0.3, False, 1),
+    (1, False, 0.2),
+)
+ENCIPHERED = _candidates(
+    (0.1, False, 1),
+    (0.3, False, 1),
+    (0.6, False, 1),
+    (0.3, False, 0.3),
+    (0.6, False, 0.2),
+    (1, False, 0.2),
+    (1, False, 0),
+)
+
+
+def shared_symbols(alien: Corpus, local: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    """The places, in each alphabet, of the symbols that both have."""
+    places = {name: place for place, name in enumerate(alien.meanings)}
+    pairs = [(places[name], place) for place, name in enumerate(local.meanings) if name in places]
+    theirs, ours = np.array(pairs, int).reshape(-1, 2).T
+    return theirs, ours
+
+
+def warm_start(
+    fresh: "Network", alien: "Network", shared: tuple[np.ndarray, np.ndarray], candidate: Candidate
+) -> "Network":
+    """Symbols that the alien lacks keep their fresh embeddings. So does input 0, the corpus's tag."""
+    theirs, ours = shared if candidate.embeddings else (ids[:0] for ids in shared)
+    weights = {name: np.array(weight) for name, weight in fresh.weights.items()}
+    for name, spec in fresh.shape.weight_specs(0).items():
+        new, old = weights[name], alien.weights[name]
+        if spec.vocabulary_axis is None:
+            new += candidate.keep * (old - new)
+            continue
+        first = 1 if spec.role == "input" else 0
+        new, old = (np.moveaxis(table, spec.vocabulary_axis, 0)[first:] for table in (new, old))
+        new[ours] += candidate.keep * (old[theirs] - new[ours])
+    return replace(fresh, weights=weights)
+
+
+def without_key(fresh: "Network", other: "Network") -> "Network":
+    """With the embeddings of `other`, an untrained model of another seed.
+
+    An alien of the same seed began with `fresh`'s, and its own stay near them. Wherever a symbol has one
+    index in both alphabets, they would tell which is which.
+    """
+    tables = (name for name, spec in fresh.shape.weight_specs(0).items() if spec.vocabulary_axis is not None)
+    return replace(fresh, weights=fresh.weights | {name: other.weights[name] for name in tables})

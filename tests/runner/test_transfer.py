@@ -1,0 +1,137 @@
+"""Transfers: their plan, and a tiny one with real training on synthetic civilizations."""
+
+import csv
+import json
+import shutil
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from scaling import InputError
+from scaling.report import write_report
+from scaling.results.summary import results
+from scaling.study import Store, make_plan, read_study
+
+STUDY = """
+seeds = 4
+[corpora]
+ours = {{ civilization = {{ layers = ["spelling", "reasoning"], symbols = "100k" }}, sweep = false }}
+weak = {{ civilization = {{ layers = ["spelling", "vocabulary"], symbols = "100k" }}, sweep = false }}
+'=<b>kin' = {{ civilization = {{ layers = ["spelling"], symbols = "100k" }}, sweep = false }}
+song = {{ markov = {{ symbols = "20k" }}, sweep = false }}
+tiny = {{ markov = {{ symbols = 900 }}, sweep = false }}
+[scoring]
+validation = "4k"
+test = "8k"
+[[transfer]]
+params = "3k"
+data = [250, "1k"]
+{}
+"""
+
+
+def planned(saved, table):
+    return make_plan(read_study(saved("study.toml", STUDY.format(table))))[0]
+
+
+def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
+    plan = planned(
+        saved, 'local = ["ours", "song"]\naliens = ["weak", "song"]\nalien_data = "50k"\ntwin = false'
+    )
+    roles = Counter(
+        role for _, role in {(run, role) for local in plan.transfers for run, _, role, _ in local.runs()}
+    )
+    assert roles["pretraining"] == (2 + 2) * 4  # aliens and controls, for each seed
+    assert roles["blue"] == 2 * 2 * 4 * 3  # locals, sizes, seeds; fresh, as written and enciphered
+    parents = [run for run in plan.runs() if run.regime == "budget"]
+    assert [run.recipe.steps * run.tokens_per_step for run in parents] == pytest.approx(
+        [200_000] * 16, rel=0.01
+    )
+    assert all(run.seed == run.start.parent.seed for run in plan.runs() if run.start and run.start.parent)
+
+
+def test_a_plan_names_each_local_corpus_once_with_all_its_aliens(saved, scaling, tmp_path):
+    table = 'local = "ours"\naliens = "{}"\nalien_data = "5k"\ntwin = false\nenciphered = false\n'
+    tables = '[[transfer]]\nparams = "3k"\ndata = ["1k"]\n'.join(map(table.format, ["weak", "song"]))
+    shown = scaling("plan", saved("study.toml", STUDY.format(tables)), "--out", tmp_path / "out").stdout
+    assert [line for line in shown.splitlines() if line.startswith("Transfer")] == [
+        "Transfer to ours: from weak, noise, repeated noise, song."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('local = "ours"\naliens = "vulgata"', "Did you mean 'vulgate'"),
+        ('local = "ours"\naliens = ["song", "song"]', "twice"),
+        ('local = "ours"\nalien = "song"', "Did you mean 'aliens'"),
+        ('local = "ours"\naliens = "tiny"', "Too little of the alien 'tiny'"),
+        ('aliens = "song"', "local is missing"),
+    ],
+)
+def test_bad_transfers_are_refused(saved, table, message):
+    with pytest.raises(InputError, match=message):
+        planned(saved, table)
+
+
+@pytest.fixture(scope="module")
+def study(scaling, tmp_path_factory):
+    table = 'local = ["ours", "tiny"]\naliens = ["weak", "=<b>kin", "song"]\nalien_data = "50k"\ntwin = false'
+    (file := tmp_path_factory.mktemp("transfer") / "study.toml").write_text(
+        STUDY.format(f"{table}\nenciphered = false")
+    )
+    pairs = json.loads(scaling("run", file, "--out", file.parent / "out", "--json").stdout)["transfers"]
+    return file.parent / "out", {(pair["alien"], pair["local"]): pair for pair in pairs}
+
+
+def test_gaps_come_in_the_planted_order_and_noise_gains_nothing(study):
+    weak, kin, song, *noises = (pair for (_, local), pair in study[1].items() if local == "ours")
+    assert 0.01 < weak["gap"]["low"] < weak["gap"]["estimate"] < kin["gap"]["estimate"]
+    assert "none" not in weak["allowed"]
+    assert all("none" in pair["allowed"] for pair in (song, *noises))
+    assert (song["pretraining"]["small"], song["pretraining"]["shared_symbols"]) == (True, 0)
+    assert not kin["pretraining"]["small"]
+    assert kin["no_local_data"]["accuracy"]["low"] > kin["curves"]["blue"][0]["accuracy"]["high"]
+
+
+def test_a_local_corpus_too_small_to_score_says_what_it_needs(study):
+    pair = study[1]["weak", "tiny"]
+    assert (pair["class"], pair["gap"]) == ("undetermined", None)
+    assert "needs 3,000" in pair["reason"]
+
+
+def test_names_stay_text(study):
+    assert "<b>kin" not in (study[0] / "report.html").read_text("utf-8")
+    with (study[0] / "runs.csv").open(encoding="utf-8") as table:
+        assert {row["alien"] for row in csv.DictReader(table) if "kin" in row["alien"]} == {"'=<b>kin"}
+
+
+def test_one_seed_gives_no_class(study, tmp_path):
+    store = Store.open(shutil.copytree(study[0], tmp_path / "out"))
+    for run in store.plan().transfers[0].aliens[1].arms[0].runs[1:4]:
+        (store.root.path / f"store/runs/{run.id}.json").unlink()
+    pair = results(store, store.plan(), store.records(store.plan()))["transfers"][1]
+    assert (pair["class"], pair["gap"]) == ("undetermined", None)
+
+
+def test_a_control_that_gains_is_announced(study, tmp_path):
+    store = Store.open(shutil.copytree(study[0], tmp_path / "out"))
+    assert "CONTROL FAILED" not in (store.root.path / "report.html").read_text("utf-8")
+    aliens = {alien.name: alien.arms[0].runs for alien in store.plan().transfers[0].aliens}
+    for noise, kin in zip(aliens["noise"], aliens["=<b>kin"], strict=True):
+        store.commit(replace(store.record(kin.id), run=noise))
+    assert write_report(store)["controls"]["failed"] == ["noise against ours"]
+    assert "A CONTROL FAILED" in (store.root.path / "report.html").read_text("utf-8")
+
+
+def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(scaling, tmp_path):
+    sizes = ["--params", "800", "--data", "250,1k", "--alien-data", "2k,5k", "--seeds", "2", "--no-controls"]
+    pair = json.loads(scaling("compare", "finch", "finch", *sizes, "--out", tmp_path, "--json").stdout)
+    assert pair["gap"]["estimate"] > 0.01
+    assert pair["twin"]["gap"]["estimate"] + pair["twin"]["beyond"]["estimate"] == pytest.approx(
+        pair["gap"]["estimate"]
+    )
+    assert pair["enciphered"]["estimate"] < pair["gap"]["estimate"]
+    assert len(pair["sweep"]) == 2
+    assert (tmp_path / "figures/gap-by-alien-size.png").exists()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 PROGRAM = """
-import json, os, signal, sys
+import json, logging, os, signal, sys
 from pathlib import Path
 from scaling import InputError
 from scaling.cluster.compute import Compute
@@ -18,6 +18,8 @@ from scaling.cluster.worker import WorkerContext, Worker
 from scaling.training.memory import Footprint
 
 folder = Path(sys.argv[1])
+logging.basicConfig(filename=folder / "log")
+logging.getLogger("scaling").setLevel(logging.DEBUG)
 
 def do(keys, placement):
     for key in keys:
@@ -69,3 +71,4 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
         "child": "it starts from doomed",
     }
     assert (tmp_path / "faulty").read_text() == "xx"  # with its one retry
+    assert re.search(r"(?s)A worker failed.*in do.*ZeroDivisionError: oh", (tmp_path / "log").read_text())

@@ -1,0 +1,1 @@
+"""From a store's records to curves and findings, and to the words for them."""

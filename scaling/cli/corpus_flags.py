@@ -7,19 +7,19 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from scaling.parsing.corpus_options import CorpusOptions, Format, Surrogate, Unit
+from scaling.parsing.corpus_options import TOKENIZERS, CorpusOptions, Format, SurrogateKind
 
 CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a file, folder or glob.")]
-_CHOICES = {"format": Format, "unit": Unit, "surrogate": Surrogate}
+_CHOICES = {"format": get_args(Format), "unit": TOKENIZERS, "surrogate": get_args(SurrogateKind)}
 
 
 def with_corpus_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give the command a flag for each corpus option. Those that are set arrive as its `**options`."""
     parameters = list(inspect.signature(command).parameters.values())[:-1]
     for name, field in CorpusOptions.model_fields.items():
-        choices = f" One of: {', '.join(get_args(_CHOICES[name]))}." if name in _CHOICES else ""
+        choices = f" One of: {', '.join(_CHOICES[name])}." if name in _CHOICES else ""
         many = get_origin(field.annotation) is tuple
-        words = f"{field.description}{choices}{' May be repeated.' * many}"
+        words = f"{field.description}{choices}{' May be repeated.' if many else ''}"
         flag = typer.Option(f"--{name.replace('_', '-')}", help=words, rich_help_panel="Reading the corpus")
         kind: Any = Annotated[list[str] | None, flag] if many else Annotated[str | None, flag]
         parameters.append(

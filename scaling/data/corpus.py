@@ -1,6 +1,6 @@
 """A corpus: documents over one alphabet, stored once under a digest of its content."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,34 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int, UInt64
 
+from scaling.data.tokenizers import MAX_TOKENS, Chunk, Tokenizer, tokenizer_named
 from scaling.errors import InputError
-from scaling.parsing.corpus_options import Unit
 from scaling.storage.folder import Folder
 
 FORMAT = 1
-MAX_LABELS = 1 << 16
 MARKER = "corpus.json"
 CHUNK = 1 << 20
 _MOST_COMPARED = 32 * CHUNK
 _MOST_HELD = 8 * CHUNK  # symbols; a corpus of no more is read once, since a study draws many samples of it
 
 
-class Coded(NamedTuple):
-    """Many labels, as their places in a list."""
-
-    labels: Sequence[str]
-    places: Int[np.ndarray, "n"]
-
-
 @dataclass(frozen=True)
 class Document:
     """One book, speech, song or chromosome, in chunks so that it need not fit in memory.
 
-    A chunk is text, raw bytes or labels. `passage` names the place in a work that translations share, like
+    A chunk is text, raw bytes or labels. `passage` names the part of a work that translations share, like
     `bible/GEN.1`. Its split follows from its `key`: by default, a hash of that name or of its content.
     """
 
-    chunks: Iterable[str | bytes | list[str] | Coded]
+    chunks: Iterable[Chunk]
     passage: str | None = None
     key: int | None = None
 
@@ -54,7 +46,7 @@ class Corpus:
 
     folder: Folder
     digest: str
-    unit: Unit
+    unit: str  # the name of its tokenizer
     alphabet: tuple[int, ...] | tuple[str, ...]
     symbols: int
     documents: int
@@ -78,6 +70,10 @@ class Corpus:
         if self.symbols > _MOST_COMPARED and folder.read(MARKER) == self.folder.read(MARKER):
             return
         self.folder.copy_to(folder, sorted(self.folder.names(), key=MARKER.__eq__))
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return tokenizer_named(self.unit, self.alphabet)
 
     @cached_property
     def offsets(self) -> Int[np.ndarray, "documents+1"]:
@@ -106,23 +102,20 @@ class Corpus:
     @cached_property
     def _ids(self) -> np.ndarray:
         """The index in the alphabet of each stored value."""
-        ids = np.arange(MAX_LABELS, dtype=self._stored.dtype.numpy_dtype)
-        if self.unit == "byte":
-            ids[np.array(self.alphabet)] = np.arange(len(self.alphabet))
+        ids = np.arange(MAX_TOKENS, dtype=self._stored.dtype.numpy_dtype)
+        ids[list(self.tokenizer.codes())] = np.arange(len(self.alphabet))
         return ids
 
     @property
     def stored_bytes(self) -> int:
         """Roughly, as stored: in whole chunks."""
-        symbols = -(-self.symbols // CHUNK) * CHUNK * (1 if self.unit == "byte" else 2)
+        symbols = -(-self.symbols // CHUNK) * CHUNK * np.dtype(self.tokenizer.dtype).itemsize
         return symbols + 24 * max(self.documents, CHUNK // 64)
 
     @property
     def meanings(self) -> list[Any]:
         """What each symbol is, to match it with another corpus's. An ASCII byte is its character."""
-        if self.unit == "byte":
-            return [("character", chr(byte)) if byte < 128 else byte for byte in map(int, self.alphabet)]
-        return [(self.unit, symbol) for symbol in self.alphabet]
+        return self.tokenizer.meanings()
 
     @property
     def layout(self) -> Layout:
@@ -152,16 +145,9 @@ class Corpus:
             symbols[ends[span] - (stop - start) : ends[span]] = ids[held[start - first : stop - first]]
         return symbols
 
+    def span(self, start: int, stop: int) -> Int[np.ndarray, "n"]:
+        return self.read(np.array([start]), np.array([min(stop, self.symbols)]))
+
     def decode(self, symbols: Int[np.ndarray, "n"]) -> str:
         """Symbols as a person reads them: text, or labels with spaces between."""
-        values: list[Any] = [self.alphabet[symbol] for symbol in symbols]
-        if self.unit == "byte":
-            return bytes(values).decode(errors="ignore")
-        return ("" if self.unit == "character" else " ").join(values)
-
-
-def chunk_of(corpus: Corpus, symbols: Int[np.ndarray, "n"]) -> bytes | Coded:
-    """Symbols of `corpus` as a chunk of a document in another."""
-    if corpus.unit == "byte":
-        return np.array(corpus.alphabet, np.uint8)[symbols].tobytes()
-    return Coded(corpus.alphabet, symbols)  # type: ignore[arg-type]
+        return self.tokenizer.decode(np.asarray(symbols, int))

@@ -8,6 +8,7 @@ import numpy as np
 from scaling.data.corpus import Corpus
 from scaling.data.readers.text import clean
 from scaling.data.splits import Sample
+from scaling.data.tokenizers import tokenizer_named
 from scaling.errors import InputError, known
 
 Text = str | bytes | Iterable[str]  # or labels
@@ -26,10 +27,9 @@ def encode(corpus: Corpus, text: Text, unknown: Unknown | None = None) -> Encode
 
     What the alphabet lacks is refused, or with `unknown="skip"` left out, and a new segment begins after it.
     """
-    values = _values(corpus, text)
-    alphabet = list(dict.fromkeys(values))
-    places = {value: place for place, value in enumerate(alphabet)}
-    return _recoded(corpus, alphabet, Sample.of(np.array([places[value] for value in values], int)), unknown)
+    ids: dict[Any, int] = {}
+    symbols = np.array([ids.setdefault(token, len(ids)) for token in _tokens(corpus, text)], int)
+    return _recoded(corpus, list(ids), Sample.of(symbols), unknown)
 
 
 def recode(corpus: Corpus, other: Corpus, sample: Sample, unknown: Unknown) -> Encoded:
@@ -42,43 +42,30 @@ def recode(corpus: Corpus, other: Corpus, sample: Sample, unknown: Unknown) -> E
     return _recoded(corpus, other.alphabet, sample, unknown)
 
 
-def _values(corpus: Corpus, text: Text) -> Sequence[Any]:
+def _tokens(corpus: Corpus, text: Text) -> Sequence[Any]:
     if isinstance(text, bytes):
-        if corpus.unit != "byte":
+        if not corpus.tokenizer.takes_bytes:
             raise InputError(f"The model knows {corpus.unit}s, not bytes. Give it text.")
         return text
     if not isinstance(text, Iterable):
         raise InputError(f"Give text or a list of labels, not {type(text).__name__}.")
-    if corpus.unit != "label":
-        text = clean(text if isinstance(text, str) else "".join(map(str, text)))
-        return text.encode(errors="surrogatepass") if corpus.unit == "byte" else text
-    if not isinstance(text, str):
+    if corpus.tokenizer.takes_labels and not isinstance(text, str):
         return [clean(str(label)) for label in text]
-    words = clean(text).split()
-    return "".join(words) if all(len(str(label)) == 1 for label in corpus.alphabet) else words
+    return corpus.tokenizer.tokenize(clean(text if isinstance(text, str) else "".join(map(str, text))))
 
 
 def _recoded(corpus: Corpus, alphabet: Sequence[Any], sample: Sample, unknown: Unknown | None) -> Encoded:
-    places: dict[Any, int] = {value: place for place, value in enumerate(corpus.alphabet)}
-    symbols = np.array([places.get(value, -1) for value in alphabet], int)[sample.symbols]
-    values = np.array(alphabet, object)[sample.symbols]
+    theirs = tokenizer_named(corpus.unit, alphabet)
+    symbols = np.array([corpus.tokenizer.ids.get(token, -1) for token in alphabet], int)[sample.symbols]
     # A character is known only if all its bytes are.
-    begins = values.astype(int) & 0xC0 != 0x80 if corpus.unit == "byte" else np.ones(len(sample), bool)
-    character = np.cumsum(begins)
+    character = np.cumsum(theirs.character_lengths(sample.symbols) > 0)
     lacking = np.isin(character, character[symbols < 0])
-    if (
-        known(unknown or "refuse", ("refuse", "skip"), "way with unknown symbols") == "refuse"
-        and lacking.any()
-    ):
-        found = (
-            bytes(values[lacking].tolist()).decode(errors="replace")
-            if corpus.unit == "byte"
-            else values[lacking]
-        )
-        names = list(dict.fromkeys(found))
+    refuse = known(unknown or "refuse", ("refuse", "skip"), "way with unknown symbols") == "refuse"
+    if refuse and lacking.any():
+        names = list(dict.fromkeys(filter(None, theirs.texts(sample.symbols[lacking])))) or [""]
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         raise InputError(
-            f"The model's corpus lacks {', '.join(map(repr, names[:_MOST_NAMED]))}"
-            f"{f' and {len(names) - _MOST_NAMED} more' * (len(names) > _MOST_NAMED)}, which come to "
+            f"The model's corpus lacks {', '.join(map(repr, names[:_MOST_NAMED]))}{more}, which come to "
             f"{lacking.sum():,} of these {len(sample):,} symbols. "
             + ('Take them out, or give unknown="skip".' if unknown else "Take them out.")
         )

@@ -1,4 +1,4 @@
-"""Recordings as symbols, by a code that is fitted on the training split alone."""
+"""The tokenizer of recordings: a code, fitted on the training split alone, whose levels are labels."""
 
 import hashlib
 import math
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from scaling.data.corpus import Coded, Document, Layout
+from scaling.data.corpus import Document, Layout
 from scaling.data.splits import passages_by_split
+from scaling.data.tokenizers import IndexedLabels
 from scaling.errors import InputError
 from scaling.parsing.corpus_options import ReaderOptions
 
@@ -44,25 +45,25 @@ class Levels:
         edges = []
         for column in samples.T:
             values, counts = np.unique(column.astype(float), return_counts=True)
-            shares, between = counts.cumsum()[:-1] / len(column), (values[1:] + values[:-1]) / 2
+            cumulative, between = counts.cumsum()[:-1] / len(column), (values[1:] + values[:-1]) / 2
             if len(values) > each:
-                between = between[_even_cuts(shares, each)]
+                between = between[_even_cuts(cumulative, each)]
             edges.append(np.r_[between, np.full(each - 1 - len(between), np.finfo(np.float32).max)])
         return cls(np.array(edges))
 
     def __call__(self, samples: Features) -> Int[np.ndarray, "symbols"]:
-        places = [np.searchsorted(edges, column) for edges, column in zip(self.edges, samples.T, strict=True)]
-        return np.ravel_multi_index(places, [self.edges.shape[1] + 1] * len(places))
+        bins = [np.searchsorted(edges, column) for edges, column in zip(self.edges, samples.T, strict=True)]
+        return np.ravel_multi_index(bins, [self.edges.shape[1] + 1] * len(bins))
 
 
-def _even_cuts(shares: np.ndarray, levels: int) -> list[int]:
-    """Places among the cumulative `shares`. A value as common as digital silence takes one level."""
-    masses = np.diff(shares, prepend=0, append=1)
+def _even_cuts(cumulative: np.ndarray, levels: int) -> list[int]:
+    """Indices into the `cumulative` distribution. A value as common as digital silence takes one level."""
+    masses = np.diff(cumulative, prepend=0, append=1)
     for _ in range(levels):
         masses = np.minimum(masses, masses.sum() / levels)
     totals = masses.cumsum()[:-1] / masses.sum()
-    places = np.interp(np.arange(1, levels) / levels, totals, np.arange(len(totals)))
-    return places.round().astype(int).tolist()
+    indices = np.interp(np.arange(1, levels) / levels, totals, np.arange(len(totals)))
+    return indices.round().astype(int).tolist()
 
 
 @dataclass(frozen=True)
@@ -115,17 +116,17 @@ def quantise(
     fitted, rng = [], np.random.default_rng(0)
     for recording, first in zip(recordings, offsets, strict=False):
         for features in _features(recording, frame):
-            places = first + np.arange(len(features))
-            in_training = np.searchsorted(starts, places, "right") > np.searchsorted(stops, places, "right")
-            share = _MOST_FITTED / features.shape[1] / np.sum(stops - starts)
-            fitted.append(features[in_training & (rng.random(len(places)) < share)])
+            indices = first + np.arange(len(features))
+            in_training = np.searchsorted(starts, indices, "right") > np.searchsorted(stops, indices, "right")
+            fraction = _MOST_FITTED / features.shape[1] / np.sum(stops - starts)
+            fitted.append(features[in_training & (rng.random(len(indices)) < fraction)])
             first += len(features)
     code = (Levels if frame == 1 else Codebook).fit(np.concatenate(fitted), levels)
     tables = {name: table.tolist() for name, table in vars(code).items()}
     facts["quantiser"] = {"signal": next(iter(kinds)), "frame": frame, **tables}
     labels = list(map(str, range(levels)))
     for recording, key in zip(recordings, keys, strict=True):
-        yield Document((Coded(labels, code(features)) for features in _features(recording, frame)), key=key)
+        yield Document((IndexedLabels(labels, code(one)) for one in _features(recording, frame)), key=key)
 
 
 def _blocks(recording: Recording, frame: int) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from scaling.data.catalogue.entries import ABOUT, CATALOGUE, Entry
 from scaling.data.corpus import Corpus
 from scaling.data.readers.archives import unpack
 from scaling.data.readers.files import File, find_files, searching
-from scaling.data.readers.records import Job
+from scaling.data.readers.records import ReadJob
 from scaling.data.synthetic import surrogates
 from scaling.data.synthetic.civilizations import Civilization
 from scaling.data.synthetic.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
@@ -196,7 +196,7 @@ def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scrat
             f"The files come to {size / 1e9:,.0f} GB, and the cache's disk has {free / 1e9:,.0f} GB free. "
             "Set SCALING_CACHE to a folder on a larger one."
         )
-    job = Job(options, [], scratch)
+    job = ReadJob(options, [], scratch)
     job = replace(job, files=unpack(files, scratch, job.notes))
     documents = readers.read(job)
     drop = (

@@ -198,7 +198,7 @@ def _lowest(
     free: Bool[np.ndarray, "passages"],
     at_least: int,
 ) -> Bool[np.ndarray, "passages"]:
-    """The free passages with the lowest keys, until they make up the held-out share."""
+    """The free passages with the lowest keys, until they make up the held-out fraction."""
     distinct, group = np.unique(keys[free], return_inverse=True)
     filled = np.cumsum(np.bincount(group, lengths[free]))
     count = max(at_least, int(np.searchsorted(filled, HELD_OUT * lengths.sum())) + 1)

@@ -77,26 +77,21 @@ def runs_of(length: int) -> SpanFinder:
 
 def characters(sample: Sample, corpus: Corpus) -> Spans | None:
     """Of bytes, those of each UTF-8 character."""
-    if corpus.unit != "byte":
-        return None if corpus.unit == "label" else runs_of(1)(sample, corpus)
-    text = _codes(sample, corpus)
-    firsts = np.flatnonzero(text & 0xC0 != 0x80)
-    lasts = firsts + np.searchsorted([0xC0, 0xE0, 0xF0], text[firsts], "right")
-    return firsts[lasts < len(text)], lasts[lasts < len(text)]
+    if not corpus.tokenizer.has_characters:
+        return None
+    firsts = np.flatnonzero(lengths := corpus.tokenizer.character_lengths(sample.symbols))
+    lasts = firsts + lengths[firsts] - 1
+    return firsts[lasts < len(sample)], lasts[lasts < len(sample)]
 
 
 def words(sample: Sample, corpus: Corpus) -> Spans | None:
     """Each word that is seen to begin, with the space that ends it: a word's end must be known too."""
-    if corpus.unit == "label":
+    if not corpus.tokenizer.has_characters:
         return None
-    spaces, segment = np.flatnonzero(np.isin(_codes(sample, corpus), list(b" \t\n"))), sample.segment()
+    is_space = np.array([name in (" ", "\t", "\n") for name in corpus.tokenizer.names()])
+    spaces, segment = np.flatnonzero(is_space[sample.symbols]), sample.segment()
     if len(spaces) * _LONGEST_MEAN_WORD < len(sample):
         return None
     before, lasts = spaces[:-1], spaces[1:]
     wanted = (lasts - before > 1) & (segment[before] == segment[before + 1])
     return before[wanted] + 1, lasts[wanted]
-
-
-def _codes(sample: Sample, corpus: Corpus) -> np.ndarray:
-    codes = [symbol if isinstance(symbol, int) else ord(symbol) for symbol in corpus.alphabet]
-    return np.array(codes)[sample.symbols]

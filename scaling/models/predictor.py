@@ -62,16 +62,16 @@ class _Rereader:
 def score_by_predicting(predictor: Predictor, sample: Sample) -> Scores:
     """`score`, for a predictor that has no quicker way."""
     bits, guesses = np.empty(len(sample)), np.empty(len(sample), int)
-    for place, before in enumerate(sample.history().tolist()):
-        probabilities = predictor.predict(sample.symbols[place - before : place])
-        bits[place], guesses[place] = -np.log2(probabilities[sample.symbols[place]]), probabilities.argmax()
+    for index, before in enumerate(sample.history().tolist()):
+        probabilities = predictor.predict(sample.symbols[index - before : index])
+        bits[index], guesses[index] = -np.log2(probabilities[sample.symbols[index]]), probabilities.argmax()
     return Scores(bits, guesses)
 
 
 def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"]:
     symbols = np.asarray(symbols)
     if np.any((symbols < 0) | (symbols >= alphabet)):
-        raise ValueError(f"Symbols are places in the corpus's alphabet, from 0 to {alphabet - 1}.")
+        raise ValueError(f"Symbols are indices into the corpus's alphabet, from 0 to {alphabet - 1}.")
     return symbols.astype(np.int32)
 
 
@@ -85,11 +85,11 @@ def continuation(
     follower, symbols, rng = follow(predictor), np.empty(length, int), np.random.default_rng(seed)
     for symbol in prompt:
         follower.see(symbol)
-    for place in range(length):
+    for index in range(length):
         with np.errstate(divide="ignore"):
             logits = np.log(follower.probabilities())
-        symbols[place] = np.argmax(logits + temperature * rng.gumbel(size=len(logits)))
-        follower.see(symbols[place])
+        symbols[index] = np.argmax(logits + temperature * rng.gumbel(size=len(logits)))
+        follower.see(symbols[index])
     return symbols
 
 
@@ -99,7 +99,7 @@ def adversary(predictor: Predictor, length: int) -> Int[np.ndarray, "length"]:
     Each costs it log2(alphabet) or more.
     """
     follower, symbols = follow(predictor), np.empty(length, int)
-    for place in range(length):
-        symbols[place] = np.argmin(follower.probabilities())
-        follower.see(symbols[place])
+    for index in range(length):
+        symbols[index] = np.argmin(follower.probabilities())
+        follower.see(symbols[index])
     return symbols

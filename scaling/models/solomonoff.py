@@ -30,7 +30,7 @@ class _Mixture(NamedTuple):
 
 @dataclass(frozen=True)
 class Solomonoff:
-    """M(x) sums 2^-length over the minimal programs whose output begins with x. The probabilities of a 1 are
+    """M(x) sums 2^-length over the minimal programs whose output begins with x. The probability of a 1 is
     M(x1) / (M(x0) + M(x1)). The machine prints 64 bits, so the history begins afresh after each 64.
     """
 
@@ -60,16 +60,16 @@ class Solomonoff:
 def _after(bounds: Solomonoff, prefix: tuple[int, ...]) -> tuple[_Mixture, tuple[float, float]]:
     """The programs that print the prefix and go on, and M of the prefix with a 0 and with a 1."""
     if prefix:
-        mixture, place = _after(bounds, prefix[:-1])[0], np.uint64(len(prefix) - 1)
-        coin = mixture.coins >> place & 1 == 1
-        agree = (coin | (mixture.ones >> place & 1 == prefix[-1])) & (mixture.printed > len(prefix))
+        mixture, bit = _after(bounds, prefix[:-1])[0], np.uint64(len(prefix) - 1)
+        coin = mixture.coins >> bit & 1 == 1
+        agree = (coin | (mixture.ones >> bit & 1 == prefix[-1])) & (mixture.printed > len(prefix))
         mixture = _Mixture(
             *(column[agree] for column in mixture._replace(weights=mixture.weights / (1 + coin)))
         )
     else:
         mixture = _enumerate(bounds.length, bounds.steps)
-    place, weights = np.uint64(len(prefix)), mixture.weights * (mixture.early <= len(prefix))
-    one = (mixture.ones >> place & 1) + (mixture.coins >> place & 1) / 2
+    bit, weights = np.uint64(len(prefix)), mixture.weights * (mixture.early <= len(prefix))
+    one = (mixture.ones >> bit & 1) + (mixture.coins >> bit & 1) / 2
     return mixture, (math.fsum(weights * (1 - one)), math.fsum(weights * one))
 
 
@@ -79,12 +79,12 @@ def _enumerate(length: int, steps: int) -> _Mixture:
     programs, found = np.zeros(1, np.int64), []
     for instructions in range(1, length // BITS + 1):
         programs = (programs[:, None] + (np.arange(8) << BITS * (instructions - 1))).ravel()
-        ones, coins, printed, early, hungry = run_programs(programs, instructions, steps)
+        ones, coins, printed, early, needs_more = run_programs(programs, instructions, steps)
         columns = [column[printed > early] for column in (ones, coins, early, printed)]
         order = np.lexsort(columns)
         columns = [column[order] for column in columns]
         firsts = np.flatnonzero(np.any([np.r_[True, column[1:] != column[:-1]] for column in columns], 0))
         counts = np.diff(firsts, append=len(order))
         found.append([*(column[firsts] for column in columns), counts * 2.0 ** (-BITS * instructions)])
-        programs = programs[hungry]
+        programs = programs[needs_more]
     return _Mixture(*map(np.concatenate, zip(*found, strict=True)))

@@ -13,7 +13,6 @@ from scaling.data.encoding import Encoded, Text, Unknown, encode, recode
 from scaling.data.splits import Part
 from scaling.errors import InputError, known
 from scaling.evaluation.metrics import Evaluator, overall
-from scaling.measures.achievement.predicting import symbol_names
 from scaling.measures.screening.overlap import RUN, overlap
 from scaling.models.predictor import continuation
 from scaling.parsing.sizes import format_size, parse_size
@@ -40,17 +39,17 @@ class Model:
         self._store, self._record = store, store.with_weights(run_id)
         self.corpus = store.corpus(self._record.run.corpus)
         self.run = pd.Series({"corpus": name} | self._record.row(), name="run")
-        self._names = np.array(symbol_names(self.corpus), object)
+        self._names = np.array(self.corpus.tokenizer.names(), object)
 
     @cached_property
     def network(self) -> "Network":
-        """The Flax graph and its weights. It takes symbols as their places in `corpus.alphabet`."""
+        """The Flax graph and its weights. It takes token ids: indices into `corpus.alphabet`."""
         # JAX would take most of a GPU, and leave too little for a study run from the same notebook.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         return self._store.network(self.run["id"])
 
     def predict(self, prompt: Text = "") -> pd.Series:
-        """The probabilities of each next symbol, the likeliest first."""
+        """The probability of each next symbol, the likeliest first."""
         probabilities = self.network.predict(encode(self.corpus, prompt).sample.symbols)
         series = pd.Series(probabilities, pd.Index(self._names, name="symbol"), float, "probability")
         return series.sort_values(ascending=False)
@@ -75,11 +74,11 @@ class Model:
         """Every metric on text, on files at a Path, or on a corpus's test passages (by default, its own).
 
         Of files or a corpus, up to `most` symbols are drawn. `skipped` counts unknown symbols. `overlap` is
-        the share within a run of 32 that it met in training or pretraining, in the first 4M symbols of each.
+        the fraction within a 32-gram that is in the first 4M symbols of its training or pretraining data.
         """
         sample, skipped = self._new_sample(data, unknown, parse_size(most))
         found = overall(Evaluator(_filled(sample), self.corpus)(self.network.score(sample), self.network))
-        met = overlap(self._met, sample) if len(sample) >= RUN else np.nan
+        met = overlap(self._seen, sample) if len(sample) >= RUN else np.nan
         return pd.Series(
             found | {"overlap": met, "symbols": len(sample), "skipped": skipped}, name="score", dtype=object
         )
@@ -94,7 +93,7 @@ class Model:
         return pd.DataFrame(
             {
                 "symbol": self._names[sample.symbols],
-                "text": self._characters(sample),
+                "text": self.corpus.tokenizer.texts(sample.symbols),
                 "bits": bits,
                 "guess": self._names[guesses],
                 "right": guesses == sample.symbols,
@@ -102,16 +101,16 @@ class Model:
         ).rename_axis("position")
 
     def attention(self, text: Text) -> pd.DataFrame:
-        """For each layer, head and symbol just read, the share of attention on each one up to it.
+        """For each layer, head and symbol just read, the attention weight on each one up to it.
 
         Only the last context of a longer text is seen. Positions are those of `surprise`.
         """
         symbols = encode(self.corpus, text).sample.symbols
-        shares = self.network.attention(symbols)
-        seen = [*enumerate([START, *self._names[symbols]], -1)][-shares.shape[-1] :]
-        rows = [(*head, *one) for head in np.ndindex(shares.shape[:2]) for one in seen]
+        weights = self.network.attention(symbols)
+        seen = [*enumerate([START, *self._names[symbols]], -1)][-weights.shape[-1] :]
+        rows = [(*head, *one) for head in np.ndindex(weights.shape[:2]) for one in seen]
         return pd.DataFrame(
-            shares.reshape(len(rows), -1),
+            weights.reshape(len(rows), -1),
             pd.MultiIndex.from_tuples(rows, names=["layer", "head", "position", "symbol"]),
             pd.MultiIndex.from_tuples(seen, names=["position", "symbol"]),
         )
@@ -129,7 +128,7 @@ class Model:
         return f"<model {run['id']} of {run['corpus']}: {params} parameters, {data} symbols>"
 
     @cached_property
-    def _met(self) -> Sample:
+    def _seen(self) -> Sample:
         """What it trained on, and what its parent did."""
         own, parent = _trained_on(self.corpus, self._record.run), self._record.run.parent
         if not parent or (alien := self._store.corpus(parent.corpus)).unit != self.corpus.unit:
@@ -155,17 +154,6 @@ class Model:
         if isinstance(data, Corpus):
             return recode(self.corpus, data, split(data).test_sample(most, run.piece), unknown)
         return encode(self.corpus, data, unknown)
-
-    def _characters(self, sample: Sample) -> list[str]:
-        texts = self._names[sample.symbols].tolist()
-        if self.corpus.unit != "byte":
-            return texts
-        values, place = np.array(self.corpus.alphabet, np.uint8)[sample.symbols].tobytes(), 0
-        for character in values.decode(errors="surrogateescape"):
-            if (size := len(character.encode(errors="surrogateescape"))) > 1:
-                texts[place : place + size] = [character, *[""] * (size - 1)]
-            place += size
-        return texts
 
 
 def _trained_on(corpus: Corpus, run: Run) -> Sample:

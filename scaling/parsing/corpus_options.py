@@ -5,15 +5,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from scaling.errors import InputError
+from scaling.errors import InputError, known
 from scaling.parsing.sizes import parse_size
 
-Unit = Literal["byte", "character", "label"]
+# For each `unit`, its Tokenizer. By name, so that options are checked and listed without importing any.
+TOKENIZERS = {
+    "byte": "scaling.data.tokenizers:Bytes",
+    "character": "scaling.data.tokenizers:Characters",
+    "label": "scaling.data.tokenizers:Labels",
+}
 Format = Literal[
     "text", "lines", "bytes", "ivtff", "csv", "jsonl", "parquet", "xml", "conllu",
     "fasta", "genbank", "raven", "audacity", "textgrid", "audio", "sigmf",
 ]  # fmt: skip
-Surrogate = Literal["shuffled", "markov", "enciphered", "noise", "repeated-noise"]
+SurrogateKind = Literal["shuffled", "markov", "enciphered", "noise", "repeated-noise"]
 
 
 def _pattern(pattern: str) -> str:
@@ -31,6 +36,7 @@ def _name(value: Any) -> Any:
 
 _Name = Annotated[str, BeforeValidator(_name)]
 _Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+_Unit = Annotated[str, AfterValidator(lambda unit: known(unit, TOKENIZERS, "unit"))]
 _Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
@@ -42,7 +48,7 @@ class ReaderOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: Format | None = _option("The kind of file, if its name and first lines do not tell.")
-    unit: Unit | None = _option("What one symbol is.")
+    unit: _Unit | None = _option("What one symbol is.")
     encoding: str | None = _option("The encoding of text that is not UTF-8 and has no byte-order mark.")
     group: _Names = _option("What makes a document: file, record, columns, or an XML element.", ())
     drop: _Names = _option("Labels or characters to leave out.", ())
@@ -66,9 +72,9 @@ class ReaderOptions(BaseModel):
 
 
 class CorpusOptions(ReaderOptions):
-    surrogate: Surrogate | None = _option("Use a synthetic stand-in for the corpus.")
+    surrogate: SurrogateKind | None = _option("Use a synthetic surrogate of the corpus.")
     order: int | None = _option("The order of a markov surrogate.", ge=0, le=32)
     period: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] | None = _option(
         "The period of repeated noise."
     )
-    surrogate_seed: int | None = _option("Draws the surrogate.", ge=0)
+    surrogate_seed: int | None = _option("The random seed of the surrogate.", ge=0)

@@ -4,11 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from statistics import median_low
 from typing import Any
 
 from scaling.errors import InputError
 
-DELIMITERS = ",\t;|"
 HEADER_WITHIN = 50  # rows
 
 
@@ -28,9 +28,21 @@ def name_key(name: str) -> str:
 def header_rank(
     cells: Sequence[Any], wanted: Collection[str], key: Callable[[str], str] = name_key
 ) -> tuple[int, int]:
-    """The header is the first row of highest rank: it has the most `wanted` keys, and then the most cells."""
+    """How many `wanted` keys a row has, and how many cells that are not blank."""
     names = [name for cell in cells if (name := cell_text(cell)[:200])]
     return len({k for name in names for k in (key(name), name_key(name)) if k in wanted}), len(names)
+
+
+def find_header(
+    top: Sequence[Sequence[Any]], wanted: Collection[str], key: Callable[[str], str] = name_key
+) -> tuple[int, int]:
+    """How many `wanted` keys the header has, and its index. With none, the first row as wide as most."""
+    named, filled = zip(*(header_rank(cells, wanted, key) for cells in top), strict=True)
+    if not any(named):
+        return 0, next(n for n, count in enumerate(filled) if count >= median_low(filled) - (count > 1))
+    # A title may have the header's names, but is narrower. One name may also be a value further down.
+    index = max(range(len(top)), key=lambda n: (named[n], filled[n] if named[n] > 1 else len(top[n]) > 1))
+    return named[index], index
 
 
 def shown(value: Any, most: int = 80) -> str:

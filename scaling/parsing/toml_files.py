@@ -57,7 +57,7 @@ def explain(error: ValidationError, cure_for_unknown: Callable[[list[str]], str]
     if problem["type"] == "missing":
         return f"{where} is missing."
     if problem["type"] == "value_error":
-        return f"{where}{': ' * bool(where)}{problem['ctx']['error']}"
+        return f"{where}: {problem['ctx']['error']}" if where else str(problem["ctx"]["error"])
     if problem["type"] == "model_type":
         example = " like { runs = 30 }" if where == "refine" else ""
         return f"{where}: expected a table{example}, not {problem['input']!r}."

@@ -14,7 +14,7 @@ from scaling.data import Corpus
 from scaling.errors import InputError, suggest
 from scaling.measures.achievement import Actor
 from scaling.measures.achievement.learners import LEARNERS, Learner
-from scaling.measures.achievement.predicting import Predicting, symbol_names
+from scaling.measures.achievement.predicting import Predicting
 from scaling.models.built_in import OVER_ANY_ALPHABET, new_predictor, parse_name
 from scaling.parsing.header import shown
 from scaling.storage.folder import fingerprint
@@ -53,7 +53,7 @@ def named_actor(name: str) -> NamedActor:
 
 
 def network_actor(network: "Network", corpus: Corpus) -> Actor:
-    return Predicting(lambda _: network, symbol_names(corpus))
+    return Predicting(lambda _: network, corpus.tokenizer.names())
 
 
 def _own(module: str, attribute: str) -> NamedActor:

@@ -48,13 +48,13 @@ class Folder:
     bucket: str | None = None
 
     @classmethod
-    def at(cls, place: str | Path) -> "Folder":
-        if "://" not in str(place):
-            return cls(user_path(place).absolute())
-        url = re.fullmatch(r"((?:s3|gs)://[a-z0-9][a-z0-9._-]+[a-z0-9])(?:/+(.*))?", str(place))
+    def at(cls, location: str | Path) -> "Folder":
+        if "://" not in str(location):
+            return cls(user_path(location).absolute())
+        url = re.fullmatch(r"((?:s3|gs)://[a-z0-9][a-z0-9._-]+[a-z0-9])(?:/+(.*))?", str(location))
         if not url or ".." in Path(url[2] or "").parts:
             raise InputError(
-                f"{place} is neither a folder nor a URL like s3://bucket/path or gs://bucket/path."
+                f"{location} is neither a folder nor a URL like s3://bucket/path or gs://bucket/path."
             )
         return cls(Path(url[2] or ""), url[1])
 

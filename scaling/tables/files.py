@@ -1,36 +1,35 @@
-"""A table file as numbered rows of cells. Which row is the header is decided later."""
+"""A table file as numbered rows of cells."""
 
-import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import webencodings
 
 from scaling.errors import InputError, suggest
-from scaling.parsing.header import DELIMITERS, json_rows
+from scaling.parsing.delimited import Delimited
+from scaling.parsing.header import json_rows
 from scaling.parsing.text_encoding import encoding_named
+from scaling.tables.table import Row, bare_key
 
 MAX_BYTES = 100_000_000  # also once unpacked
 MAX_ROWS = 200_000
 MAX_CELLS = 10_000_000
 
-Row = tuple[Any, Sequence[Any]]  # what a message calls it, and its cells
-
 
 class Reading(NamedTuple):
-    """One way to read a file: with one delimiter, or one of its sheets."""
+    """The rows of a file, or of one of its sheets."""
 
     rows: Iterable[Row]
     sheet: str | None = None
     delimiter: str | None = None
 
 
-def readings(path: Path, encoding: str, sheet: str | None) -> list[Reading]:
+def readings(path: Path, encoding: str, sheet: str | None, wanted: set[str]) -> list[Reading]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a table of runs.")
@@ -47,7 +46,9 @@ def readings(path: Path, encoding: str, sheet: str | None) -> list[Reading]:
     text = _decode(path, content, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return [Reading(_records(path, text))]
-    return [Reading(_delimited(path, text, mark), delimiter=mark) for mark in DELIMITERS]
+    file = Delimited(str(path), text[: 1 << 20], io.StringIO(text, newline=""), strict=False)
+    delimiter, rows = file.with_header(wanted, key=bare_key)
+    return [Reading(rows, delimiter=delimiter)]
 
 
 def limited(rows: Iterable[Row], name: str) -> Iterator[Row]:
@@ -68,20 +69,6 @@ def _decode(path: Path, content: bytes, encoding: str) -> str:
         raise InputError(
             f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding with --encoding."
         ) from error
-
-
-def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader, line = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1
-    try:
-        for cells in reader:
-            if reader.line_num > line + 1 and any(
-                cell.count(delimiter) > cell.count("\n") > 1 for cell in cells
-            ):
-                raise csv.Error("a quotation mark is not closed")
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, row {line}: {error}.") from error
 
 
 def _records(path: Path, text: str) -> Iterator[Row]:

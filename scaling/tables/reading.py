@@ -8,11 +8,11 @@ from os import PathLike
 from typing import Any, Literal
 
 from scaling.errors import InputError
-from scaling.parsing.header import HEADER_WITHIN, cell_text, header_rank, name_key
+from scaling.parsing.header import HEADER_WITHIN, cell_text, find_header, name_key
 from scaling.storage.paths import user_path
-from scaling.tables.files import Reading, Row, limited, readings
+from scaling.tables.files import Reading, limited, readings
 from scaling.tables.numbers import decimal_marks
-from scaling.tables.table import Table, bare_key
+from scaling.tables.table import Row, Table, bare_key
 
 Mark = Literal["point", "comma"]
 
@@ -31,13 +31,13 @@ def read_table(
     """A file's header is the row, however it is delimited, that has the most `wanted` names."""
     if decimal not in (None, "point", "comma"):
         raise InputError(f"The decimal mark is point or comma, not {decimal!r}.")
+    keys = {name_key(part) for column in wanted for part in (column, *column.split(","))}
     if isinstance(source, str | PathLike):
-        name, found = str(source), readings(user_path(source), encoding, sheet)
+        name, found = str(source), readings(user_path(source), encoding, sheet, keys)
     elif hasattr(source, "itertuples"):
         name, found = "The table", [_frame(source)]
     else:
         raise InputError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
-    keys = {name_key(part) for column in wanted for part in (column, *column.split(","))}
     reading, header, body = _with_header(name, found, keys)
 
     rows: list[Row] = []
@@ -75,11 +75,10 @@ def _with_header(
     options = []
     for reading in found:
         rows = (row for row in reading.rows if any(map(cell_text, row[1])))
-        top = list(islice(rows, HEADER_WITHIN))
-        for place, (_, cells) in enumerate(top):
-            header = [cell_text(cell) for cell in cells]
-            fit = header_rank(header, wanted if len(header) > 1 else (), bare_key)
-            options.append((fit, reading, header, chain(top[place + 1 :], rows)))
+        if top := list(islice(rows, HEADER_WITHIN)):
+            named, index = find_header([cells for _, cells in top], wanted, bare_key)
+            header = [cell_text(cell) for cell in top[index][1]]
+            options.append(((named, len(header)), reading, header, chain(top[index + 1 :], rows)))
     if not options:
         raise InputError(f"{name} is empty.")
     fit, reading, header, body = max(options, key=lambda option: option[0])
@@ -115,7 +114,7 @@ class _Marks:
     def _survey(self, column: str) -> tuple[set[str], bool]:
         """The marks that the column shows, and whether it has any comma."""
         if column not in self._seen:
-            place = self.header.index(column)
-            texts = [cells[place] for _, cells in self.rows if isinstance(cells[place], str)]
+            index = self.header.index(column)
+            texts = [cells[index] for _, cells in self.rows if isinstance(cells[index], str)]
             self._seen[column] = decimal_marks(texts), any("," in text for text in texts)
         return self._seen[column]

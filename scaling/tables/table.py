@@ -11,11 +11,12 @@ import numpy as np
 
 from scaling.errors import InputError, suggest
 from scaling.parsing.header import cell_text, name_key, shown
-from scaling.tables.files import Row
 from scaling.tables.numbers import POWERS, has_unit, read_number
 
 _UNIT = re.compile(rf"\s*(?:[(\[](?:in )?({'|'.join(filter(None, POWERS))}|percent)s?[)\]]|(%))$", re.I)
 _NAMED_ROWS = 8
+
+Row = tuple[Any, Sequence[Any]]  # what a message calls it, and its cells
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,16 @@ class Table:
         )
 
     def labels(self, column: str) -> list[Any]:
-        place = self.header.index(column)
-        return [_label(cells[place]) for _, cells in self.rows]
+        index = self.header.index(column)
+        return [_label(cells[index]) for _, cells in self.rows]
 
     def keep(self, kept: Iterable[bool], note: str = "") -> "Table":
-        """Only those rows. Any others are named aloud, if there is a `note` of why."""
+        """Only those rows. Any others are named in a warning, if there is a `note` of why."""
         marked = list(zip(self.rows, kept, strict=True))
         if note and (gone := [str(row[0]) for row, stays in marked if not stays]):
             more = f" and {len(gone) - _NAMED_ROWS} more" if len(gone) > _NAMED_ROWS else ""
-            self.note(f"Dropped row{'s' * (len(gone) > 1)} {', '.join(gone[:_NAMED_ROWS])}{more}: {note}.")
+            noun = "rows" if len(gone) > 1 else "row"
+            self.note(f"Dropped {noun} {', '.join(gone[:_NAMED_ROWS])}{more}: {note}.")
         return replace(self, rows=[row for row, stays in marked if stays])
 
     def note(self, text: str) -> None:
@@ -105,20 +107,20 @@ class Table:
 
     def numbers(self, column: str, *, sizes: bool = False, power: int | None = None) -> np.ndarray:
         """NaN where a cell has no number. Bare numbers are in the header's unit, or in 10^`power`."""
-        place, mark, values = self.header.index(column), self.mark(column, sizes), []
+        index, mark, values = self.header.index(column), self.mark(column, sizes), []
         power = unit_of(column) if power is None else power
         for row, cells in self.rows:
             try:
-                value = read_number(cells[place], mark)
+                value = read_number(cells[index], mark)
             except InputError as error:
                 raise InputError(f"{self.name}, row {row}, column {column!r}: {error}") from None
             values.append(
-                math.nan if value is None else value * 10.0 ** (0 if has_unit(cells[place]) else power)
+                math.nan if value is None else value * 10.0 ** (0 if has_unit(cells[index]) else power)
             )
         return np.array(values, float)
 
     def valid(self, column: str, fits: np.ndarray, needed: str) -> "Table":
-        """Without the rows whose value in `column` does not fit, said aloud."""
+        """Without the rows whose value in `column` does not fit, with a warning."""
         cells = [
             shown(label) or "nothing"
             for label, good in zip(self.labels(column), fits, strict=True)

@@ -9,7 +9,7 @@ from scaling.models.classical import Markov
 CHAIN = MarkovSource(order=2, alphabet=4, symbols=200_000)
 
 
-def stand_in(surrogate, **options):
+def chain_as(surrogate, **options):
     return load_corpus(Source(markov=CHAIN, surrogate=surrogate, **options))
 
 
@@ -27,8 +27,8 @@ def bits(corpus, order):
     ("surrogate", "options", "kept"), [("shuffled", {}, 0), *(("markov", {"order": k}, k) for k in (0, 1, 2))]
 )
 def test_structure_is_kept_up_to_an_order_and_no_further(surrogate, options, kept):
-    corpus = stand_in(surrogate, **options)
-    assert [bits(corpus, kept), bits(corpus, 3)] == pytest.approx([bits(stand_in(None), kept)] * 2, abs=0.02)
+    corpus = chain_as(surrogate, **options)
+    assert [bits(corpus, kept), bits(corpus, 3)] == pytest.approx([bits(chain_as(None), kept)] * 2, abs=0.02)
 
 
 @pytest.mark.parametrize("surrogate", ["shuffled", "markov", "enciphered", "noise", "repeated-noise"])
@@ -50,19 +50,19 @@ def test_each_keeps_the_splits_and_is_called_synthetic(surrogate):
 
 
 def test_a_cipher_shares_no_symbol_and_loses_nothing():
-    cipher, plain = stand_in("enciphered"), stand_in(None)
+    cipher, plain = chain_as("enciphered"), chain_as(None)
     assert not set(cipher.alphabet) & set(plain.alphabet)
     assert len(set(zip(everything(cipher), everything(plain), strict=True))) == len(cipher.alphabet) == 4
 
 
 def test_noise_is_fair_and_repeated_noise_has_its_period():
-    assert bits(stand_in("noise"), 2) == pytest.approx(2, abs=0.01)
-    repeated = stand_in("repeated-noise", period=777)
+    assert bits(chain_as("noise"), 2) == pytest.approx(2, abs=0.01)
+    repeated = chain_as("repeated-noise", period=777)
     assert np.array_equal(everything(repeated)[777:], everything(repeated)[:-777])
     assert bits(repeated, 0) > 1.95
 
 
-def test_a_twin_knows_only_training_and_shuffling_stays_within_documents(documents, saved):
+def test_a_markov_surrogate_knows_only_training_and_shuffling_stays_within_documents(documents, saved):
     texts = [f"{chr(0x4E00 + n)}ab" * 30 for n in range(40)]
     for number, text in enumerate(texts):
         folder = saved(f"texts/{number:02}.txt", text).parent

@@ -7,7 +7,7 @@ from Bio import Phylo
 
 from scaling import InputError
 from scaling.data.parts import named_corpora
-from scaling.measures.compression.ncd_tree import distances, kinship
+from scaling.measures.compression.ncd_tree import distances, ncd_tree
 
 PRIMATES = {"baboon", "gibbon", "orangutan", "gorilla", "chimpanzee", "human"}
 FERUNGULATES = {
@@ -58,7 +58,7 @@ def family(saved):
     ("compressor", "method"), [("ctw", "nj"), ("ctw", "average"), ("xz", "complete"), ("ppmd", "nj")]
 )
 def test_a_planted_family_is_found_and_its_names_survive_newick(family, compressor, method):
-    found = kinship(named_corpora(family, 9), compressor, method, outgroup="far")
+    found = ncd_tree(named_corpora(family, 9), compressor, method, outgroup="far")
     read = groups(Phylo.read(io.StringIO(found.newick), "newick"))
     for group in ({"a (1)", "it's"}, {"b:1,2", "β;"}, {"a (1)", "it's", "b:1,2", "β;"}):
         assert group in read
@@ -73,7 +73,7 @@ def test_bad_requests_are_refused(family, saved):
         ([*family, family[0]], {}, "given twice"),
     ]:
         with pytest.raises(InputError, match=cause):
-            kinship(named_corpora(given, 9), **options)
+            ncd_tree(named_corpora(given, 9), **options)
 
 
 def test_the_command_takes_a_folders_files_and_draws(family, scaling, tmp_path):
@@ -83,11 +83,11 @@ def test_the_command_takes_a_folders_files_and_draws(family, scaling, tmp_path):
 
 
 def test_the_mammals_fall_into_their_orders(mirror):
-    found = groups(kinship(named_corpora(["mitochondria"], 99)).tree)
+    found = groups(ncd_tree(named_corpora(["mitochondria"], 99)).tree)
     assert all(group in found for group in (PRIMATES, FERUNGULATES, RODENTS))
 
 
 def test_the_coronaviruses_fall_into_their_groups(mirror):
-    found = groups(kinship(named_corpora(["spike-proteins"], 99)).tree)
+    found = groups(ncd_tree(named_corpora(["spike-proteins"], 99)).tree)
     assert {"BCoV", "HCoVOC43", "HEV", "MHV", "RtCoV"} in found
     assert {"CCoV", "FCoV", "TGEV", "PRCoV", "PEDV"} in found

@@ -21,16 +21,16 @@ BOUNDED = Solomonoff(length=12, steps=128)
 
 def printed(program, steps=128):
     """The plain machine: each character printed, and how many instructions had been read by then."""
-    tape, head, place, read, output = set(), 0, 0, 0, []
+    tape, head, index, read, output = set(), 0, 0, 0, []
     for _ in range(steps):
-        if place >= len(program) or len(output) == 64:
+        if index >= len(program) or len(output) == 64:
             break
-        instruction, place = program[place], place + 1
-        read = max(read, place)
+        instruction, index = program[index], index + 1
+        read = max(read, index)
         output += [(instruction, read)] * (instruction in "01?")
         tape ^= {head} if instruction == "~" else set()
         head += (instruction == ">") - (instruction == "<")
-        place = 0 if instruction == "^" else place + (instruction == "s" and head not in tape)
+        index = 0 if instruction == "^" else index + (instruction == "s" and head not in tape)
     return output
 
 
@@ -111,6 +111,6 @@ def test_the_adversary_holds_every_predictor_to_a_bit_a_symbol():
     network = train(Run.plan(split(corpus), TransformerConfig.of_size(200), tokens=50_000), corpus)[1]
     for predictor in (BinaryCTW(), CTW(2), Markov(2), LZ78(2), BOUNDED, network):
         symbols = adversary(predictor, 150)
-        costs = [-np.log2(predictor.predict(symbols[:place])[symbol]) for place, symbol in enumerate(symbols)]
+        costs = [-np.log2(predictor.predict(symbols[:index])[symbol]) for index, symbol in enumerate(symbols)]
         assert min(costs) >= 1 - 1e-6
         assert sum(costs) > 150

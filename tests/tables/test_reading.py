@@ -45,6 +45,9 @@ def workbook(**sheets):
         "sep=;\n" + CSV.replace(",", ";").replace(".", ","),
         "Loss, by size; 2024\n\n" + CSV.replace("\n", "\n,\n\n"),
         "Params\n" + CSV,
+        'params, loss\nparams,loss,note\n70M,3.25,"big" one\n160M,2.875,\n1.3B,.45,',
+        '"params"\t"loss"\n"1"\t70M\t3.25\n"2"\t160M\t2.875\n"3"\t1.3B\t.45',
+        'params\tloss\tnote\n70M\t3.25\t"a\n160M\t2.875\tb\n1.3B\t.45\tc',
         CSV + CSV.splitlines()[0],
         ",  PARAMS , Loss,\n0,70M,3.25,\n1, 160m ,2.875,\n2,1.3B,45%,",
         'params,loss\n"70,000,000",3.25\n1.6E+08,2.875\n1.3 billion,.45',
@@ -88,7 +91,7 @@ def test_a_bad_cell_is_dropped_by_row_and_column(saved, cell):
     assert "row 7: column 'loss'" in said[0]
 
 
-def test_a_row_of_totals_is_dropped_aloud(saved):
+def test_a_row_of_totals_is_dropped_with_a_warning(saved):
     said = []
     assert (
         read(

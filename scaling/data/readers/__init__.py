@@ -20,11 +20,11 @@ from scaling.data.readers import (
     treebanks,
 )
 from scaling.data.readers.files import File
-from scaling.data.readers.records import Job, Reader
+from scaling.data.readers.records import Reader, ReadJob
 from scaling.errors import InputError
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     read: Reader
     options: str  # those that it takes, beside format, unit, drop and work
     suffixes: str = ""
@@ -34,51 +34,51 @@ class Format(NamedTuple):
 _TABLE = "group column time gap separator"
 _SIGNAL = "channel levels frame"
 FORMATS = {
-    "raven": Format(
+    "raven": FileFormat(
         annotations.read_raven,
         "encoding group column time gap",
         start=r"(?i)(.*\n){0,9}(.*[\t,;])?\W?begin time \(s\)\W?([\t,;\n]|\Z)",
     ),
-    "audacity": Format(
+    "audacity": FileFormat(
         annotations.read_audacity,
         "encoding group gap",
         start=r"-?\d+([.,]\d+)?\t-?\d+[.,]\d+(\t[^\t\n]*)?\t?(\n|\Z)",
     ),
-    "textgrid": Format(
+    "textgrid": FileFormat(
         annotations.read_textgrid, "encoding group tier column gap", ".textgrid", r'File type = "ooTextFile'
     ),
-    "fasta": Format(
+    "fasta": FileFormat(
         sequences.read_fasta,
         "encoding group",
         ".fa .fasta .fna .faa .ffn .fas .frn",
         r">.*\n\s*([A-Za-z*-]{20,}|(?i:[ACGTUN][ACGTUN ]{3,}))[ \t]*(\n|\Z)",
     ),
-    "genbank": Format(
+    "genbank": FileFormat(
         sequences.read_genbank,
         "encoding group",
         ".gb .gbk .gbff .genbank",
         r"(.*Genetic Sequence Data Bank(.*\n){1,15})?LOCUS {5}",
     ),
-    "ivtff": Format(plain.read_ivtff, "encoding group", start="#=IVTFF"),
-    "xml": Format(
+    "ivtff": FileFormat(plain.read_ivtff, "encoding group", start="#=IVTFF"),
+    "xml": FileFormat(
         markup.read_xml, "encoding group elements skip remove", ".xml .tei .ces", r"<\?xml|<TEI\b|<cesDoc\b"
     ),
-    "conllu": Format(
+    "conllu": FileFormat(
         treebanks.read_conllu, "encoding group column", ".conllu", r"(#.*\n)*1(-\d)?(\t[^\t\n]+){9}\n"
     ),
-    "csv": Format(columns.reader(rows.delimited), f"encoding {_TABLE}", ".csv .tsv .tab"),
-    "jsonl": Format(columns.reader(rows.json_lines), f"encoding {_TABLE}", ".jsonl .ndjson .json"),
-    "parquet": Format(columns.reader(rows.parquet), _TABLE, ".parquet .pq"),
-    "audio": Format(recordings.read_audio, _SIGNAL, ".wav .flac .aif .aiff .ogg .w64 .mp3"),
-    "sigmf": Format(recordings.read_sigmf, _SIGNAL, ".sigmf-meta .sigmf-data"),
-    "bytes": Format(plain.read_bytes, "", ".bin"),
-    "lines": Format(plain.read_lines, "encoding group separator heading remove"),
-    "text": Format(plain.read_text, "encoding group heading remove"),
+    "csv": FileFormat(columns.reader(rows.delimited), f"encoding {_TABLE}", ".csv .tsv .tab"),
+    "jsonl": FileFormat(columns.reader(rows.json_lines), f"encoding {_TABLE}", ".jsonl .ndjson .json"),
+    "parquet": FileFormat(columns.reader(rows.parquet), _TABLE, ".parquet .pq"),
+    "audio": FileFormat(recordings.read_audio, _SIGNAL, ".wav .flac .aif .aiff .ogg .w64 .mp3"),
+    "sigmf": FileFormat(recordings.read_sigmf, _SIGNAL, ".sigmf-meta .sigmf-data"),
+    "bytes": FileFormat(plain.read_bytes, "", ".bin"),
+    "lines": FileFormat(plain.read_lines, "encoding group separator heading remove"),
+    "text": FileFormat(plain.read_text, "encoding group heading remove"),
 }
 _NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|html?|xlsx?|fastq|fq|embl|gff3?|gtf|vcf|sam|lab)")
 
 
-def read(job: Job) -> Iterator[Document]:
+def read(job: ReadJob) -> Iterator[Document]:
     """The documents of the job's files, which must be of one format. Empty files are empty documents."""
     name, files, empty = _choose(job)
     job.facts["format"] = name
@@ -92,7 +92,7 @@ def read(job: Job) -> Iterator[Document]:
     return chain(documents, [Document([])] * empty)
 
 
-def _choose(job: Job) -> tuple[str, list[File], int]:
+def _choose(job: ReadJob) -> tuple[str, list[File], int]:
     given, by_format, empty = job.options.format, defaultdict(list), 0
     for file in job.files:
         head = text.head(file, job.options.encoding)

@@ -8,26 +8,27 @@ from typing import Any
 from scaling.data.corpus import Document
 from scaling.data.readers import columns, rows, text
 from scaling.data.readers.files import File
-from scaling.data.readers.records import Job, Record, each_file, in_time, labelled, seconds
+from scaling.data.readers.records import Item, ReadJob, each_file, in_time, labelled, seconds
 from scaling.errors import InputError
 
 # Praat reads only the free-standing numbers and strings of a TextGrid. All else is there for people.
 _PRAAT = re.compile(r'"((?:[^"]|"")*)"|(?<!\S)([-+]?\.?\d\S*)|![^\n]*')
+_Tier = tuple[str, list[tuple[float, float, str]]]  # its name, and each entry's start, end and label
 
 
 @each_file
-def read_raven(file: File, job: Job) -> Iterator[Document]:
+def read_raven(file: File, job: ReadJob) -> Iterator[Document]:
     """A selection counts once, though it has a row for each view. Each sound file is a document."""
     sheet = rows.delimited(file, job, columns.USUAL)
-    selection = columns.place_of(sheet.header, "Selection")
-    view = columns.place_of(sheet.header, "View")
+    selection = columns.column_index(sheet.header, "Selection")
+    view = columns.column_index(sheet.header, "View")
     seen: dict[Any, Any] = {}
 
-    def once(places: Sequence[int]) -> rows.Rows:
+    def once(indices: Sequence[int]) -> rows.NumberedRows:
         if selection is None or view is None:
-            yield from sheet.rows(places)
+            yield from sheet.rows(indices)
             return
-        for number, (name, shown_in, *cells) in sheet.rows([selection, view, *places]):
+        for number, (name, shown_in, *cells) in sheet.rows([selection, view, *indices]):
             if seen.setdefault((name, *cells), shown_in) == shown_in:
                 yield number, cells
 
@@ -43,32 +44,32 @@ def read_raven(file: File, job: Job) -> Iterator[Document]:
 
 
 @each_file
-def read_audacity(file: File, job: Job) -> Iterator[Document]:
-    def records() -> Iterator[Record]:
+def read_audacity(file: File, job: ReadJob) -> Iterator[Document]:
+    def records() -> Iterator[Item]:
         for number, line in enumerate(text.lines(file, job.options.encoding), 1):
             if line.strip() and not line.startswith("\\"):  # those hold a label's frequencies
                 start, end, label, *_ = *line.split("\t", 2), "", ""
                 times = (seconds(time.strip(), f"{file}, line {number}") for time in (start, end))
-                yield Record(labelled(label, job), None, *times)
+                yield Item(labelled(label, job), None, *times)
 
     return in_time(records(), file, job)
 
 
 @each_file
-def read_textgrid(file: File, job: Job) -> Iterator[Document]:
+def read_textgrid(file: File, job: ReadJob) -> Iterator[Document]:
     """Empty intervals are gaps."""
     found = _PRAAT.finditer(text.whole(file, job.options.encoding))
     values = (match[match.lastindex].replace('""', '"') for match in found if match.lastindex)
     try:
         _, kind, _, _, count = islice(values, 5)
-        tiers = [_read_tier(values) for _ in range(int(count) * (kind == "TextGrid"))]
+        tiers = [_read_tier(values) for _ in range(int(count))] if kind == "TextGrid" else []
     except ValueError as error:
         raise InputError(f"{file} is not a whole TextGrid. Save it from Praat as a text file.") from error
     entries = [entry for entry in _tier(tiers, file, job) if entry[-1]]
-    return in_time((Record(labelled(e[-1], job), None, *e[:2]) for e in entries), file, job)
+    return in_time((Item(labelled(e[-1], job), None, *e[:2]) for e in entries), file, job)
 
 
-def _read_tier(values: Iterator[str]) -> dict[str, Any]:
+def _read_tier(values: Iterator[str]) -> _Tier:
     kind, name, _, _, count = islice(values, 5)
     entries = []
     for _ in range(int(count)):
@@ -78,18 +79,18 @@ def _read_tier(values: Iterator[str]) -> dict[str, Any]:
             start, label = islice(values, 2)
             end = start
         entries.append((float(start), float(end), label.strip()))
-    return {"name": name, "entries": entries}
+    return name, entries
 
 
-def _tier(tiers: list[dict[str, Any]], file: File, job: Job) -> list[Any]:
+def _tier(tiers: list[_Tier], file: File, job: ReadJob) -> list[Any]:
     wanted = job.options.tier or job.options.column
     if wanted is None:
-        chosen = [tier for tier in tiers if any(entry[-1] for entry in tier["entries"])]
+        chosen = [entries for _, entries in tiers if any(entry[-1] for entry in entries)]
     else:
-        chosen = [tier for tier in tiers if tier["name"].casefold() == wanted.casefold()]
-        chosen = chosen or [tier for number, tier in enumerate(tiers, 1) if str(number) == wanted]
+        chosen = [entries for name, entries in tiers if name.casefold() == wanted.casefold()]
+        chosen = chosen or [entries for number, (_, entries) in enumerate(tiers, 1) if str(number) == wanted]
     if len(chosen) > 1 or (wanted and not chosen):
         has = f"no tier {wanted!r}" if not chosen else "several tiers"
-        names = ", ".join(f"{number} {tier['name']!r}" for number, tier in enumerate(tiers, 1))
+        names = ", ".join(f"{number} {name!r}" for number, (name, _) in enumerate(tiers, 1))
         raise InputError(f"{file} has {has}. Choose with the `tier` option, by number or name: {names}.")
-    return chosen[0]["entries"] if chosen else []
+    return chosen[0] if chosen else []

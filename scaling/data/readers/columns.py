@@ -11,8 +11,17 @@ from scaling.data.corpus import Document
 from scaling.data.readers import rows, text
 from scaling.data.readers.files import File
 from scaling.data.readers.plain import split_labels
-from scaling.data.readers.records import Job, Reader, Record, as_line, in_sequence, in_time, labelled, seconds
-from scaling.data.readers.rows import Sheet
+from scaling.data.readers.records import (
+    Item,
+    Reader,
+    ReadJob,
+    as_line,
+    in_sequence,
+    in_time,
+    labelled,
+    seconds,
+)
+from scaling.data.readers.rows import RowSource
 from scaling.errors import InputError
 from scaling.parsing.header import cell_text, name_key, shown
 
@@ -42,7 +51,7 @@ _ENDS = [*_times("end", "stop", "offset"), "t2", "xmax", "tmax"]
 _FIELDS = re.compile(r"([1-9]\d{0,3})(-)?")
 
 
-def place_of(header: list[str], name: str | None, usual: Sequence[str] = ()) -> int | None:
+def column_index(header: list[str], name: str | None, usual: Sequence[str] = ()) -> int | None:
     """Where the column `name` is or, if none is given, the first of the `usual` ones."""
     if name in header:
         return header.index(name)
@@ -51,20 +60,20 @@ def place_of(header: list[str], name: str | None, usual: Sequence[str] = ()) -> 
 
 
 def required(file: File, header: list[str], name: str | None, option: str, usual: Sequence[str] = ()) -> int:
-    if (place := place_of(header, name, usual)) is not None:
-        return place
+    if (index := column_index(header, name, usual)) is not None:
+        return index
     lacks = f"no column {name!r}" if name else f"no {option} with a usual name"
     columns = ", ".join(repr(shown(column)) for column in header[:40])
     raise InputError(f"{file} has {lacks}. Choose with the `{option}` option, from: {columns}.")
 
 
-def content_column(file: File, header: list[str], job: Job, texts: Sequence[str] = TEXTS) -> int:
+def content_column(file: File, header: list[str], job: ReadJob, texts: Sequence[str] = TEXTS) -> int:
     if job.options.column is None:
         for usual in (() if job.options.unit == "label" else texts, LABELS, texts, _WEAK_LABELS):
-            if len(found := [place for place, name in enumerate(header) if name_key(name) in usual]) == 1:
+            if len(found := [index for index, name in enumerate(header) if name_key(name) in usual]) == 1:
                 return found[0]
             if found:
-                names = " or ".join(repr(header[place]) for place in found)
+                names = " or ".join(repr(header[index]) for index in found)
                 raise InputError(f"The content of {file} could be {names}. Choose with the `column` option.")
         if len(header) == 1:
             raise InputError(
@@ -76,8 +85,8 @@ def content_column(file: File, header: list[str], job: Job, texts: Sequence[str]
 USUAL = {*TEXTS, *LABELS, *_WEAK_LABELS, *_STARTS, *_ENDS}
 
 
-def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
-    def read(whole_job: Job) -> Iterator[Document]:
+def reader(open_sheet: Callable[[File, ReadJob, Collection[str]], RowSource]) -> Reader:
+    def read(whole_job: ReadJob) -> Iterator[Document]:
         is_text = None  # the first file with rows decides, so that all agree
         for file in whole_job.files:
             if open_sheet is rows.delimited and _FIELDS.fullmatch(whole_job.options.column or ""):
@@ -115,17 +124,17 @@ def reader(open_sheet: Callable[[File, Job, Collection[str]], Sheet]) -> Reader:
     return read
 
 
-def settled(job: Job, header: list[str], column: int) -> Job:
+def settled(job: ReadJob, header: list[str], column: int) -> ReadJob:
     """The job for a table with this header. Labels are grouped by a column that names their recording."""
-    group, recording = job.options.group, place_of(header, None, _RECORDINGS)
-    if not group and recording is not None and place_of(header, None, _STARTS) is not None:
+    group, recording = job.options.group, column_index(header, None, _RECORDINGS)
+    if not group and recording is not None and column_index(header, None, _STARTS) is not None:
         group = (header[recording],)
-    by_column = bool(group) and (not job.grouping or place_of(header, group[0]) is not None)
+    by_column = bool(group) and (not job.grouping or column_index(header, group[0]) is not None)
     job.facts["columns"] = {"content": header[column]} | ({"group": ", ".join(group)} if by_column else {})
     return replace(job.with_options(group=group), by_column=by_column)
 
 
-def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Record]:
+def annotated(file: File, job: ReadJob, sheet: RowSource, column: int) -> Iterator[Item]:
     """Each row's cell in `column` as it stands, with the row's document and times."""
     options, header = job.options, sheet.header
     groups = [required(file, header, name, "group") for name in options.group if job.by_column]
@@ -133,8 +142,8 @@ def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Recor
     if options.time or options.gap:
         start = required(file, header, options.time, "time", _STARTS)
     elif name_key(header[column]) not in TEXTS:
-        start = place_of(header, None, _STARTS)
-    end = place_of(header, None, _ENDS)
+        start = column_index(header, None, _STARTS)
+    end = column_index(header, None, _ENDS)
     times = [] if start is None else [start, start if end is None else end]
     scale = 1e-3 if times and name_key(header[times[0]]).rstrip(")").endswith("ms") else 1
     if times:
@@ -142,18 +151,18 @@ def annotated(file: File, job: Job, sheet: Sheet, column: int) -> Iterator[Recor
     for number, (content, *cells) in sheet.rows([column, *groups, *times]):
         key = "/".join(map(cell_text, cells[: len(groups)])) if groups else None
         if not times:
-            yield Record(content, key)
+            yield Item(content, key)
         elif cell_text(content):
             given = zip([cells[-2], cells[-1] if cell_text(cells[-1]) else cells[-2]], times, strict=True)
             where = f"{file}, row {number}, column "
-            yield Record(
-                content, key, *(scale * seconds(cell, where + repr(header[place])) for cell, place in given)
+            yield Item(
+                content, key, *(scale * seconds(cell, where + repr(header[index])) for cell, index in given)
             )
         else:
             labelled("", job)  # to count the row among those without a label
 
 
-def _holds_text(column: str, cells: list[Any], job: Job) -> bool:
+def _holds_text(column: str, cells: list[Any], job: ReadJob) -> bool:
     """By the unit, or else the column's name, or else its cells: text is long, or seldom repeats."""
     if job.options.separator is not None or any(isinstance(cell, list) for cell in cells):
         return False
@@ -165,7 +174,7 @@ def _holds_text(column: str, cells: list[Any], job: Job) -> bool:
     return name_key(column) not in (*LABELS, *_WEAK_LABELS) and length > (12 if varied else 50)
 
 
-def _content(cell: Any, is_text: bool, file: File, job: Job) -> str | list[str]:
+def _content(cell: Any, is_text: bool, file: File, job: ReadJob) -> str | list[str]:
     if isinstance(cell, float) and math.isnan(cell):
         cell = None
     cells: Iterable[Any] = cell if isinstance(cell, list) else [cell]
@@ -180,7 +189,7 @@ def _content(cell: Any, is_text: bool, file: File, job: Job) -> str | list[str]:
     return [label for part in cells for label in labelled(cell_text(part), job)]
 
 
-def _without_header(file: File, job: Job) -> Iterator[Document]:
+def _without_header(file: File, job: ReadJob) -> Iterator[Document]:
     """`column` is the number of a field, or like `5-` for all from the fifth on."""
     options, names = job.options, () if job.grouping else job.options.group
     if options.time or options.gap or not all(_FIELDS.fullmatch(name) and name.isdigit() for name in names):
@@ -188,17 +197,17 @@ def _without_header(file: File, job: Job) -> Iterator[Document]:
             "With `column` as a number the file has no header, so `group` is a number and there is no `time`."
         )
     first, onward = int((options.column or "").rstrip("-")), (options.column or "").endswith("-")
-    is_text = options.unit in ("byte", "character") and not onward
+    is_text = options.unit not in (None, "label") and not onward
 
-    def records() -> Iterator[Record]:
-        for number, cells in rows.numbered(file, job, rows.likeliest_delimiter(file, job)):
+    def records() -> Iterator[Item]:
+        for number, cells in rows.open_delimited(file, job).without_header():
             if len(cells) < max([first - onward, *map(int, names)]):
                 raise InputError(
                     f"{file}, row {number} has only {len(cells)} cells. Check `column` and `group`."
                 )
             content = list(filter(str.strip, cells[first - 1 :])) if onward else cells[first - 1]
             key = "/".join(cell_text(cells[int(name) - 1]) for name in names) or None
-            yield Record(_content(content, is_text, file, job), key)
+            yield Item(_content(content, is_text, file, job), key)
 
     if names:
         return in_time(records(), file, job)

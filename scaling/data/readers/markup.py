@@ -13,7 +13,7 @@ from typing import Any
 from scaling.data.corpus import Document
 from scaling.data.readers import text
 from scaling.data.readers.files import File, Stream
-from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
+from scaling.data.readers.records import Item, ReadJob, as_line, each_file, in_sequence
 from scaling.errors import InputError
 
 
@@ -46,7 +46,7 @@ _BOOKS |= {"SON": "SNG", "EZE": "EZK", "JOE": "JOL", "NAH": "NAM"}
 
 
 @each_file
-def read_xml(file: File, job: Job) -> Iterator[Document]:
+def read_xml(file: File, job: ReadJob) -> Iterator[Document]:
     """Each chosen element is a line of text, or one label."""
     if (
         not job.options.work
@@ -57,7 +57,7 @@ def read_xml(file: File, job: Job) -> Iterator[Document]:
     return in_sequence(_records(file, job), file, job)
 
 
-def _records(file: File, job: Job) -> Iterator[Record]:
+def _records(file: File, job: ReadJob) -> Iterator[Item]:
     options, schema, seen = job.options, None, Counter[str]()
     keys: list[Any] = [None]  # the document of each open element
     content = skipped = None  # the outermost open element of each kind
@@ -82,7 +82,8 @@ def _records(file: File, job: Job) -> Iterator[Record]:
             line = text.clean(re.sub(rf"\s*{_JOIN}\s*", "", "".join(_texts(element, schema.skip))))
             line = " ".join((re.sub(options.remove, "", line) if options.remove else line).split())
             content, found = None, found + 1
-            yield Record([line] * bool(line) if options.unit == "label" else as_line(line), key)
+            labels = [line] if line else []
+            yield Item(labels if options.unit == "label" else as_line(line), key)
         if content is None:
             seen[_tag(element)] += bool((element.text or "").strip()) and skipped is None
             skipped = None if element is skipped else skipped
@@ -101,7 +102,7 @@ def _records(file: File, job: Job) -> Iterator[Record]:
         )
 
 
-def _events(file: File, job: Job) -> Iterator[tuple[str, Any]]:
+def _events(file: File, job: ReadJob) -> Iterator[tuple[str, Any]]:
     """Only the file's own entities are expanded, and libxml2 bounds their growth and the depth."""
     from lxml import etree
 
@@ -136,7 +137,7 @@ def _with_usual_entities(chunks: Iterable[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         whole = held + chunk
-        cut = place if (place := whole.rfind(b"&", -32)) >= 0 else len(whole)
+        cut = index if (index := whole.rfind(b"&", -32)) >= 0 else len(whole)
         held = whole[cut:]
         yield _ENTITY.sub(reference, whole[:cut])
     yield _ENTITY.sub(reference, held)
@@ -157,7 +158,7 @@ def _texts(element: Any, skip: Collection[str]) -> Iterator[str]:
             and not child.get("join")
             and any(_tag(one) in ("w", "pc") for one in islice(child.itersiblings(preceding=True), 1))
         ):
-            yield " " * (not child.getprevious().tail)
+            yield "" if child.getprevious().tail else " "
         if not _is(child, skip):
             yield from (edge, *_texts(child, skip), edge)
         yield child.tail or ""

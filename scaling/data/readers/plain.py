@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from scaling.data.corpus import Document
 from scaling.data.readers import text
 from scaling.data.readers.files import File
-from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
+from scaling.data.readers.records import Item, ReadJob, as_line, each_file, in_sequence
+from scaling.data.tokenizers import tokenizer_named
 
 _BOOK_STARTS = [
     re.compile(r"^\W*\*\*\* ?START OF [^*]{0,60}PROJECT GUTENBERG[^*]{0,500}\*\*\*.*\n", re.M | re.I),
@@ -22,16 +23,18 @@ _VOLUNTEERS = re.compile(
 
 
 @each_file
-def read_text(file: File, job: Job) -> Iterator[Document]:
+def read_text(file: File, job: ReadJob) -> Iterator[Document]:
     options, book = job.options, _book(file, job)
     if not (options.heading or options.remove or options.unit == "label" or job.grouping == "record"):
         content = text.chunks(file, options.encoding) if book is None else [book]
+        if options.unit and not tokenizer_named(options.unit).has_characters:
+            content = text.cut_after(" \n", content)
         return iter([Document(content, job.passage(file.plain_name.stem, file))])
     lines = text.lines(file, options.encoding) if book is None else io.StringIO(book)
     return in_sequence(_marked_lines(lines, job), file, job)
 
 
-def _book(file: File, job: Job) -> str | None:
+def _book(file: File, job: ReadJob) -> str | None:
     """A Project Gutenberg book without its licence, header and credits. None for any other text."""
     head = text.head(file, job.options.encoding)
     markers = _BOOK_STARTS if "gutenberg" in head.lower() else []
@@ -42,7 +45,7 @@ def _book(file: File, job: Job) -> str | None:
     return "".join(as_line(_VOLUNTEERS.sub("", _BOOK_END.split(book, 1)[0])) for book in books)
 
 
-def _marked_lines(lines: Iterable[str], job: Job) -> Iterator[Record]:
+def _marked_lines(lines: Iterable[str], job: ReadJob) -> Iterator[Item]:
     """Lines without their markup; any that this leaves blank go. A heading's first group names it."""
     heading = job.options.heading and re.compile(job.options.heading)
     remove = job.options.remove and re.compile(job.options.remove)
@@ -52,10 +55,10 @@ def _marked_lines(lines: Iterable[str], job: Job) -> Iterator[Record]:
         if heading and (match := heading.match(line)):
             key, line = match[1] if heading.groups and match[1] else number, line[match.end() :]
         if line := as_line(remove.sub("", line) if remove else line):
-            yield Record(line, key)
+            yield Item(line, key)
 
 
-def read_lines(job: Job) -> Iterator[Document]:
+def read_lines(job: ReadJob) -> Iterator[Document]:
     """Labels lie between tabs, commas, semicolons or spaces. If the files have none, each letter is one."""
     separator = job.options.separator
     if separator is None:
@@ -78,20 +81,20 @@ def split_labels(line: str, separator: str) -> list[str]:
 
 
 @each_file
-def read_bytes(file: File, job: Job) -> Iterator[Document]:
+def read_bytes(file: File, job: ReadJob) -> Iterator[Document]:
     yield Document(file.chunks(), job.passage(file.plain_name.stem, file))
 
 
 @each_file
-def read_ivtff(file: File, job: Job) -> Iterator[Document]:
+def read_ivtff(file: File, job: ReadJob) -> Iterator[Document]:
     """Voynich transliterations: a document for each page, with first readings and one character a glyph."""
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[Item]:
         for line in text.lines(file, job.options.encoding):
             if locus := re.match(r"<(f\w+)\.[^>]*>(.*)", line):
                 glyphs = re.sub(r"<[-~]>", ".", locus[2].strip())  # a drawing interrupts the line
                 glyphs = re.sub(r"<[^>]*>|[\[{}]|:[^\]]*\]|\]", "", glyphs)
                 glyphs = re.sub(r"@(\d{3});", lambda rare: chr(0xE000 + int(rare[1])), glyphs)
-                yield Record(as_line(glyphs.replace(".", " ")), locus[1])
+                yield Item(as_line(glyphs.replace(".", " ")), locus[1])
 
     return in_sequence(records(), file, job)

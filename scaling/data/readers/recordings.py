@@ -15,13 +15,13 @@ from scaling.data.corpus import Document
 from scaling.data.quantiser import Recording, quantise
 from scaling.data.readers import text
 from scaling.data.readers.files import File
-from scaling.data.readers.records import Job
+from scaling.data.readers.records import ReadJob
 from scaling.errors import InputError
 
 _STREAMED = 2**31 - 2**16  # a WAV that was written to a pipe promises about this many bytes
 
 
-def read_audio(job: Job) -> Iterator[Document]:
+def read_audio(job: ReadJob) -> Iterator[Document]:
     import soundfile
 
     def blocks(file: File, channel: int, size: int) -> Iterator[np.ndarray]:
@@ -50,7 +50,7 @@ def read_audio(job: Job) -> Iterator[Document]:
     return quantise(recordings, job.options, job.facts)
 
 
-def read_sigmf(job: Job) -> Iterator[Document]:
+def read_sigmf(job: ReadJob) -> Iterator[Document]:
     """A document for each capture, since the receiver may have been retuned between them."""
     by_name = {file.plain_name: file for file in job.files}
     metadata = [file for file in job.files if file.suffix == ".sigmf-meta"]
@@ -62,7 +62,7 @@ def read_sigmf(job: Job) -> Iterator[Document]:
     )
 
 
-def _captures(file: File, by_name: dict[PurePosixPath, File], job: Job) -> Iterator[Recording]:
+def _captures(file: File, by_name: dict[PurePosixPath, File], job: ReadJob) -> Iterator[Recording]:
     from sigmf import SigMFFile
     from sigmf.error import SigMFError
 
@@ -105,12 +105,11 @@ def _samples(
         yield read(first, count).reshape(count, -1)[:, channel]
 
 
-def _channel(file: File, channels: int, job: Job) -> int:
+def _channel(file: File, channels: int, job: ReadJob) -> int:
     """One channel only: the others hear the same sound, and would carry it across the splits."""
     channel = job.options.channel or 1
     if channel > channels:
-        raise InputError(
-            f"{file} has {channels} channel{'s' * (channels > 1)}, so `channel` cannot be {channel}."
-        )
+        noun = "channels" if channels > 1 else "channel"
+        raise InputError(f"{file} has {channels} {noun}, so `channel` cannot be {channel}.")
     job.notes["other channels"] += channels - 1
     return channel - 1

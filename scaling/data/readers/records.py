@@ -17,12 +17,12 @@ from scaling.errors import InputError
 from scaling.parsing.corpus_options import ReaderOptions
 
 _RECORD = ("record", "line", "row", "sentence")
-_FEW_RESETS, _SHUFFLED = 0.1, 0.35  # shares of the rows at which time goes back
+_FEW_RESETS, _SHUFFLED = 0.1, 0.35  # fractions of the rows at which time goes back
 _FEW_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Job:
+class ReadJob:
     """One corpus being read. `notes` counts whatever is passed over, and `facts` says how it was read."""
 
     options: ReaderOptions
@@ -38,7 +38,7 @@ class Job:
         word = self.options.group[0] if len(self.options.group) == 1 and not self.by_column else None
         return "record" if word in _RECORD else word if word == "file" else None
 
-    def with_options(self, **options: Any) -> "Job":
+    def with_options(self, **options: Any) -> "ReadJob":
         return replace(self, options=self.options.model_copy(update=options))
 
     def passage(self, name: str | None, file: File) -> str | None:
@@ -52,15 +52,15 @@ class Job:
         return unicodedata.normalize("NFC", f"{self.options.work}/{name}")
 
 
-Reader = Callable[[Job], Iterator[Document]]
+Reader = Callable[[ReadJob], Iterator[Document]]
 
 
-def each_file(read: Callable[[File, Job], Iterator[Document]]) -> Reader:
+def each_file(read: Callable[[File, ReadJob], Iterator[Document]]) -> Reader:
     return lambda job: (document for file in job.files for document in read(file, job))
 
 
-class Record(NamedTuple):
-    """A line of text, or labels. Records of one `key` make a document, named by the key if that is text."""
+class Item(NamedTuple):
+    """One record: a line of text, or labels. Those of one `key` make a document, which a text key names."""
 
     content: str | list[str]
     key: Hashable = None
@@ -68,7 +68,7 @@ class Record(NamedTuple):
     end: float = math.nan
 
 
-def in_sequence(records: Iterable[Record], file: File, job: Job, by: str = "key") -> Iterator[Document]:
+def in_sequence(records: Iterable[Item], file: File, job: ReadJob, by: str = "key") -> Iterator[Document]:
     """Documents of neighbouring records, a record at a time. `by` is `key`, `record` or `file`."""
     by, empty = job.grouping or by, True
     if by == "record":
@@ -86,15 +86,17 @@ def in_sequence(records: Iterable[Record], file: File, job: Job, by: str = "key"
         yield Document([])
 
 
-def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = False) -> Iterator[Document]:
+def in_time(
+    records: Iterable[Item], file: File, job: ReadJob, recordings: bool = False
+) -> Iterator[Document]:
     """Documents of the records of each key, in order of time if they have one, cut at long silences.
 
     In a file that may hold several `recordings`, time that goes back now and then begins a document.
     """
-    groups: dict[Hashable, list[Record]] = {}
+    groups: dict[Hashable, list[Item]] = {}
     for record in records:
         groups.setdefault(record.key, []).append(record)
-    ordered: list[Record] = []
+    ordered: list[Item] = []
     for key, members in groups.items():
         if not (recordings and _are_recordings(members, file)):
             members.sort(key=lambda record: () if math.isnan(record.start) else (record.start, record.end))
@@ -110,7 +112,7 @@ def in_time(records: Iterable[Record], file: File, job: Job, recordings: bool = 
     return in_sequence(ordered, file, job)
 
 
-def _are_recordings(records: list[Record], file: File) -> bool:
+def _are_recordings(records: list[Item], file: File) -> bool:
     """Whether time goes back because a recording ends, rather than because the rows are in another order."""
     steps = list(pairwise(records))
     resets = sum(after.start < before.start for before, after in steps)
@@ -132,7 +134,7 @@ def seconds(cell: object, where: str) -> float:
             moment = datetime.fromisoformat(str(cell).strip())
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         parts = str(cell).replace(",", ".").split(":")
-        value = sum(float(part) * 60**place for place, part in enumerate(reversed(parts[-3:])))
+        value = sum(float(part) * 60**index for index, part in enumerate(reversed(parts[-3:])))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
@@ -140,7 +142,7 @@ def seconds(cell: object, where: str) -> float:
     return value
 
 
-def labelled(label: str, job: Job) -> list[str]:
+def labelled(label: str, job: ReadJob) -> list[str]:
     """The one label, if there is any. `NA` and `nan` are labels like any other."""
     job.notes["rows without a label"] += not (label := " ".join(label.split()))
     return [label] if label else []

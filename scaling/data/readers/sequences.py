@@ -7,10 +7,11 @@ from itertools import chain, dropwhile
 
 import numpy as np
 
-from scaling.data.corpus import Coded, Document
+from scaling.data.corpus import Document
 from scaling.data.readers import text
 from scaling.data.readers.files import CHUNK, File
-from scaling.data.readers.records import Job, each_file
+from scaling.data.readers.records import ReadJob, each_file
+from scaling.data.tokenizers import IndexedLabels
 from scaling.errors import InputError
 
 _ASCII = list(map(chr, range(128)))
@@ -18,7 +19,7 @@ _LAYOUT = str.maketrans("", "", "-.\t0123456789")  # an alignment's gaps, and nu
 
 
 @each_file
-def read_fasta(file: File, job: Job) -> Iterator[Document]:
+def read_fasta(file: File, job: ReadJob) -> Iterator[Document]:
     """A file without a header is one record."""
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
@@ -30,7 +31,7 @@ def read_fasta(file: File, job: Job) -> Iterator[Document]:
 
 
 @each_file
-def read_genbank(file: File, job: Job) -> Iterator[Document]:
+def read_genbank(file: File, job: ReadJob) -> Iterator[Document]:
     from Bio import BiopythonParserWarning
     from Bio.GenBank.Scanner import GenBankScanner
 
@@ -56,7 +57,7 @@ def read_genbank(file: File, job: Job) -> Iterator[Document]:
     return _documents(records(), file, job)
 
 
-def _documents(records: Iterable[tuple[str, str]], file: File, job: Job) -> Iterator[Document]:
+def _documents(records: Iterable[tuple[str, str]], file: File, job: ReadJob) -> Iterator[Document]:
     if job.grouping == "file":
         chunks = (chunk for name, letters in records for chunk in _letters(name, letters, file))
         yield Document(chunks, job.passage(file.plain_name.stem, file))
@@ -65,10 +66,10 @@ def _documents(records: Iterable[tuple[str, str]], file: File, job: Job) -> Iter
         yield Document(_letters(name, letters, file), job.passage("".join(name.split()[:1]) or None, file))
 
 
-def _letters(name: str, letters: str, file: File) -> Iterator[Coded]:
+def _letters(name: str, letters: str, file: File) -> Iterator[IndexedLabels]:
     """Lower case marks repeats, not other bases."""
     for start in range(0, len(letters), CHUNK):
         chunk = letters[start : start + CHUNK].translate(_LAYOUT).upper()
         if stray := re.search(r"[^A-Z*]", chunk):
             raise InputError(f"{file}, record {name[:40]!r}: {stray[0]!r} is not a base or a residue.")
-        yield Coded(_ASCII, np.frombuffer(chunk.encode(), np.uint8))
+        yield IndexedLabels(_ASCII, np.frombuffer(chunk.encode(), np.uint8))

@@ -59,8 +59,19 @@ def normalise(pieces: Iterable[str]) -> Iterator[str]:
     yield tail + newlines.decode("", final=True)
 
 
+def cut_after(marks: str, pieces: Iterable[str]) -> Iterator[str]:
+    """The same text, in pieces that end with one of `marks` where one is near, so that words stay whole."""
+    rest = ""
+    for piece in pieces:
+        text = rest + piece
+        cut = max(text.rfind(mark, -200) for mark in marks) + 1 or len(text)
+        yield text[:cut]
+        rest = text[cut:]
+    yield rest
+
+
 def clean(text: str) -> str:
-    """The same, for text that is all at hand."""
+    """`normalise`, for text that is all at hand."""
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 

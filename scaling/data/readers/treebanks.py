@@ -6,14 +6,14 @@ from typing import Any
 from scaling.data.corpus import Document
 from scaling.data.readers import text
 from scaling.data.readers.files import File
-from scaling.data.readers.records import Job, Record, as_line, each_file, in_sequence
+from scaling.data.readers.records import Item, ReadJob, as_line, each_file, in_sequence
 from scaling.errors import InputError, suggest
 
 _FIELDS = ("form", "lemma", "upos", "xpos", "deprel")
 
 
 @each_file
-def read_conllu(file: File, job: Job) -> Iterator[Document]:
+def read_conllu(file: File, job: ReadJob) -> Iterator[Document]:
     import conllu
     from conllu.exceptions import ParseException
 
@@ -21,7 +21,7 @@ def read_conllu(file: File, job: Job) -> Iterator[Document]:
     if field not in ("text", *_FIELDS):
         raise InputError(f"CoNLL-U has no column {field!r}. {suggest(field, ('text', *_FIELDS))}")
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[Item]:
         key: str | int | None = None
         number = 0
         try:
@@ -29,9 +29,9 @@ def read_conllu(file: File, job: Job) -> Iterator[Document]:
                 if "newdoc" in words.metadata or "newdoc id" in words.metadata:
                     key = words.metadata.get("newdoc id") or number
                 if field == "text":
-                    yield Record(as_line(words.metadata.get("text") or _surface(words)), key)
+                    yield Item(as_line(words.metadata.get("text") or _surface(words)), key)
                 else:
-                    yield Record([word[field] or "_" for word in words if isinstance(word["id"], int)], key)
+                    yield Item([word[field] or "_" for word in words if isinstance(word["id"], int)], key)
         except (ParseException, KeyError, TypeError) as error:
             raise InputError(f"{file} is not CoNLL-U, near sentence {number + 1}: {error}") from error
 

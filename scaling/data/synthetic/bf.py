@@ -33,7 +33,7 @@ class Machine(NamedTuple):
     tape: np.ndarray
     actions: np.ndarray
     registers: np.ndarray  # the head, and the count of cycles
-    luck: np.ndarray
+    rng: np.ndarray
 
 
 def new_machine() -> Machine:
@@ -43,7 +43,7 @@ def new_machine() -> Machine:
         tape=np.zeros(TAPE, np.int8),
         actions=np.zeros(HISTORY, np.int8),
         registers=np.zeros(2, np.int64),
-        luck=np.zeros(1, uint64),
+        rng=np.zeros(1, uint64),
     )
 
 
@@ -63,10 +63,10 @@ def spell(code: np.ndarray) -> str:
 
 
 @inlined
-def draw(luck: np.ndarray, below: int) -> int:
+def draw(rng: np.ndarray, below: int) -> int:
     """A number below `below`, by SplitMix64."""
-    luck[0] += uint64(0x9E3779B97F4A7C15)
-    mixed = (luck[0] ^ (luck[0] >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    rng[0] += uint64(0x9E3779B97F4A7C15)
+    mixed = (rng[0] ^ (rng[0] >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> uint64(27))) * uint64(0x94D049BB133111EB)
     return int(np.int64(((mixed ^ (mixed >> uint64(31))) >> uint64(32)) * uint64(below) >> uint64(32)))
 
@@ -75,18 +75,18 @@ def draw(luck: np.ndarray, below: int) -> int:
 def load(machine: Machine, code: np.ndarray, seed: int) -> None:
     """Begin an episode."""
     innermost = 0
-    for place in range(code[0] + 1):
-        machine.code[place] = code[place]
-        if place and code[place] == OPEN:  # until it is closed, it points to the bracket around it
-            machine.partners[place], innermost = innermost, place
-        elif place and code[place] == CLOSE:
+    for address in range(code[0] + 1):
+        machine.code[address] = code[address]
+        if address and code[address] == OPEN:  # until it is closed, it points to the bracket around it
+            machine.partners[address], innermost = innermost, address
+        elif address and code[address] == CLOSE:
             opening, innermost = innermost, machine.partners[innermost]
-            machine.partners[opening], machine.partners[place] = place, opening
+            machine.partners[opening], machine.partners[address] = address, opening
     for cell in range(TAPE):
         machine.tape[cell] = 0
     for cell in range(HISTORY):
         machine.actions[cell] = 0
-    machine.registers[0], machine.registers[1], machine.luck[0] = 0, 0, seed
+    machine.registers[0], machine.registers[1], machine.rng[0] = 0, 0, seed
 
 
 @kernel
@@ -95,9 +95,9 @@ def cycle(machine: Machine, action: int) -> tuple[float, int, bool]:
     code, tape, head, now = machine.code, machine.tape, machine.registers[0], machine.registers[1]
     machine.actions[now & (HISTORY - 1)] = action - MIDDLE
     reward = observation = written = read = steps = 0
-    place, cell = 1, np.int64(tape[head])
-    while place <= code[0] and steps < MOST_STEPS and written <= 2:
-        instruction, steps = code[place], steps + 1
+    address, cell = 1, np.int64(tape[head])
+    while address <= code[0] and steps < MOST_STEPS and written <= 2:
+        instruction, steps = code[address], steps + 1
         if instruction <= RIGHT:
             tape[head] = cell
             head = (head + 2 * instruction - 1) & (TAPE - 1)
@@ -113,9 +113,9 @@ def cycle(machine: Machine, action: int) -> tuple[float, int, bool]:
             observation = int(cell) if written == 1 else observation
             written += 1
         elif instruction == RANDOM:
-            cell = np.int64(draw(machine.luck, SYMBOLS) - MIDDLE)
+            cell = np.int64(draw(machine.rng, SYMBOLS) - MIDDLE)
         elif (cell == 0) == (instruction == OPEN):
-            place = machine.partners[place]
-        place += 1
+            address = machine.partners[address]
+        address += 1
     tape[head], machine.registers[0], machine.registers[1] = cell, head, now + 1
-    return REWARD * reward, observation + MIDDLE, place <= code[0] and written <= 2
+    return REWARD * reward, observation + MIDDLE, address <= code[0] and written <= 2

@@ -41,10 +41,10 @@ class Pool:
 
 def pool(size: int, seed: int) -> Pool:
     programs, strata, machine = list[str](), [], bf.new_machine()
-    luck = np.random.default_rng([seed, 8]).integers(1 << 63, size=1, dtype=np.uint64)
+    rng = np.random.default_rng([seed, 8]).integers(1 << 63, size=1, dtype=np.uint64)
     while len(programs) < size:
         batch, kinds = np.zeros((_BATCH, LONGEST + 1), np.int16), np.zeros(_BATCH, np.int8)
-        _fill(batch, kinds, machine, luck)
+        _fill(batch, kinds, machine, rng)
         programs += map(bf.spell, batch[kinds >= 0])
         strata.append(kinds)
     drawn = np.concatenate(strata)
@@ -55,15 +55,15 @@ def pool(size: int, seed: int) -> Pool:
 
 
 @kernel
-def _fill(codes: np.ndarray, strata: np.ndarray, machine: Machine, luck: np.ndarray) -> None:
+def _fill(codes: np.ndarray, strata: np.ndarray, machine: Machine, rng: np.ndarray) -> None:
     for number in range(len(codes)):
-        while not _draw_program(codes[number], luck):
+        while not _draw_program(codes[number], rng):
             pass
-        strata[number] = _stratum(codes[number], machine, luck)
+        strata[number] = _stratum(codes[number], machine, rng)
 
 
 @inlined
-def _draw_program(code: np.ndarray, luck: np.ndarray) -> bool:
+def _draw_program(code: np.ndarray, rng: np.ndarray) -> bool:
     """The nine instructions and an end mark are equally likely. The end closes any loops that are open.
 
     A pair that undoes itself is taken out, and so is an empty loop. False if a `]` closes nothing.
@@ -71,7 +71,7 @@ def _draw_program(code: np.ndarray, luck: np.ndarray) -> bool:
     length = depth = 0
     ended = False
     while length < LONGEST and depth >= 0:
-        instruction = _END if ended else draw(luck, _END + 1)
+        instruction = _END if ended else draw(rng, _END + 1)
         if instruction == _END and not depth:
             code[0] = length
             return True
@@ -88,11 +88,11 @@ def _draw_program(code: np.ndarray, luck: np.ndarray) -> bool:
 
 
 @inlined
-def _stratum(code: np.ndarray, machine: Machine, luck: np.ndarray) -> int:
+def _stratum(code: np.ndarray, machine: Machine, rng: np.ndarray) -> int:
     """By how much the best steady action beats the worst, and whether an action decides its reward."""
     reads = writes = False
-    for place in range(1, code[0] + 1):
-        reads, writes = reads or code[place] == READ, writes or code[place] == WRITE
+    for address in range(1, code[0] + 1):
+        reads, writes = reads or code[address] == READ, writes or code[address] == WRITE
     if not (reads and writes):
         return _PASSIVE
     pairs = 0  # a bit for each pair of an action and a reward that has come up
@@ -101,7 +101,7 @@ def _stratum(code: np.ndarray, machine: Machine, luck: np.ndarray) -> int:
         load(machine, code, trial)
         rewards = np.uint64(0)
         for _ in range(_RANDOM_CYCLES):
-            action = draw(luck, SYMBOLS)
+            action = draw(rng, SYMBOLS)
             reward, _, cut_off = cycle(machine, action)
             if cut_off:
                 return _ENDLESS

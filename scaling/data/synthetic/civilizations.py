@@ -16,7 +16,7 @@ _LETTERS = ascii_lowercase[:14]
 _FIGURES = "0123456789+-"
 _WORDS, _WORD_LENGTH, _SENTENCE_LENGTH = 96, 4, 12
 _STEPS = 9
-_REASONING_SHARE = 0.6  # of the sentences
+_REASONING_FRACTION = 0.6  # of the sentences
 _SENTENCES = 16  # in a document
 
 
@@ -48,21 +48,21 @@ class Civilization(BaseModel):
         def spell(rng: np.random.Generator, count: int) -> list[str]:
             letters = rng.integers(len(_LETTERS), size=(_WORD_LENGTH, count))
             choices = rng.choice(3, letters.shape, p=[0.6, 0.25, 0.15])
-            for place in range(1, _WORD_LENGTH) if "spelling" in self.layers else ():
-                letters[place] = likely[letters[place - 1], choices[place]]
+            for index in range(1, _WORD_LENGTH) if "spelling" in self.layers else ():
+                letters[index] = likely[letters[index - 1], choices[index]]
             return ["".join(_LETTERS[letter] for letter in word) for word in letters.T]
 
         vocabulary = list(dict.fromkeys(spell(world, 20 * _WORDS)))[:_WORDS]
 
         def sentence() -> str:
             words, turns = rng.integers(_WORDS, size=_SENTENCE_LENGTH), rng.random(_SENTENCE_LENGTH) < 0.2
-            for place in range(1, _SENTENCE_LENGTH) if "grammar" in self.layers else ():
-                words[place] = successors[words[place - 1], int(turns[place])]
+            for index in range(1, _SENTENCE_LENGTH) if "grammar" in self.layers else ():
+                words[index] = successors[words[index - 1], int(turns[index])]
             text = [vocabulary[w] for w in words] if "vocabulary" in self.layers else spell(rng, len(words))
-            if rng.random() < _REASONING_SHARE:
+            if rng.random() < _REASONING_FRACTION:
                 figures = rng.integers(len(_FIGURES), size=3 + _STEPS)
-                for place in range(3, len(figures)) if "reasoning" in self.layers else ():
-                    figures[place] = answers[figures[place - 1], figures[place - 2], figures[place - 3]]
+                for index in range(3, len(figures)) if "reasoning" in self.layers else ():
+                    figures[index] = answers[figures[index - 1], figures[index - 2], figures[index - 3]]
                 text.append("".join(_FIGURES[figure] for figure in figures))
             return " ".join(text) + "\n"
 

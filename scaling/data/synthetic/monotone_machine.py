@@ -6,7 +6,7 @@ It has a tape of bits, all 0 at first, and eight instructions of three bits:
     1  print 1        ~  flip the cell           >  move right    ^  go back to the first instruction
 
 A coin is one more bit read from the input. It steers nothing, so a program's output is a template: some
-places are fixed, and each of the others halves its weight. Compressed files depend on every detail here.
+positions are fixed, and each of the others halves its weight. Compressed files depend on every detail here.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Outputs(NamedTuple):
     coins: np.ndarray
     printed: np.ndarray
     early: np.ndarray  # how many were printed before the last instruction was read, or all if it never was
-    hungry: np.ndarray  # whether it stopped for want of another instruction
+    needs_more: np.ndarray  # whether it stopped to read another instruction
 
 
 def run_programs(programs: np.ndarray, instructions: int, steps: int) -> Outputs:
@@ -46,13 +46,13 @@ def run_programs(programs: np.ndarray, instructions: int, steps: int) -> Outputs
 def _run(programs: np.ndarray, instructions: int, steps: int, tape: np.ndarray, outputs: Outputs) -> None:
     for number in range(len(programs)):
         ones = coins = uint64(0)
-        place, printed, early, step = 0, 0, -1, 0
+        address, printed, early, step = 0, 0, -1, 0
         head = lowest = highest = steps
-        while step < steps and printed < OUTPUT and place < instructions:
-            if place == instructions - 1 and early < 0:
+        while step < steps and printed < OUTPUT and address < instructions:
+            if address == instructions - 1 and early < 0:
                 early = printed
-            instruction = programs[number] >> BITS * place & 7
-            place, step = place + 1, step + 1
+            instruction = programs[number] >> BITS * address & 7
+            address, step = address + 1, step + 1
             if instruction <= _COIN:
                 ones |= uint64(instruction == _ONE) << uint64(printed)
                 coins |= uint64(instruction == _COIN) << uint64(printed)
@@ -60,9 +60,9 @@ def _run(programs: np.ndarray, instructions: int, steps: int, tape: np.ndarray, 
             elif instruction == _FLIP:
                 tape[head] = not tape[head]
             elif instruction == _SKIP:
-                place += not tape[head]
+                address += not tape[head]
             elif instruction == _AGAIN:
-                place = 0
+                address = 0
             else:
                 head += 1 if instruction == _RIGHT else -1
                 lowest, highest = min(lowest, head), max(highest, head)
@@ -70,4 +70,4 @@ def _run(programs: np.ndarray, instructions: int, steps: int, tape: np.ndarray, 
             tape[cell] = False
         outputs.ones[number], outputs.coins[number], outputs.printed[number] = ones, coins, printed
         outputs.early[number] = printed if early < 0 else early
-        outputs.hungry[number] = step < steps and printed < OUTPUT
+        outputs.needs_more[number] = step < steps and printed < OUTPUT

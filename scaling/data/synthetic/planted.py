@@ -17,15 +17,19 @@ _MAX_TABLE = 1 << 20
 _CHUNK = 1 << 16
 
 
-class _TableSource(BaseModel):
-    """A source in which the last `order` symbols choose a row of a random table."""
-
+class PlantedSource(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**7)] = 500_000
+    seed: int = Field(default=0, ge=0)
+
+
+class _TableSource(PlantedSource):
+    """A source in which the last `order` symbols choose a row of a random table."""
 
     order: int = Field(default=2, ge=0, le=19)
     alphabet: int = Field(default=4, ge=2, le=4096)
     symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] = 500_000
-    seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _table_fits(self) -> Self:
@@ -35,10 +39,7 @@ class _TableSource(BaseModel):
 
 
 class MarkovSource(_TableSource):
-    """A random Markov chain: the last `order` symbols decide the probabilities of the next.
-
-    TrainRequest 0 is fair noise.
-    """
+    """A random Markov chain of this `order`. Order 0 is uniform noise."""
 
     @cached_property
     def transitions(self) -> Float[np.ndarray, "states alphabet"]:
@@ -49,15 +50,15 @@ class MarkovSource(_TableSource):
         return rng.dirichlet(np.full(self.alphabet, 0.5), self.alphabet**self.order)
 
     def entropy_rate(self) -> float:
-        """Bits per symbol: each state's entropy, weighted by the share of time spent in it."""
+        """Bits per symbol: each state's entropy, weighted by its stationary probability."""
         states = len(self.transitions)
-        share = np.full(states, 1 / states)
+        stationary = np.full(states, 1 / states)
         for _ in range(100_000):
-            moved = (share[:, None] * self.transitions).reshape(self.alphabet, states).sum(0)
-            if np.abs(moved - share).sum() < 1e-12:
+            moved = (stationary[:, None] * self.transitions).reshape(self.alphabet, states).sum(0)
+            if np.abs(moved - stationary).sum() < 1e-12:
                 break
-            share = (share + moved) / 2
-        return float(-share @ (self.transitions * np.log2(self.transitions)).sum(1))
+            stationary = (stationary + moved) / 2
+        return float(-stationary @ (self.transitions * np.log2(self.transitions)).sum(1))
 
     def about(self) -> dict[str, Any]:
         kind = f"Markov chain of order {self.order}" if self.order else "noise"
@@ -124,26 +125,22 @@ class StepsSource(_TableSource):
         for start in range(0, self.symbols, count * self._length):
             columns = list(rng.integers(self.alphabet, size=(self.order, count)))
             state = np.zeros(count, int)
-            for place in range(self.order + self.k):
-                if place >= self.order:
+            for index in range(self.order + self.k):
+                if index >= self.order:
                     columns.append(self.answers[state])
-                state = (state * self.alphabet + columns[place]) % len(self.answers)
+                state = (state * self.alphabet + columns[index]) % len(self.answers)
             tasks = np.stack([*columns, np.full(count, self.alphabet)], 1)
             yield labels[tasks.ravel()[: self.symbols - start]].tolist()
 
 
-class ProgramSource(BaseModel):
-    """Each document is the output of a random program of `length` bits, on the machine of machine.py.
+class ProgramSource(PlantedSource):
+    """Each document is the output of a random program of `length` bits, on monotone_machine.py.
 
     Solomonoff's predictor with the same bounds is then the best that there is.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
-
     length: int = Field(default=21, ge=6, le=24, multiple_of=3)
     steps: int = Field(default=512, ge=128, le=4096)  # 128 let a coin be tossed for every bit
-    symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**7)] = 500_000
-    seed: int = Field(default=0, ge=0)
 
     @classmethod
     def bounded(cls, length: int, steps: int) -> "ProgramSource":
@@ -178,14 +175,10 @@ class ProgramSource(BaseModel):
                     yield Document([list(f"{bits:064b}"[::-1][:count])], key=key)
 
 
-class InteractionSource(BaseModel):
+class InteractionSource(PlantedSource):
     """Each document is an episode of random actions on a random program of bf.py, as labels: a3 r50 o2 ..."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
-
     cycles: int = Field(default=21, ge=1, le=10_000)  # these fill a context of 64
-    symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**7)] = 500_000
-    seed: int = Field(default=0, ge=0)
 
     def about(self) -> dict[str, Any]:
         return {"title": "Synthetic episodes of random play on random programs", "synthetic": True}

@@ -1,30 +1,30 @@
-"""Synthetic stand-ins for a corpus, with its documents' lengths and splits but only some of its structure."""
+"""Synthetic surrogates of a corpus, with its documents' lengths and splits but only some of its structure."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
 
 import numpy as np
-from jaxtyping import Int
 
-from scaling.data.corpus import CHUNK, Coded, Corpus, Document, chunk_of
+from scaling.data.corpus import CHUNK, Corpus, Document
 from scaling.data.splits import Sample, passages_by_split, split
+from scaling.data.tokenizers import Chunk, IndexedLabels, TokenIds
 from scaling.data.writing import write_corpus
-from scaling.parsing.corpus_options import Surrogate
+from scaling.parsing.corpus_options import SurrogateKind
 from scaling.storage.folder import Folder
 
 ORDER, PERIOD = 2, 1000
 _DOCUMENT = 4096
-_MOST_COUNTED = 8_000_000  # training symbols, for a Markov twin
+_MOST_COUNTED = 8_000_000  # training symbols, for a Markov surrogate
 
-Symbols = Int[np.ndarray, "n"]
-Change = Callable[[Symbols, bool], Symbols]  # from some of a document's symbols, and whether they begin it
+Change = Callable[[TokenIds, bool], TokenIds]  # from some of a document's symbols, and whether they begin it
 
 
 @dataclass(frozen=True)
 class StandIn:
-    kind: Surrogate
+    kind: SurrogateKind
     order: int
     period: int
     seed: int
@@ -43,7 +43,7 @@ class StandIn:
         rng, size = np.random.default_rng([self.seed, int(corpus.digest, 16)]), len(corpus.alphabet)
         change: Change
         if self.kind == "markov":
-            change = _Twin(split(corpus).train.sample(_MOST_COUNTED, 0, 1 << 16), self.order, rng)
+            change = _MarkovChain(split(corpus).train.sample(_MOST_COUNTED, 0, 1 << 16), self.order, rng)
         elif self.kind == "repeated-noise":
             change = _Loop(rng.integers(size, size=self.period, dtype=np.uint16))
         else:
@@ -55,11 +55,11 @@ class StandIn:
         # A cipher's labels are its own, so it shares no symbol with any other corpus.
         cipher = [f"{corpus.digest[:4]}{self.seed}:{number}" for number in rng.permutation(size)]
         unit = "label" if self.kind == "enciphered" else corpus.unit
+        chunk_of = partial(IndexedLabels, cipher) if self.kind == "enciphered" else corpus.tokenizer.chunk_of
 
-        def chunks(pieces: Iterator[tuple[int, Symbols]]) -> Iterator[bytes | Coded]:
+        def chunks(pieces: Iterator[tuple[int, TokenIds]]) -> Iterator[Chunk]:
             for number, (_, piece) in enumerate(pieces):
-                symbols = change(piece, number == 0)
-                yield Coded(cipher, symbols) if self.kind == "enciphered" else chunk_of(corpus, symbols)
+                yield chunk_of(change(piece, number == 0))
 
         if self.symbols:
             blanks = (
@@ -72,12 +72,11 @@ class StandIn:
         return write_corpus(folder, documents, unit, aligned=corpus.aligned)
 
 
-def _pieces(corpus: Corpus) -> Iterator[tuple[int, Symbols]]:
+def _pieces(corpus: Corpus) -> Iterator[tuple[int, TokenIds]]:
     """The corpus in order, with each piece's document. No piece spans two passages."""
     passages = [starts for starts, _ in passages_by_split(corpus.layout)]
     for first in range(0, corpus.symbols, CHUNK):
-        stop = min(first + CHUNK, corpus.symbols)
-        symbols = corpus.read(np.array([first]), np.array([stop]))
+        symbols = corpus.span(first, stop := min(first + CHUNK, corpus.symbols))
         inside = [cuts[slice(*np.searchsorted(cuts, [first, stop]))] for cuts in (corpus.offsets, *passages)]
         for start, end in pairwise(np.unique(np.concatenate([[first, stop], *inside])).tolist()):
             document = int(np.searchsorted(corpus.offsets, start, "right")) - 1
@@ -86,34 +85,34 @@ def _pieces(corpus: Corpus) -> Iterator[tuple[int, Symbols]]:
 
 @dataclass
 class _Loop:
-    block: Symbols
-    place: int = 0
+    block: TokenIds
+    position: int = 0
 
-    def __call__(self, symbols: Symbols, _: bool) -> Symbols:
-        self.place += len(symbols)
-        return self.block[np.arange(self.place - len(symbols), self.place) % len(self.block)]
+    def __call__(self, symbols: TokenIds, _: bool) -> TokenIds:
+        self.position += len(symbols)
+        return self.block[np.arange(self.position - len(symbols), self.position) % len(self.block)]
 
 
-class _Twin:
+class _MarkovChain:
     """A Markov chain with the sample's counts: it emits what followed a random occurrence of its context."""
 
     def __init__(self, sample: Sample, order: int, rng: np.random.Generator) -> None:
-        # Each segment gets one more place, whose context is the one that its last symbol leaves.
-        places = np.arange(len(sample)) + sample.segment()
+        # Each segment gets one more position, whose context is the one that its last symbol leaves.
+        positions = np.arange(len(sample)) + sample.segment()
         before = np.zeros(len(sample) + len(sample.starts), np.int64)
-        before[places + 1] = sample.symbols.astype(np.int64) + 1
+        before[positions + 1] = sample.symbols.astype(np.int64) + 1
         context = np.zeros_like(before)
         for _ in range(order):
             shorter = np.where(before > 0, np.roll(context, 1), 0)
             context = np.unique(shorter * (before.max() + 1) + before, return_inverse=True)[1]
-        by_context = np.argsort(context[places], kind="stable")
-        counts = np.bincount(context[places], minlength=context.max() + 1)
-        after = context[places + 1][by_context]
+        by_context = np.argsort(context[positions], kind="stable")
+        counts = np.bincount(context[positions], minlength=context.max() + 1)
+        after = context[positions + 1][by_context]
         after[counts[after] == 0] = 0  # a dead end begins afresh, as a document does
         self._symbols, self._rng, self._context = sample.symbols[by_context], rng, 0
         self._tables = [table.data for table in (counts.cumsum() - counts, counts, after)]
 
-    def __call__(self, symbols: Symbols, begins: bool) -> Symbols:
+    def __call__(self, symbols: TokenIds, begins: bool) -> TokenIds:
         firsts, counts, after = self._tables
         context = 0 if begins else self._context
         taken = []

@@ -12,7 +12,7 @@ from scaling.parsing.header import shown
 
 @dataclass(frozen=True)
 class World:
-    """The names of what an actor may see and do. A symbol or an action is a place in its list."""
+    """The names of what an actor may see and do. A symbol or an action is an index into its list."""
 
     symbols: tuple[str, ...]
     actions: tuple[str, ...]

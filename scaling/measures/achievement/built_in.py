@@ -8,7 +8,6 @@ import numpy as np
 from scaling.data import Corpus, split
 from scaling.errors import InputError
 from scaling.measures.achievement.actor import World
-from scaling.measures.achievement.predicting import symbol_names
 from scaling.measures.achievement.tasks import Task
 
 _MOST_PROMPT = 48  # the most symbols of a passage that are shown
@@ -19,18 +18,18 @@ _STEPS = {"north": (-1, 0), "east": (0, 1), "south": (1, 0), "west": (0, -1)}
 
 
 def passages(corpus: Corpus, count: int, steps: int, rng: np.random.Generator) -> Iterator[Task]:
-    """Say the next `steps` symbols of a test passage, from a place drawn at random."""
-    test, names = split(corpus).test, symbol_names(corpus)
+    """Say the next `steps` symbols of a test passage, from a position drawn at random."""
+    test, names = split(corpus).test, corpus.tokenizer.names()
     room = np.maximum(test.stops - test.starts - _LEAST_PROMPT - steps + 1, 0)
     if room.sum() < 2:
         raise InputError(
             f"The corpus has no test passages of {_LEAST_PROMPT + steps} symbols to continue. Lower `steps`."
         )
-    for number, place in enumerate(np.sort(rng.choice(room.sum(), min(count, room.sum()), replace=False))):
-        passage = np.searchsorted(room.cumsum(), place, "right")
-        cut = test.starts[passage] + _LEAST_PROMPT + place - room[:passage].sum()
+    for number, offset in enumerate(np.sort(rng.choice(room.sum(), min(count, room.sum()), replace=False))):
+        passage = np.searchsorted(room.cumsum(), offset, "right")
+        cut = test.starts[passage] + _LEAST_PROMPT + offset - room[:passage].sum()
         first = max(test.starts[passage], cut - _MOST_PROMPT)
-        symbols = corpus.read(np.array([first]), np.array([cut + steps])).tolist()
+        symbols = corpus.span(first, cut + steps).tolist()
         yield Task.spoken(f"passage {number + 1}", names, symbols[:-steps], symbols[-steps:])
 
 

@@ -52,8 +52,8 @@ class ProgramEnvironment(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=seed)
-        luck = int(self.np_random.integers(1 << 62)) if seed is None else seed % (1 << 63)
-        bf.load(self._machine, self._code, luck)
+        rng_seed = int(self.np_random.integers(1 << 62)) if seed is None else seed % (1 << 63)
+        bf.load(self._machine, self._code, rng_seed)
         return bf.MIDDLE, {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic import Field as Key
 
 from scaling.data import CATALOGUE, Corpus, load_corpus
+from scaling.data.tokenizers import Bytes
 from scaling.errors import InputError, suggest
 from scaling.measures.achievement import built_in
 from scaling.measures.achievement.actor import World
@@ -24,7 +25,7 @@ _KINDS = {
     "mazes": (built_in.mazes, 5),
 }
 _PASSAGE_STEPS = 4
-_PLAIN = "\n" + "".join(map(chr, range(32, 127)))
+_BYTES = Bytes("byte", [*b"\n", *range(32, 127), *b"\t", *range(128, 256)])
 BUILT_IN = ("passages", *_KINDS)
 _STRICT = ConfigDict(frozen=True, extra="forbid", strict=True)
 
@@ -59,13 +60,11 @@ class _TaskEntry(BaseModel):
         return self._graph() if self.prompt is None else self._spoken()
 
     def _spoken(self) -> Task:
-        prompt, answer = (_spelt(text or "") for text in (self.prompt, self.answer))
-        names = (*_PLAIN, "\t", *(f"\\x{byte:02x}" for byte in range(128, 256)))
-        if unknown := [name for name in prompt + answer if name not in names]:
+        prompt, answer = (unicodedata.normalize("NFC", t or "").encode() for t in (self.prompt, self.answer))
+        if unknown := [chr(byte) for byte in prompt + answer if byte not in _BYTES.ids]:
             raise InputError(f"The task {self.name!r} holds the control code {unknown[0]!r}. Take it out.")
-        return Task.spoken(
-            self.name, names, list(map(names.index, prompt)), list(map(names.index, answer)), self.seconds
-        )
+        shown, wanted = ([_BYTES.ids[byte] for byte in text] for text in (prompt, answer))
+        return Task.spoken(self.name, _BYTES.names(), shown, wanted, self.seconds)
 
     def _graph(self) -> Task:
         """Nodes and actions are numbered by their sorted names, so the file's order gives nothing away."""
@@ -93,13 +92,6 @@ class _TaskEntry(BaseModel):
             self.seconds,
             nodes=tuple(nodes),
         )
-
-
-def _spelt(text: str) -> list[str]:
-    """As the bytes of a text corpus are named."""
-    return [
-        chr(byte) if byte < 128 else f"\\x{byte:02x}" for byte in unicodedata.normalize("NFC", text).encode()
-    ]
 
 
 class _FieldEntry(BaseModel):
@@ -163,7 +155,7 @@ def _entries(source: str) -> tuple[dict[str, _FieldEntry], Path]:
     except ValidationError as error:
         keys = {key for model in (_File, _FieldEntry, _TaskEntry) for key in model.model_fields}
         raise InputError(
-            f"{path}: {explain(error, lambda place: suggest(place[-1], keys - {place[-1]}))}"
+            f"{path}: {explain(error, lambda where: suggest(where[-1], keys - {where[-1]}))}"
         ) from error
 
 

@@ -14,31 +14,31 @@ _STATE, _ACTION = range(2)
 _FINE = 1 << 30
 
 
-class Settings(NamedTuple):
+class LearnerConfig(NamedTuple):
     kind: int
-    epsilon: float = 0.0  # the share of actions that are random
+    epsilon: float = 0.0  # the fraction of actions that are random
     alpha: float = 0.0  # the learning rate
     gamma: float = 0.0  # the discount
     decay: float = 0.0  # lambda, of the eligibility traces
 
 
 LEARNERS = {
-    "random": Settings(RANDOM, 1.0),
-    "frequency": Settings(FREQUENCY, 0.07),
-    "q0": Settings(Q, 0.04, 0.5, 0.6, 0.0),
-    "q-lambda": Settings(Q, 0.04, 0.5, 0.6, 0.5),
+    "random": LearnerConfig(RANDOM, 1.0),
+    "frequency": LearnerConfig(FREQUENCY, 0.07),
+    "q0": LearnerConfig(Q, 0.04, 0.5, 0.6, 0.0),
+    "q-lambda": LearnerConfig(Q, 0.04, 0.5, 0.6, 0.5),
 }
 
 
-class Mind(NamedTuple):
+class LearnerState(NamedTuple):
     values: np.ndarray  # state x action
     traces: np.ndarray  # for frequency, counts
     last: np.ndarray  # state and action; -1 at first
-    luck: np.ndarray
+    rng: np.ndarray
 
 
-def new_mind(states: int, actions: int) -> Mind:
-    return Mind(
+def new_mind(states: int, actions: int) -> LearnerState:
+    return LearnerState(
         np.zeros((states, actions)),
         np.zeros((states, actions)),
         np.zeros(2, np.int64),
@@ -47,15 +47,15 @@ def new_mind(states: int, actions: int) -> Mind:
 
 
 @kernel
-def _forget(mind: Mind, seed: int) -> None:
+def _forget(mind: LearnerState, seed: int) -> None:
     for state in range(mind.values.shape[0]):
         for action in range(mind.values.shape[1]):
             mind.values[state, action] = mind.traces[state, action] = 0
-    mind.last[_STATE], mind.last[_ACTION], mind.luck[0] = -1, -1, seed
+    mind.last[_STATE], mind.last[_ACTION], mind.rng[0] = -1, -1, seed
 
 
 @inlined
-def _best(mind: Mind, state: int) -> int:
+def _best(mind: LearnerState, state: int) -> int:
     """Ties are broken at random."""
     best, ties = 0, 1
     for action in range(1, mind.values.shape[1]):
@@ -63,12 +63,12 @@ def _best(mind: Mind, state: int) -> int:
             best, ties = action, 1
         elif mind.values[state, action] == mind.values[state, best]:
             ties += 1
-            best = action if draw(mind.luck, ties) == 0 else best
+            best = action if draw(mind.rng, ties) == 0 else best
     return best
 
 
 @kernel
-def _decide(settings: Settings, mind: Mind, state: int, reward: float) -> int:
+def _decide(settings: LearnerConfig, mind: LearnerState, state: int, reward: float) -> int:
     """Frequency keeps each action's mean reward, and ignores what it sees. Q is Watkins's Q(lambda)."""
     values, traces, before, did = mind.values, mind.traces, mind.last[_STATE], mind.last[_ACTION]
     if settings.kind == FREQUENCY:
@@ -77,7 +77,7 @@ def _decide(settings: Settings, mind: Mind, state: int, reward: float) -> int:
             traces[0, did] += 1
             values[0, did] += (reward - values[0, did]) / traces[0, did]
     best = _best(mind, state)
-    action = draw(mind.luck, values.shape[1]) if draw(mind.luck, _FINE) < settings.epsilon * _FINE else best
+    action = draw(mind.rng, values.shape[1]) if draw(mind.rng, _FINE) < settings.epsilon * _FINE else best
     if settings.kind == Q and did >= 0:
         step = settings.alpha * (reward + settings.gamma * values[state, best] - values[before, did])
         kept = settings.gamma * settings.decay if values[state, action] == values[state, best] else 0.0
@@ -95,7 +95,7 @@ def _decide(settings: Settings, mind: Mind, state: int, reward: float) -> int:
 class Learner:
     """As an actor. Its state is the latest symbol that it has seen."""
 
-    settings: Settings
+    settings: LearnerConfig
 
     def begin(self, world: World, seed: int) -> None:
         self._mind, self._state = new_mind(len(world.symbols), len(world.actions)), 0
@@ -108,8 +108,8 @@ class Learner:
 
 @kernel
 def episode(
-    settings: Settings,
-    mind: Mind,
+    settings: LearnerConfig,
+    mind: LearnerState,
     machine: Machine,
     code: np.ndarray,
     sign: float,

@@ -13,10 +13,7 @@ MAX_DEADLINE = 1_000_000
 
 @dataclass(frozen=True)
 class Task:
-    """Nodes are numbers.
-
-    An action that has no edge leaves the actor where it is or, if `strict`, ends the task.
-    """
+    """Nodes are numbers. An action without an edge does nothing or, if `strict`, ends the task."""
 
     name: str = field(compare=False)
     world: World
@@ -98,10 +95,7 @@ class Task:
         return found
 
     def score(self, reached: Collection[int]) -> float:
-        """The share of a shortest path's nodes, after the start, that were reached.
-
-        Of several paths, the best.
-        """
+        """The fraction of a shortest path's nodes, after the start, that were reached, on the best path."""
         ahead: dict[int, int] = {}
         for node in self.distances:
             ahead[node] = max(

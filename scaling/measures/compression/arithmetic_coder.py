@@ -21,7 +21,7 @@ class Coder(NamedTuple):
     decoding: bool
     bounds: np.ndarray  # low and high; and the code, when decoding
     stream: np.ndarray
-    place: np.ndarray  # in the stream
+    cursor: np.ndarray  # in the stream
 
 
 def encoder(room: int) -> Coder:
@@ -35,7 +35,7 @@ def decoder(code: bytes) -> Coder:
 
 def drain(coder: Coder) -> bytes:
     """What has been written since the last call."""
-    written, coder.place[0] = coder.stream[: coder.place[0]].tobytes(), 0
+    written, coder.cursor[0] = coder.stream[: coder.cursor[0]].tobytes(), 0
     return written
 
 
@@ -45,21 +45,21 @@ def last_byte(coder: Coder) -> bytes:
 
 
 @inlined
-def _decide(coder: Coder, probabilities: float, bit: int) -> int:
-    """Write `bit`, or else read it, given the probabilities of a 1."""
+def _decide(coder: Coder, probability: float, bit: int) -> int:
+    """Write `bit`, or else read it, given the probability of a 1."""
     low, high, code = coder.bounds[_LOW], coder.bounds[_HIGH], coder.bounds[_CODE]
-    share, width, half = uint64(min(max(probabilities * 2.0**32, 1.0), 2.0**32 - 1)), high - low, uint64(32)
-    middle = low + (width >> half) * share + ((width & uint64(0xFFFFFFFF)) * share >> half)
+    scaled, width, half = uint64(min(max(probability * 2.0**32, 1.0), 2.0**32 - 1)), high - low, uint64(32)
+    middle = low + (width >> half) * scaled + ((width & uint64(0xFFFFFFFF)) * scaled >> half)
     if coder.decoding:
         bit = 1 if code <= middle else 0
     low, high = (low, middle) if bit else (middle + uint64(1), high)
     while (low ^ high) >> uint64(56) == 0:
-        place = coder.place[0]
+        cursor = coder.cursor[0]
         if coder.decoding:
-            code = code << uint64(8) | uint64(coder.stream[place] if place < len(coder.stream) else 0)
+            code = code << uint64(8) | uint64(coder.stream[cursor] if cursor < len(coder.stream) else 0)
         else:
-            coder.stream[place] = low >> uint64(56)
-        coder.place[0] += 1
+            coder.stream[cursor] = low >> uint64(56)
+        coder.cursor[0] += 1
         low, high = low << uint64(8), high << uint64(8) | uint64(255)
     coder.bounds[_LOW], coder.bounds[_HIGH], coder.bounds[_CODE] = low, high, code
     return bit
@@ -68,17 +68,17 @@ def _decide(coder: Coder, probabilities: float, bit: int) -> int:
 @kernel
 def code_classical(coder: Coder, state: State, symbols: np.ndarray) -> None:
     """Write the symbols, or else fill them in. The alphabet's size is a power of two."""
-    for place in range(len(symbols)):
+    for index in range(len(symbols)):
         node, known = 1, True
         for level in range(state.bits):
             enter(state, node, level, True)
             bit = _decide(
-                coder, probability_of_one(state, node, level), symbols[place] >> (state.bits - level - 1) & 1
+                coder, probability_of_one(state, node, level), symbols[index] >> (state.bits - level - 1) & 1
             )
             known &= seen(state, node, level, bit)
             learn(state, node, level, bit)
             node = 2 * node + bit
-        symbols[place] = node - state.alphabet
+        symbols[index] = node - state.alphabet
         move_on(state, node - state.alphabet, known)
 
 

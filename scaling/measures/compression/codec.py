@@ -25,7 +25,7 @@ MAGIC, FORMAT = b"\x89CIV", 1
 MAX_BYTES = 1 << 30
 CHECKPOINT = "checkpoint"
 _CHUNK = 1 << 13  # bytes
-_ESCAPE = 2.0**-12  # a checkpoint's probabilities for the bytes that it has never seen
+_ESCAPE = 2.0**-12  # a checkpoint's probability mass for the bytes that it has never seen
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def decompress(packed: bytes, codec: Codec | None = None) -> bytes:
     blanks = (codec.symbols(bytes(min(_CHUNK, size - first))) for first in range(0, size, _CHUNK))
     for symbols in _code(coder, codec, blanks, size):
         data += (np.packbits(symbols, bitorder="little") if codec.binary else symbols).tobytes()
-        if coder.place[0] > len(code) + 8:  # it has gone astray, and run out of code
+        if coder.cursor[0] > len(code) + 8:  # it has gone astray, and run out of code
             break
     if _checksum(data) != checksum:
         raise InputError(
@@ -120,15 +120,15 @@ def _code(coder: Coder, codec: Codec, chunks: Iterator[np.ndarray], size: int) -
         return
     follower = follow(predictor)
     for symbols in chunks:
-        for place, symbol in enumerate(symbols.tolist()):
+        for index, symbol in enumerate(symbols.tolist()):
             probabilities = np.ascontiguousarray(follower.probabilities(), float)
             if probabilities.shape != (2 if codec.binary else 256,) or not np.isfinite(probabilities).all():
                 raise InputError(
                     f"The predictor {codec.name!r} must give finite probabilities for each "
                     f"{'bit' if codec.binary else 'byte'}."
                 )
-            symbols[place] = arithmetic_coder.code_symbol(coder, probabilities, symbol)
-            follower.see(int(symbols[place]))
+            symbols[index] = arithmetic_coder.code_symbol(coder, probabilities, symbol)
+            follower.see(int(symbols[index]))
         yield symbols
 
 
@@ -138,11 +138,9 @@ def _checksum(data: bytes | bytearray) -> bytes:
 
 def _bytes_of(corpus: Corpus) -> list[int | None]:
     """The byte that each symbol stands for, if any."""
-    if corpus.unit == "byte":
+    if corpus.tokenizer.takes_bytes:
         return list(map(int, corpus.alphabet))
-    values = [
-        ord(text) if len(text := str(symbol)) == 1 and text.isascii() else None for symbol in corpus.alphabet
-    ]
+    values = [ord(name) if len(name) == 1 and name.isascii() else None for name in corpus.tokenizer.names()]
     if 2 * values.count(None) > len(values):
         raise InputError(
             f"This model predicts {corpus.unit}s that are not bytes, so it cannot compress a file."
@@ -156,19 +154,13 @@ class _OverBytes:
     def __init__(self, network: "Network", values: list[int | None]) -> None:
         from scaling.models.frozen import FrozenNetwork
 
-        self._network, self._context, self._places = (
-            FrozenNetwork(network),
-            network.shape.context,
-            np.full(256, -1),
-        )
-        for place, value in enumerate(values):
-            if value is not None:
-                self._places[value] = place
+        self._network, self._context = FrozenNetwork(network), network.shape.context
+        self._ids = np.array([values.index(byte) if byte in values else -1 for byte in range(256)])
 
     def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "256"]:
-        recent = self._places[history[-self._context :]]
+        recent = self._ids[history[-self._context :]]
         known = self._network.predict(recent[np.flatnonzero(np.r_[True, recent < 0])[-1] :]).astype(float)
-        probabilities = np.where(self._places >= 0, known[self._places], 0) + _ESCAPE / 256
+        probabilities = np.where(self._ids >= 0, known[self._ids], 0) + _ESCAPE / 256
         return probabilities / probabilities.sum()
 
     def score(self, sample: Sample) -> Scores:

@@ -18,7 +18,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from scaling.data import Corpus, Sample
-from scaling.errors import InputError, suggest
+from scaling.errors import InputError, known
 from scaling.models.classical import CTW
 
 MAX_LEAVES = 200
@@ -45,7 +45,7 @@ COMPRESSORS = {
 
 
 @dataclass(frozen=True)
-class Kinship:
+class NcdTree:
     names: list[str]
     distances: Float[np.ndarray, "n n"]
     symbols: list[int]  # of each that were compared
@@ -57,25 +57,22 @@ class Kinship:
         return text.getvalue().strip()
 
 
-def kinship(
+def ncd_tree(
     corpora: dict[str, Corpus],
     compressor: str = "ctw",
     method: str = "nj",
     outgroup: str | None = None,
     symbols: int | None = None,
-) -> Kinship:
+) -> NcdTree:
     """A neighbour-joining tree is rooted at the `outgroup`, or else midway between the two farthest leaves.
 
     Each corpus is cut to its first `symbols`: by default 50k, or half as many again as the shortest has.
     A difference in length would otherwise count as distance.
     """
-    for word, known, what in (
-        (compressor, COMPRESSORS, "compressor"),
-        (method, _METHODS, "method"),
-        (outgroup, corpora, "leaf"),
-    ):
-        if word is not None and word not in known:
-            raise InputError(f"There is no {what} {word!r}. {suggest(word, known)}")
+    known(compressor, COMPRESSORS, "compressor")
+    known(method, _METHODS, "method")
+    if outgroup is not None:
+        known(outgroup, corpora, "leaf")
     if not 3 <= len(corpora) <= MAX_LEAVES:
         raise InputError(f"A tree takes 3 to {MAX_LEAVES} corpora, and there are {len(corpora):,}.")
     if (symbols or 0) > MAX_SYMBOLS:
@@ -98,7 +95,7 @@ def kinship(
     elif method == "nj" and tree.total_branch_length() > 0:
         tree.root_at_midpoint()
     tree.ladderize()
-    return Kinship(names, found, list(map(len, sequences)), tree)
+    return NcdTree(names, found, list(map(len, sequences)), tree)
 
 
 def distances(
@@ -108,7 +105,7 @@ def distances(
     alphabet = max(2, 1 + max(int(sequence.max()) for sequence in sequences))
 
     def cost(pair: tuple[int, int]) -> float:
-        return bits(np.concatenate([sequences[place] for place in dict.fromkeys(pair)]), alphabet)
+        return bits(np.concatenate([sequences[index] for index in dict.fromkeys(pair)]), alphabet)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
         costs = np.reshape(
@@ -121,20 +118,9 @@ def distances(
 
 def _in_one_alphabet(corpora: list[Corpus], most: int) -> list[Int[np.ndarray, "n"]]:
     """Equal symbols get one number, in an order that does not depend on the order of the corpora."""
-    read = [corpus.read(np.array([0]), np.array([min(most, corpus.symbols)])) for corpus in corpora]
-    meanings = [list(map(repr, corpus.meanings)) for corpus in corpora]
-    used = sorted(
-        {
-            names[symbol]
-            for names, symbols in zip(meanings, read, strict=True)
-            for symbol in np.unique(symbols)
-        }
-    )
-    number = {name: place for place, name in enumerate(used)}
-    return [
-        np.array([number.get(name, 0) for name in names])[symbols]
-        for names, symbols in zip(meanings, read, strict=True)
-    ]
+    read = [np.array(list(map(repr, corpus.meanings)), object)[corpus.span(0, most)] for corpus in corpora]
+    ids = {meaning: index for index, meaning in enumerate(sorted(set().union(*read)))}
+    return [np.array([ids[meaning] for meaning in meanings]) for meanings in read]
 
 
 def _joined(found: np.ndarray, names: list[str]) -> Tree:

@@ -11,6 +11,7 @@ import numpy as np
 from scaling.data import Corpus
 from scaling.data.cache import prepared
 from scaling.data.corpus import CHUNK, Document
+from scaling.data.readers.text import cut_after
 from scaling.data.writing import write_corpus
 
 _REVISION = 1
@@ -70,16 +71,8 @@ def _recognise(sample: str) -> tuple[str, Decoder] | None:
 
 
 def _texts(corpus: Corpus) -> Iterator[str]:
-    """In pieces that end between words, where there are any."""
-    rest = ""
-    for first in range(0, corpus.symbols, CHUNK):
-        text = rest + corpus.decode(
-            corpus.read(np.array([first]), np.array([min(first + CHUNK, corpus.symbols)]))
-        )
-        cut = max(text.rfind(mark, -200) for mark in " \n,") + 1 or len(text)
-        yield text[:cut]
-        rest = text[cut:]
-    yield rest
+    pieces = (corpus.decode(corpus.span(first, first + CHUNK)) for first in range(0, corpus.symbols, CHUNK))
+    return cut_after(" \n,", pieces)
 
 
 def _numbers(edges: np.ndarray, texts: Iterable[str]) -> Iterator[list[str]]:

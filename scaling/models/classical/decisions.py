@@ -1,4 +1,4 @@
-"""One binary decision of a symbol: its probabilities, and what is learnt from it.
+"""One binary decision of a symbol: its probability, and what is learnt from it.
 
 `node` is 1 followed by the symbol's decisions so far, and `level` is how many those are.
 Compressed files depend on every detail here.
@@ -36,22 +36,22 @@ def _slot(node: int, level: int) -> int:
 @inlined
 def probability_of_one(state: State, node: int, level: int) -> float:
     nodes, group, slot, prior = state.nodes, level // LEVELS, _slot(node, level), state.prior
-    probabilities = 0.5
-    if state.kind != CTW:  # each context's counts, with the next shorter one's probabilities as their prior
+    probability = 0.5
+    if state.kind != CTW:  # each context's counts, with the next shorter one's probability as their prior
         for depth in range(state.depth + 1):
             bucket = state.path[group, depth]
             zeros, ones = nodes[bucket, slot, ZEROS], nodes[bucket, slot, ONES]
-            probabilities = (ones + 2 * prior * probabilities) / (zeros + ones + 2 * prior)
-        return min(max(probabilities, 1e-9), 1 - 1e-9)
-    # Pw = Pe / 2 + Pw(children) / 2, as probabilities: beta is the ratio of the two terms so far.
+            probability = (ones + 2 * prior * probability) / (zeros + ones + 2 * prior)
+        return min(max(probability, 1e-9), 1 - 1e-9)
+    # Pw = Pe / 2 + Pw(children) / 2, as a conditional probability: beta is the ratio of the two terms so far.
     for depth in range(state.depth, -1, -1):
         bucket = state.path[group, depth]
         zeros, ones, beta = nodes[bucket, slot, ZEROS], nodes[bucket, slot, ONES], nodes[bucket, slot, BETA]
         own = (ones + prior) / (zeros + ones + 2 * prior)
         deeper = 1 / (1.0 + beta) if depth < state.depth else 0.0
-        probabilities = (1 - deeper) * own + deeper * probabilities
-        state.own[depth], state.mixed[depth] = own, probabilities
-    return probabilities
+        probability = (1 - deeper) * own + deeper * probability
+        state.own[depth], state.mixed[depth] = own, probability
+    return probability
 
 
 @inlined

@@ -46,12 +46,12 @@ def search(state: State, probabilities: np.ndarray, prune: bool) -> int:
 
     `probabilities` gets each node's probability, unless it is pruned as too unlikely.
     """
-    leaves, node, level, best, best_odds = 1 << state.bits, 1, 0, 0, 0.0
+    leaves, node, level, best, highest = 1 << state.bits, 1, 0, 0, 0.0
     probabilities[1] = 1
     while node:
-        if node >= leaves and probabilities[node] > best_odds:
-            best, best_odds = node - leaves, probabilities[node]
-        if node < leaves and probabilities[node] > best_odds * prune:
+        if node >= leaves and probabilities[node] > highest:
+            best, highest = node - leaves, probabilities[node]
+        if node < leaves and probabilities[node] > highest * prune:
             enter(state, node, level, False)
             one = 0.0 if forced(state, node, level) else probability_of_one(state, node, level)
             probabilities[2 * node], probabilities[2 * node + 1] = (
@@ -82,9 +82,9 @@ def run(
     probabilities: np.ndarray,
 ) -> None:
     """Fill in each symbol's cost and, unless `guesses` is empty, the best guess before it."""
-    for place in range(len(symbols)):
-        if starts[place]:
+    for index in range(len(symbols)):
+        if starts[index]:
             restart(state)
         if len(guesses):
-            guesses[place] = search(state, probabilities, True)
-        bits[place] = -math.log2(take(state, symbols[place], learning))
+            guesses[index] = search(state, probabilities, True)
+        bits[index] = -math.log2(take(state, symbols[index], learning))

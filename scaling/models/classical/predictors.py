@@ -73,7 +73,7 @@ class Classical:
     def _run(self, current: State, sample: Sample, learning: bool, guessing: bool) -> Scores:
         starts, probabilities = np.zeros(len(sample), bool), np.zeros(2 << current.bits)
         starts[sample.starts[sample.starts < len(sample)]] = True
-        bits, guesses = np.empty(len(sample)), np.empty(len(sample) * guessing, np.int64)
+        bits, guesses = np.empty(len(sample)), np.empty(len(sample) if guessing else 0, np.int64)
         for part in (slice(first, first + _CHUNK) for first in range(0, len(sample), _CHUNK)):
             symbols = checked(sample.symbols[part], self.alphabet)
             passes.run(current, symbols, starts[part], learning, bits[part], guesses[part], probabilities)

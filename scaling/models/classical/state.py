@@ -36,7 +36,7 @@ class State(NamedTuple):
     recent: np.ndarray  # the latest symbols, the latest first
     contexts: np.ndarray  # a hash for each depth
     path: np.ndarray  # the bucket of each depth, for each group of levels
-    own: np.ndarray  # each depth's own probabilities of a 1
+    own: np.ndarray  # each depth's own probability of a 1
     mixed: np.ndarray  # and those mixed with all deeper ones
 
 
@@ -66,7 +66,7 @@ def new_state(
 
 
 def cursor(state: State) -> State:
-    """The same counts, with a place in the sequence of its own."""
+    """The same counts, with a position in the sequence of its own."""
     return state._replace(
         **{name: getattr(state, name).copy() for name in ("recent", "contexts", "path", "own", "mixed")}
     )
@@ -85,17 +85,17 @@ def bucket_of(state: State, key: uint64, create: bool) -> int:
     entries = state.entries
     first, check = np.int64(key & uint64(len(entries) - _WAYS)), key >> uint64(32)
     weakest = free = -1
-    for place in range(first, first + _WAYS):
-        entry = entries[place]
+    for index in range(first, first + _WAYS):
+        entry = entries[index]
         if entry == 0:
-            free = place
+            free = index
             break
         if entry >> uint64(32) == check:
             if create and entry & uint64(255) < 255:
-                entries[place] = entry + uint64(1)
+                entries[index] = entry + uint64(1)
             return int(np.int64((entry >> uint64(8)) & uint64(0xFFFFFF)))
         if weakest < 0 or entry & uint64(255) < entries[weakest] & uint64(255):
-            weakest = place
+            weakest = index
     if not create:
         return ABSENT
     bucket = SPARE

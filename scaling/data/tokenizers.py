@@ -1,0 +1,221 @@
+"""Tokenizers: from text to symbols and back. A new one is a subclass and a line in `TOKENIZERS`."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from scaling.errors import InputError, known
+from scaling.parsing.corpus_options import TOKENIZERS
+
+MAX_TOKENS = 1 << 16
+
+TokenIds = Int[np.ndarray, "n"]
+
+
+class IndexedLabels(NamedTuple):
+    """Many labels, as indices into a list. If `tokenized`, they are tokens, and are stored as they are."""
+
+    labels: Sequence[str]
+    indices: Int[np.ndarray, "n"]
+    tokenized: bool = False
+
+
+Chunk = str | bytes | list[str] | IndexedLabels
+
+
+class Tokenizer(ABC):
+    """Token i is `alphabet[i]`. While a corpus is written, `store` adds tokens as they first appear."""
+
+    dtype = "<u2"  # of the stored codes
+    final_newline = b""  # as stored, if documents that differ only by it count as equal
+    takes_bytes = takes_labels = False  # as tokens, where others take only text
+    has_characters = False  # each character is one or more whole tokens
+
+    def __init__(self, unit: str, alphabet: Iterable[Any] = (), drop: Collection[str] = ()) -> None:
+        self.unit, self.dropped = unit, Counter(dict.fromkeys(drop, 0))
+        self.ids = {token: index for index, token in enumerate(alphabet)}
+
+    @abstractmethod
+    def tokenize(self, text: str) -> Sequence[Any]:
+        """The tokens of clean text, whether or not the alphabet has them."""
+
+    @property
+    def alphabet(self) -> tuple[Any, ...]:
+        return tuple(self.ids)
+
+    def store(self, chunk: Chunk) -> bytes:
+        """The codes of a chunk, less what is dropped. As text, labels have spaces between."""
+        if isinstance(chunk, bytes):
+            raise InputError("Raw bytes have no characters or labels. Leave out `unit` and `drop`.")
+        if isinstance(chunk, IndexedLabels):
+            letters = len(max(chunk.labels, key=len)) == 1
+            if chunk.tokenized or self.takes_labels or (letters and isinstance(self, Characters)):
+                return self._store_indexed(chunk.labels, chunk.indices)
+            labels = [chunk.labels[index] for index in chunk.indices.tolist()]
+            chunk = "".join(labels) if letters else labels
+        if self.takes_labels:
+            return self._store_tokens(self._kept(chunk.split() if isinstance(chunk, str) else chunk))
+        text = self._kept_text(chunk) if isinstance(chunk, str) else " ".join([*self._kept(chunk), ""])
+        try:
+            return self._store_text(text)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"The text holds half a character, near {text[error.start :][:20]!r}. Mend it."
+            ) from error
+
+    def codes(self) -> Sequence[int]:
+        """The stored code of each token."""
+        return range(len(self.ids))
+
+    def chunk_of(self, ids: TokenIds) -> Chunk:
+        """These tokens as a chunk of a document in another corpus."""
+        return IndexedLabels(self.alphabet, ids, tokenized=True)
+
+    def decode(self, ids: TokenIds) -> str:
+        return "".join(self.texts(ids))
+
+    def names(self) -> tuple[str, ...]:
+        """Each token as tables show it."""
+        return self.alphabet
+
+    def texts(self, ids: TokenIds) -> list[str]:
+        """The text that begins at each token, which is empty within a character."""
+        return np.array(self.names(), object)[ids].tolist()
+
+    def meanings(self) -> list[Any]:
+        """What each token is, to match it with another corpus's."""
+        return [(self.unit, token) for token in self.ids]
+
+    def spellings(self) -> list[list[int]]:
+        """Each token in UTF-8, so that passages can be compared between tokenizers."""
+        return [list(token.encode()) for token in self.ids]
+
+    def character_lengths(self, ids: TokenIds) -> Int[np.ndarray, "n"]:
+        """How many tokens make up the character that begins at each one; 0 within a character."""
+        return np.ones(len(ids), int)
+
+    def _store_text(self, text: str) -> bytes:
+        return self._store_tokens(self.tokenize(text))
+
+    def _store_tokens(self, tokens: Sequence[str]) -> bytes:
+        codes = [self.ids.setdefault(token, len(self.ids)) for token in tokens]
+        if len(self.ids) > MAX_TOKENS:
+            raise InputError(
+                f"The corpus has more than {MAX_TOKENS:,} different labels. Merge some, or use bytes."
+            )
+        return np.array(codes, self.dtype).tobytes()
+
+    def _store_indexed(self, labels: Sequence[str] | None, indices: Int[np.ndarray, "n"]) -> bytes:
+        """Without `labels`, the indices are Unicode code points."""
+        first = np.full(int(indices.max(initial=0)) + 1, len(indices))
+        first[indices[::-1]] = np.arange(len(indices))[::-1]
+        in_order = indices[np.sort(first[first < len(indices)])].tolist()
+        used = {index: labels[index] if labels else chr(index) for index in in_order}
+        for index in [index for index in used if used[index] in self.dropped]:
+            self.dropped[used.pop(index)] += int(np.sum(indices == index))
+            indices = indices[indices != index]
+        codes = np.zeros(len(first), self.dtype)
+        codes[list(used)] = np.frombuffer(self._store_tokens(list(used.values())), self.dtype)
+        return codes[indices].tobytes()
+
+    def _kept(self, labels: list[str]) -> list[str]:
+        if self.dropped:
+            self.dropped.update(label for label in labels if label in self.dropped)
+            return [label for label in labels if label not in self.dropped]
+        return labels
+
+    def _kept_text(self, text: str) -> str:
+        for label in self.dropped:
+            if len(label) != 1:
+                raise InputError(
+                    f"In text, `drop` takes single characters, not {label!r}. Use `remove`, or labels."
+                )
+            self.dropped[label] += text.count(label)
+            text = text.replace(label, "")
+        return text
+
+
+class Characters(Tokenizer):
+    has_characters = True
+
+    def tokenize(self, text: str) -> str:
+        return text
+
+    def _store_text(self, text: str) -> bytes:
+        points = np.frombuffer(text.encode("utf-32-le"), "<u4")
+        return self._store_tokens(text) if len(points) < 256 else self._store_indexed(None, points)
+
+
+class Labels(Tokenizer):
+    """Syllables, bases, words, or the levels of a quantised recording."""
+
+    takes_labels = True
+
+    def tokenize(self, text: str) -> Sequence[str]:
+        return "".join(text.split()) if all(len(label) == 1 for label in self.ids) else text.split()
+
+    def decode(self, ids: TokenIds) -> str:
+        return " ".join(self.texts(ids))
+
+    def spellings(self) -> list[list[int]]:
+        """One number that is no byte, since a label's name is not its content."""
+        return [[256 + zlib.crc32(label.encode())] for label in self.ids]
+
+
+class Bytes(Tokenizer):
+    """UTF-8, or raw bytes. Each is stored as itself, and the alphabet is those that occur, sorted."""
+
+    dtype, final_newline, takes_bytes, has_characters = "u1", b"\n", True, True
+    _seen = b""
+
+    def tokenize(self, text: str) -> bytes:
+        return text.encode(errors="surrogatepass")
+
+    def store(self, chunk: Chunk) -> bytes:
+        codes = new = chunk if isinstance(chunk, bytes) and not self.dropped else super().store(chunk)
+        while new := new.translate(None, self._seen):
+            self._seen = bytes(sorted({*self._seen, *new[:4096]}))
+            self.ids = {byte: index for index, byte in enumerate(self._seen)}
+        return codes
+
+    def codes(self) -> Sequence[int]:
+        return self.alphabet
+
+    def chunk_of(self, ids: TokenIds) -> bytes:
+        return np.array(self.alphabet, np.uint8)[ids].tobytes()
+
+    def decode(self, ids: TokenIds) -> str:
+        return self.chunk_of(ids).decode(errors="ignore")
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(chr(byte) if byte < 128 else f"\\x{byte:02x}" for byte in self.ids)
+
+    def texts(self, ids: TokenIds) -> list[str]:
+        texts, position = super().texts(ids), 0
+        for character in self.chunk_of(ids).decode(errors="surrogateescape"):
+            if (size := len(character.encode(errors="surrogateescape"))) > 1:
+                texts[position : position + size] = [character, *[""] * (size - 1)]
+            position += size
+        return texts
+
+    def meanings(self) -> list[Any]:
+        return [("character", chr(byte)) if byte < 128 else byte for byte in self.ids]
+
+    def spellings(self) -> list[list[int]]:
+        return [[byte] for byte in self.ids]
+
+    def character_lengths(self, ids: TokenIds) -> Int[np.ndarray, "n"]:
+        return np.array([1, 0, 2, 3, 4])[np.digitize(self.alphabet, [0x80, 0xC0, 0xE0, 0xF0])][ids]
+
+    def _store_text(self, text: str) -> bytes:
+        return text.encode()
+
+
+def tokenizer_named(unit: str, alphabet: Iterable[Any] = (), drop: Collection[str] = ()) -> Tokenizer:
+    return resolve_name(TOKENIZERS[known(unit, TOKENIZERS, "unit")])(unit, alphabet, drop)

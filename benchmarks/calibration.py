@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import simulated
 
-from scaling.laws import Baseline, Runs, find_convergence, find_emergence, fit_law
+from scaling.laws import Baseline, Finding, Runs, find_convergence, find_emergence, fit_law
 
 EMERGENCE = (simulated.surge, simulated.clear_surge, simulated.smooth)
 CONVERGENCE = (simulated.plateau, simulated.rising)
@@ -28,10 +28,16 @@ def findings(kind: Callable, count: int, seed: int) -> pd.DataFrame:
                 "found": found.verdict in ("found", "below_range"),
                 "ruled out": found.verdict in ("none", "beyond_range"),
                 "covered": float(found.low <= case.truth <= found.high) if answered else np.nan,
+                "inner third": _in_inner_third(found, case.truth) if answered else np.nan,
                 "width": found.high / found.low if answered else np.nan,
             }
         )
     return pd.DataFrame(rows)
+
+
+def _in_inner_third(found: Finding, truth: float) -> float:
+    """Whether the interval, shrunk to a third in log size, still covers. A normal 95% one does in 49%."""
+    return float(found.low / found.estimate <= (truth / found.estimate) ** 3 <= found.high / found.estimate)
 
 
 def laws(form: str, count: int, seed: int) -> pd.DataFrame:

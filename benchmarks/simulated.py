@@ -83,10 +83,10 @@ def plateau(rng: np.random.Generator) -> Case:
     """A clear plateau: three sizes or more, over a factor of ten, with noise under half the tolerance."""
     shape, (x, u) = rng.choice(list(GAPS)), _sizes(rng)
     gain, top = rng.uniform([0.1, 0.6], [0.5, 0.95])
-    place = rng.uniform(0.2, max(0.21, min(u[-3], 0.7, 1 - np.log(10) / np.log(x[-1] / x[0]))))
+    position = rng.uniform(0.2, max(0.21, min(u[-3], 0.7, 1 - np.log(10) / np.log(x[-1] / x[0]))))
 
     def gap(u: np.ndarray) -> np.ndarray:
-        return gain * GAPS[shape](u / place, TOLERANCE / gain)
+        return gain * GAPS[shape](u / position, TOLERANCE / gain)
 
     truth = x[0] * (x[-1] / x[0]) ** brentq(lambda u: gap(u) - TOLERANCE, 0, 1)
     return _measured(rng, shape, x, top - gap(u), rng.choice([0.001, 0.002, 0.004]), truth)
@@ -102,7 +102,7 @@ def cases(kind: Callable[[np.random.Generator], Case], count: int, seed: int) ->
 
 
 def _sizes(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """6 to 14 sizes over 2 to 4.5 decades, spaced a little unevenly, and their places from 0 to 1."""
+    """6 to 14 sizes over 2 to 4.5 decades, spaced a little unevenly, and their positions from 0 to 1."""
     count = rng.integers(6, 15)
     u = np.linspace(0, 1, count)
     u[1:-1] += rng.uniform(-0.2, 0.2, count - 2) / (count - 1)

@@ -6,7 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
 from itertools import combinations
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
@@ -17,11 +17,18 @@ from scaling.errors import InputError
 from scaling.parsing.header import shown
 
 if TYPE_CHECKING:
+    from scaling.laws.curve import IntervalJson
     from scaling.measures.achievement import Actor, Field
 
 _ACTORS = "random, frequency, q0, q-lambda, ctw, markov, lz78; a checkpoint, DIR:RUN_ID; or agent.py:Agent."
 _CEILING = "shortest-path"
-SeedOption = Annotated[int, typer.Option(min=0, max=2**30, help="Draws the programs, and all luck.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**30, help="Draws the programs, and seeds the agents.")]
+
+
+class Assessment(TypedDict):
+    fields: dict[str, "IntervalJson"]
+    learning: dict[str, str | float | None] | None  # the fields of a `Learning`
+    failures: list[dict[str, str]]
 
 
 def tasks(
@@ -84,9 +91,7 @@ def tasks(
     print_table(["field", "tasks", *map(shown, found)], rows)
 
 
-def _assess(
-    name: str, actor: "Actor | None", fields: list["Field"], seeds: int, practice: int
-) -> dict[str, Any]:
+def _assess(name: str, actor: "Actor | None", fields: list["Field"], seeds: int, practice: int) -> Assessment:
     """None stands for the ceiling. Whatever went wrong is said at once."""
     from scaling.measures.achievement.fields import ShortestPath, attempts, intelligence
     from scaling.measures.achievement.learning import learns
@@ -104,7 +109,7 @@ def _assess(
         first = f"In {failures[0]['task']!r}, {failures[0]['reason']}."
         say(f"{shown(name)} failed {len(failures)} of {len(tried)} tasks. {first}")
     return {
-        "fields": {one.name: intelligence(one, tried)._asdict() for one in fields},
+        "fields": {one.name: intelligence(one, tried).to_json() for one in fields},
         "learning": asdict(learning) if learning else None,
         "failures": failures,
     }

@@ -20,11 +20,11 @@ def compare(
     local: Annotated[str, typer.Argument(help="The corpus to learn afterwards.")],
     data: Annotated[str | None, _sizes("Local data sizes.", "1k,4k,16k,64k")] = None,
     params: Annotated[str, typer.Option(help="Model size without embeddings.")] = "30k",
-    alien_data: Annotated[str | None, _sizes("Distinct symbols of the alien.", "500k")] = None,
+    alien_data: Annotated[str | None, _sizes("The alien's training set size.", "500k")] = None,
     alien_params: Annotated[str | None, _sizes("Further model sizes, for a sweep.", "none")] = None,
     seeds: Annotated[int, typer.Option(min=2, help="Runs at each point.")] = 3,
-    twin: Annotated[bool, typer.Option(help="Compare the alien's Markov twin too.")] = True,
-    enciphered: Annotated[bool, typer.Option(help="Compare it enciphered too.")] = True,
+    twin: Annotated[bool, typer.Option(help="Compare the alien's Markov surrogate too.")] = True,
+    enciphered: Annotated[bool, typer.Option(help="Compare it enciphered, sharing no symbol.")] = True,
     controls: Annotated[bool, typer.Option(help="Compare noise and repeated noise too.")] = True,
     out: study.OutOption = None,
     address: study.AddressOption = None,
@@ -59,8 +59,7 @@ def compare(
     table = {"name": f"{names[0]} to {names[1]}", "seeds": seeds, "corpora": corpora, "transfer": transfer}
     parsed = study_of(table).on(device=device, workers=workers)
     results, errors = study.run_and_report(parsed, store := study.store_for(parsed, out), address)
-    study.show(
-        results, store, results["transfers"][0] | {"controls": results["controls"]} if as_json else None
-    )
+    pair = {**results["transfers"][0], "controls": results["controls"]}
+    study.show(results, store, pair if as_json else None)
     if errors:
         raise typer.Exit(1)

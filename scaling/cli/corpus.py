@@ -1,6 +1,6 @@
 """corpus list and corpus show."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -8,6 +8,9 @@ from scaling.cli.corpus_flags import CorpusArgument, with_corpus_options
 from scaling.cli.terminal import JsonOption, print_json, print_table
 from scaling.parsing.header import shown
 from scaling.parsing.sizes import format_size
+
+if TYPE_CHECKING:
+    from scaling.measures.screening.survey import Survey
 
 _PREVIEW = 120  # symbols
 
@@ -53,22 +56,24 @@ def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) ->
         if spaced
         else read.decode(first),
         **read.reading,
-        **survey(read),
     }
     if as_json:
-        print_json(facts)
+        print_json(facts | survey(read).to_json())
     else:
-        print_table(["", shown(corpus, 200)], (line for line in _lines(facts).items() if line[1]))
+        print_table(
+            ["", shown(corpus, 200)], (line for line in _lines(facts, survey(read)).items() if line[1])
+        )
 
 
-def _lines(facts: dict[str, Any]) -> dict[str, Any]:
-    about, supports = facts["about"], facts["supports"]
+def _lines(facts: dict[str, Any], found: "Survey") -> dict[str, object]:
+    """`facts` has whatever keys the corpus's reader reported."""
+    about = facts["about"]
     passed_over = {"empty documents": facts["empty_documents"], **facts.get("passed_over", {})}
-    lines = {
-        "source": shown(about["title"], 200) + " (synthetic)" * about.get("synthetic", False),
+    lines: dict[str, object] = {
+        "source": shown(about["title"], 200) + (" (synthetic)" if about.get("synthetic") else ""),
         "credit": "credit" in about and f"{about['credit']}. Licence: {about['licence']}.",
         "read": "format" in facts
-        and f"{facts['files']:,} file{'s' * (facts['files'] > 1)}, as {facts['format']}",
+        and f"{facts['files']:,} file{'s' if facts['files'] > 1 else ''}, as {facts['format']}",
         "columns": "; ".join(f"{role}: {shown(name)}" for role, name in facts.get("columns", {}).items()),
         "documents": f"{facts['documents']:,}",
         "symbols": f"{facts['symbols']:,}; each is a {facts['unit']}",
@@ -76,16 +81,14 @@ def _lines(facts: dict[str, Any]) -> dict[str, Any]:
         "preview": repr(facts["preview"]),
         "passed over": "; ".join(f"{what}: {count:,}" for what, count in passed_over.items() if count),
         "dropped": ", ".join(f"{label!r}: {count:,}" for label, count in facts["dropped"].items()),
-        "repeats": f"{facts['duplicate_documents']:,} duplicate documents",
+        "repeats": (duplicates := f"{found.duplicate_documents:,} duplicate documents"),
     }
-    if splits := facts["splits"]:
-        lines["repeats"] += f"; {facts['repeats']:.1%} of the training symbols lie in a run of 32 seen before"
+    if splits := found.splits:
+        lines["repeats"] = f"{duplicates}; {found.repeats:.1%} of training symbols lie in a repeated 32-gram"
         lines["splits"] = ", ".join(f"{name} {size:,}" for name, size in splits.items())
-        lines["overlap"] = (
-            f"{facts['overlap']:.1%} of the test symbols lie in a run of 32 that training has too"
-        )
+        lines["overlap"] = f"{found.overlap:.1%} of the test symbols lie in a 32-gram that training has too"
         for sweep in ("data", "params"):
-            lines[f"{sweep} sizes"] = " ".join(map(format_size, supports[sweep]))
+            lines[f"{sweep} sizes"] = " ".join(map(format_size, found.sizes[sweep]))
     for finding in ("convergence", "emergence"):
-        lines[finding] = ": ".join(filter(None, supports[finding].values()))
+        lines[finding] = f"undetermined: {why}" if (why := found.unsupported.get(finding)) else "possible"
     return lines | {"digest": facts["digest"]}

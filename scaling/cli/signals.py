@@ -32,7 +32,7 @@ def screen(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) 
             ]
             for at in found.growth
         )
-        print_table(["new symbols", "bits each", "when shuffled", "gain"], rows)
+        print_table(["unrepeated symbols", "bits per symbol", "when shuffled", "gain"], rows)
 
 
 @with_corpus_options
@@ -54,11 +54,11 @@ def tree(
 ) -> None:
     """Find a family tree from compression distances, and print it as Newick."""
     from scaling.data.parts import named_corpora
-    from scaling.measures.compression.ncd_tree import MAX_LEAVES, kinship
+    from scaling.measures.compression.ncd_tree import MAX_LEAVES, ncd_tree
 
     check_plot(plot)
     leaves = named_corpora(corpora, MAX_LEAVES, **options)
-    found = kinship(leaves, compressor, method, outgroup, parse_size(symbols) if symbols else None)
+    found = ncd_tree(leaves, compressor, method, outgroup, parse_size(symbols) if symbols else None)
     if any(used < corpus.symbols for used, corpus in zip(found.symbols, leaves.values(), strict=True)):
         say(f"Compared at most the first {max(found.symbols):,} symbols of each.")
     if plot:
@@ -66,13 +66,7 @@ def tree(
 
         save_plot(lambda: tree_figure(found.tree), plot)
     if as_json:
-        print_json(
-            {
-                "newick": found.newick,
-                "names": found.names,
-                "symbols": found.symbols,
-                "distances": found.distances.tolist(),
-            }
-        )
+        compared = {"names": found.names, "symbols": found.symbols, "distances": found.distances.tolist()}
+        print_json({"newick": found.newick, **compared})
     else:
         print(found.newick)

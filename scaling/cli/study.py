@@ -1,6 +1,7 @@
 """run, plan, status and report."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +11,7 @@ from scaling.parsing.sizes import format_size
 
 if TYPE_CHECKING:
     from scaling.data import Corpus
+    from scaling.results.schema import Results
     from scaling.study import Plan, Store, Study
 
 StudyArgument = Annotated[
@@ -65,7 +67,7 @@ def run_and_report(
     store: "Store",
     address: str | None,
     prepared: tuple["Plan", list["Corpus"]] | None = None,
-) -> tuple[dict[str, Any], int]:
+) -> tuple["Results", int]:
     """The study's results, and how many runs ended in an error."""
     from scaling.cluster.executor import Executor
     from scaling.report import write_report
@@ -111,30 +113,24 @@ def plan(
         units = device_name(executor.device, plural=cost.devices != 1)
         if executor.device != "cpu":
             units += f" ({cost.device})"
-    corpora: dict[str, Any] = {
+    sizes = {
         name: {
-            "runs": len(corpus.cells),
             "params": sorted({cell.run.shape.params for cell in corpus.cells}),
             planned.axis: sorted({cell.level for cell in corpus.cells}),
         }
         for name, corpus in planned.corpora.items()
     }
+    corpora = {name: {"runs": len(planned.corpora[name].cells), **sizes[name]} for name in sizes}
     runs = len(planned.runs())
     extra = parsed.refine.model_dump(include={"runs", "flops"}, exclude_none=True) if parsed.refine else None
     if as_json:
         print_json({"runs": runs, "remaining": len(to_do), **vars(cost), "refine": extra, "corpora": corpora})
         return
-    print_table(
-        ["corpus", "runs", "params", planned.axis],
-        (
-            [
-                name,
-                corpus["runs"],
-                *(" ".join(map(format_size, corpus[key])) for key in ("params", planned.axis)),
-            ]
-            for name, corpus in corpora.items()
-        ),
+    rows = (
+        [name, corpora[name]["runs"], *(" ".join(map(format_size, axis)) for axis in axes.values())]
+        for name, axes in sizes.items()
     )
+    print_table(["corpus", "runs", "params", planned.axis], rows)
     print(
         f"{len(to_do)} of {runs} runs to train: roughly {cost.flops:.1e} FLOPs, and "
         f"{duration(cost.seconds)} with {cost.devices} {units}. The store will hold about "
@@ -161,7 +157,7 @@ def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
         return
     states = [state for state in counts if state != "corpora"]
     lines = [*counts["corpora"].items(), ("in all", counts)]
-    print_table(["corpus", *states], ([name, *(line[state] for state in states)] for name, line in lines))
+    print_table(["corpus", *states], ([name, *map(line.get, states)] for name, line in lines))
 
 
 def report(
@@ -194,7 +190,7 @@ def store_for(study: "Study", out: str | None) -> "Store":
     return Store.at(out or default_folder(study.name), study.name)
 
 
-def show(results: dict[str, Any], store: "Store", as_json: dict[str, Any] | None) -> None:
+def show(results: "Results", store: "Store", as_json: Mapping[str, object] | None) -> None:
     """Print the findings as tables, or else `as_json`."""
     from scaling.results.wording import cautions, summary_tables
 

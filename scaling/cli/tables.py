@@ -12,7 +12,10 @@ from scaling.errors import InputError
 from scaling.parsing.sizes import format_size, parse_size
 
 if TYPE_CHECKING:
-    from scaling.tables import Fit, Threshold
+    from scaling.laws import Advice, Prediction
+    from scaling.laws.fitting.summary import LawJson
+    from scaling.tables.fits import Fit, FitJson
+    from scaling.tables.thresholds import Threshold
 
 
 def _option(help: str, metavar: str, panel: str | None = None) -> Any:
@@ -48,7 +51,7 @@ def fit(
     y: Annotated[str | None, _column("The loss.")] = None,
     params: Annotated[str | None, _column("Model sizes.")] = None,
     tokens: Annotated[str | None, _column("Tokens seen.")] = None,
-    unique_tokens: Annotated[str | None, _column("Distinct tokens.")] = None,
+    unique_tokens: Annotated[str | None, _column("Training set sizes, in unique tokens.")] = None,
     flops: Annotated[str | None, _column("Training FLOPs.")] = None,
     by: ByOption = None,
     where: WhereOption = None,
@@ -67,7 +70,7 @@ def fit(
         list[float] | None, _option("The size that reaches this loss.", "LOSS", "Questions")
     ] = None,
     data_limit: Annotated[
-        str | None, _option("The most distinct tokens, for those two.", "SIZE", "Questions")
+        str | None, _option("The training set size, for those two.", "SIZE", "Questions")
     ] = None,
     plot: PlotOption = None,
     sheet: SheetOption = None,
@@ -87,7 +90,7 @@ def fit(
         if (value := read_number(text, ".")) is None:
             raise InputError(f"{name} cannot be fixed at {text!r}, which is not a number.")
         fixed[name] = value
-    places = [_sizes(text) for text in predict or []]
+    points = [_sizes(text) for text in predict or []]
     budgets = [float(parse_size(text)) for text in budget or []]
     found = tables.fit(
         path, law, x=x, y=y, params=params, tokens=tokens, unique_tokens=unique_tokens, flops=flops,
@@ -95,22 +98,22 @@ def fit(
         sheet=sheet, encoding=encoding, decimal=decimal, say=say,
     )  # fmt: skip
     fits: list[Fit] = found if by else [found]
-    results = [
-        each.to_json()
-        | {
-            "predictions": [
-                {"sizes": at, **(loss := each.predict(**at))._asdict(), "far": loss.far} for at in places
-            ],
-            "budgets": [{"flops": c, **summarise_advice(each.best_sizes(c, data_limit))} for c in budgets],
-            "targets": [{"loss": t, **summarise_advice(each.size_for(t, data_limit))} for t in target or []],
+    results = []
+    for each in fits:
+        predictions = [(at, each.predict(**at)) for at in points]
+        by_budget = [(c, each.best_sizes(c, data_limit)) for c in budgets]
+        by_target = [(t, each.size_for(t, data_limit)) for t in target or []]
+        if not as_json:
+            _print_fit(each.to_json())
+            _print_answers(predictions, by_budget, by_target)
+        answers = {
+            "predictions": [{"sizes": at, **loss._asdict(), "far": loss.far} for at, loss in predictions],
+            "budgets": [{"flops": c, **summarise_advice(advice)} for c, advice in by_budget],
+            "targets": [{"loss": t, **summarise_advice(advice)} for t, advice in by_target],
         }
-        for each in fits
-    ]
+        results.append({**each.to_json(), **answers})
     if as_json:
         print_json(results if by else results[0])
-    else:
-        for result in results:
-            _print_fit(result)
     _plot(fits, plot)
 
 
@@ -183,7 +186,7 @@ def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:
         save_plot(lambda: plot(results), file)
 
 
-def _print_fit(result: dict[str, Any]) -> None:
+def _print_fit(result: "FitJson") -> None:
     from scaling.tables.table import describe
 
     named = ", ".join(f"{size} is {column!r}" for size, column in result["columns"].items() if size != column)
@@ -192,49 +195,54 @@ def _print_fit(result: dict[str, Any]) -> None:
     )
     rows = [
         [name, f"{value['estimate']:.5g}", f"{value['low']:.4g} to {value['high']:.4g}"]
-        + ["not identified"] * (name in result["unidentified"])
+        + (["not identified"] if name in result["unidentified"] else [])
         for name, value in result["parameters"].items()
     ]
     held = [[name, f"{value:.5g}", "", "fixed"] for name, value in result.get("fixed", {}).items()]
     print_table(["parameter", "estimate", "95% interval", ""], rows + held)
     line = f"Objective {result['objective']:.10g} over {result['runs']} runs"
-    line += f", which it misses by {result['error']:.2%}." if "error" in result else "."
+    line += f", with an RMS error of {result['error']:.2%}." if "error" in result else "."
     if result.get("held_out_error") is not None:
-        line += f" Fitted without the largest sizes, it misses those by {result['held_out_error']:.2%}."
+        line += f" With the largest sizes held out, its error on those is {result['held_out_error']:.2%}."
     print(line)
     if candidates := result.get("candidates"):
         lines = ([_law_name(c), f"{c['held_out_error']:.2%}", f"{c['share']:.0%}"] for c in candidates)
-        print_table(["candidate", "error at the largest sizes", "share in predictions"], lines)
-    for answer in result["predictions"]:
-        sizes = ", ".join(f"{name} = {format_size(size)}" for name, size in answer["sizes"].items())
-        print(f"At {sizes}: loss {_interval(answer, 'loss')}.{_far(answer)}")
-    questions = [(f"For {one['flops']:g} FLOPs", one) for one in result["budgets"]]
-    questions += [(f"For a loss of {one['loss']:g}", one) for one in result["targets"]]
-    for question, answer in questions:
-        if answer["beyond"] is None:
+        print_table(["candidate", "held-out error", "weight in predictions"], lines)
+
+
+def _print_answers(
+    predictions: "list[tuple[dict[str, float], Prediction]]",
+    budgets: "list[tuple[float, Advice]]",
+    targets: "list[tuple[float, Advice]]",
+) -> None:
+    for at, loss in predictions:
+        sizes = ", ".join(f"{name} = {format_size(size)}" for name, size in at.items())
+        print(f"At {sizes}: loss {_interval(loss[:3], 'loss')}.{_far(loss)}")
+    questions = [(f"For {flops:g} FLOPs", advice) for flops, advice in budgets]
+    questions += [(f"For a loss of {target:g}", advice) for target, advice in targets]
+    for question, advice in questions:
+        if math.isfinite(advice.beyond):
+            parts = (f"{name} {_interval(value, name)}" for name, value in advice.values.items())
+            print(f"{question}: {', '.join(parts)}.{_far(advice)}")
+        else:
             print(f"{question}: the law never gets there.")
-            continue
-        parts = [
-            f"{name} {_interval(value, name)}" for name, value in answer.items() if isinstance(value, dict)
-        ]
-        print(f"{question}: {', '.join(parts)}.{_far(answer)}")
 
 
-def _law_name(law: dict[str, Any]) -> str:
+def _law_name(law: "LawJson") -> str:
     return law["law"] + (", weighted by size" if law.get("weighted") else "")
 
 
-def _interval(value: dict[str, Any], name: str) -> str:
+def _interval(ends: tuple[float, float, float], name: str) -> str:
     estimate, low, high = (
-        "never" if number is None else f"{number:.4g}" if name == "loss" else format_size(number)
-        for number in (value["estimate"], value["low"], value["high"])
+        "never" if not math.isfinite(end) else f"{end:.4g}" if name == "loss" else format_size(end)
+        for end in ends
     )
     return f"{estimate} ({low} to {high})"
 
 
-def _far(answer: dict[str, Any]) -> str:
-    times = format_size(math.ceil(answer["beyond"]), 2)
-    return f" That lies far outside the runs, by a factor of {times}." if answer["far"] else ""
+def _far(answer: "Advice | Prediction") -> str:
+    times = format_size(math.ceil(answer.beyond), 2)
+    return f" That lies far outside the runs, by a factor of {times}." if answer.far else ""
 
 
 def _print_threshold(found: "Threshold") -> None:
@@ -242,11 +250,9 @@ def _print_threshold(found: "Threshold") -> None:
     from scaling.tables.table import describe
 
     print(describe(found.group) or f"{found.y} along {found.x}")
-    for name, finding in (
-        ("emergence", found.emergence.to_json()),
-        ("convergence", found.convergence.to_json()),
-    ):
+    for name, each in (("emergence", found.emergence), ("convergence", found.convergence)):
+        finding = each.to_json()
         print(f"  {name}:", ", ".join(filter(None, [verdict(finding), answer(finding)])))
         print(f"    {finding['reason']}")
     if found.product:
-        print(f"  against a product of steps: {found.product['verdict']}\n    {found.product['reason']}")
+        print(f"  product of single steps: {found.product['verdict']}\n    {found.product['reason']}")

@@ -1,7 +1,6 @@
 """What classical predictors score, to show beside the network."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from scaling.models.built_in import OVER_ANY_ALPHABET, new_predictor
 
 _HIGHEST_ORDER = 8
 
+Baselines = dict[str, dict[str, float | None] | str]  # each predictor's metrics, and the name of the `best`
+
 
 def baselines(
     corpus: Corpus, train: Sample, validation: Sample, test: Sample, programs: dict[str, int] | None = None
-) -> dict[str, Any]:
+) -> Baselines:
     """Test metrics of each. Like the network, they learn from `train` alone, and validation names the `best`.
 
     A corpus that is the output of `programs` gets Solomonoff's predictor too.
@@ -29,13 +30,10 @@ def baselines(
         return summarise(evaluate(predictor.score(test), predictor))
 
     counts = np.bincount(train.symbols, minlength=alphabet) + 0.5
-    found: dict[str, Any] = {
+    unigram = Scores(-np.log2(counts / counts.sum())[test.symbols], np.full(len(test), counts.argmax()))
+    found: Baselines = {
         "chance": {"accuracy": 1 / alphabet, "bits_per_symbol": math.log2(alphabet)},
-        "most_frequent": summarise(
-            evaluate(
-                Scores(-np.log2(counts / counts.sum())[test.symbols], np.full(len(test), counts.argmax()))
-            )
-        ),
+        "most_frequent": summarise(evaluate(unigram)),
     }
     validated = {}
     for name in OVER_ANY_ALPHABET:

@@ -1,14 +1,15 @@
 """Actors' scores, as `scaling agents` and `scaling tasks` print them with --json."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from scaling.figures.style import dots, drawing, key, legend_beside, look, name_rows, short
+from scaling.laws.curve import IntervalJson
 
-Intervals = dict[str, dict[str, Any]]
+Intervals = Mapping[str, IntervalJson]
 
 
 def plot_agents(agents: Intervals, *, ax: Axes | None = None) -> Axes:
@@ -16,7 +17,7 @@ def plot_agents(agents: Intervals, *, ax: Axes | None = None) -> Axes:
         dots(ax, range(len(agents)), agents.values(), **look(0))
         ax.axvline(0, color="0.45", linewidth=1)
         name_rows(ax, agents)
-        ax.set_xlabel("Universal intelligence (reward a cycle), with 95% intervals")
+        ax.set_xlabel("Universal intelligence (reward per cycle), with 95% intervals")
     return ax
 
 

@@ -11,15 +11,15 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scaling.errors import InputError, known
 from scaling.evaluation.metrics import metric_named
 from scaling.figures import style
-from scaling.figures.style import BASELINE, FIT, IDEAL, THRESHOLD, Results, drawing, key, look_of
+from scaling.figures.style import BASELINE, FIT, IDEAL, THRESHOLD, drawing, key, look_of
 from scaling.parsing.sizes import format_size
-from scaling.results.wording import AXES, baseline_names, label
+from scaling.results.schema import CorpusResults, Results, ThresholdName, Thresholds, baseline_scores, scores
+from scaling.results.wording import AXES, UNITS, baseline_names, label, scaled
 
 Along = Literal["params", "data"]
-Corpus = dict[str, Any]  # as in results.json
 
 PARAMS = "Parameters (without embeddings)"
-_FINDINGS = {
+_FINDINGS: dict[tuple[str, str], ThresholdName] = {
     ("params", "accuracy"): "convergence",
     ("params", "accuracy_4"): "emergence_by_params",
     ("data", "accuracy_4"): "emergence",
@@ -69,8 +69,12 @@ def plot_fitted(
         _explain(ax, found, metric, along)
         _label(ax, results, metric, along)
         for point in found["curves"][along][:1]:
-            size, unit = ("data", AXES[results["axis"]]) if along == "params" else ("params", "parameters")
-            ax.set_title(f"at {format_size(point[size])} {unit}", fontsize="medium", color="0.3")
+            size, unit = (
+                (point["data"], UNITS[results["axis"]])
+                if along == "params"
+                else (point["params"], "parameters")
+            )
+            ax.set_title(f"at {format_size(size)} {unit}", fontsize="medium", color="0.3")
         if legend:
             style.legend_beside(ax, fitted_keys(results, corpus, [ax]), label(corpus, found))
     return ax
@@ -79,33 +83,33 @@ def plot_fitted(
 def plot_complexity(
     results: Results, *, corpora: Sequence[str] | None = None, legend: bool = True, ax: Axes | None = None
 ) -> Axes:
-    """Two-part length as a share of the raw length, with a ring around the least."""
-    shown = {name: corpus for name, corpus in chosen(results, corpora).items() if corpus["complexity"]}
+    """Two-part length as a share of the raw length, with a ring around the minimum."""
+    shown = {
+        name: found for name, corpus in chosen(results, corpora).items() if (found := corpus["complexity"])
+    }
     ring: dict[str, Any] = {"marker": "o", "markerfacecolor": "none", "markersize": 12, "linestyle": ""}
     with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
-        for name, corpus in shown.items():
-            found, look = corpus["complexity"], look_of(results, name)
-            shares = [
-                {end: bits / found["raw_bits"] for end, bits in at["bits"].items()} for at in found["curve"]
-            ]
+        for name, found in shown.items():
+            look = look_of(results, name)
+            shares = [scaled(at["bits"], 1 / found["raw_bits"]) for at in found["curve"]]
             y = style.band(ax, [at["params"] for at in found["curve"]], shares, **look)
             ax.plot(found["minimum"]["params"], y.min(), color=look["color"], **ring)
         style.size_axis(ax)
-        ax.set(xlabel=PARAMS, ylabel="Two-part length / raw length", yscale="log")
+        ax.set(xlabel=PARAMS, ylabel="Two-part code length / raw length", yscale="log")
         low, high = ax.get_ylim()
         ax.yaxis.set_major_locator(MaxNLocator(6) if high < 5 * low else LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_locator(NullLocator())
         if legend:
-            style.legend_beside(ax, [*corpus_keys(results, shown), key("The least", color="0.25", **ring)])
+            style.legend_beside(ax, [*corpus_keys(results, shown), key("Minimum", color="0.25", **ring)])
     return ax
 
 
-def chosen(results: Results, names: Sequence[str] | None) -> dict[str, Corpus]:
+def chosen(results: Results, names: Sequence[str] | None) -> dict[str, CorpusResults]:
     """Those of the study's swept corpora, or all of them."""
     if not (corpora := results["corpora"]):
         raise InputError("This study has only transfers, and no sweep to draw.")
-    names = corpora if names is None else [names] if isinstance(names, str) else names
+    names = list(corpora) if names is None else [names] if isinstance(names, str) else names
     return {name: corpora[known(name, corpora, "swept corpus")] for name in names}
 
 
@@ -123,56 +127,53 @@ def corpus_keys(results: Results, names: Iterable[str], along: Along = "data") -
 def fitted_keys(results: Results, name: str, axes: Iterable[Axes]) -> list[Line2D]:
     """For the kinds of line that `plot_fitted` has drawn on any of `axes`."""
     corpus, look = results["corpora"][name], look_of(results, name)
-    names, best = baseline_names(corpus), corpus["baselines"]["best"]
+    names, best = baseline_names(corpus), str(corpus["baselines"]["best"])
     keys = {
         "fit": key("Fit", **FIT),
         "baseline": key(f"{names[best]}, on {format_size(corpus['reference_data'])}", **BASELINE),
         "ideal": key(names.get("solomonoff", ""), **IDEAL),
         "threshold": key("Threshold, with 95% band", **THRESHOLD),
-        "capped": key("Stopped by the cap", **look, linestyle="", markerfacecolor="white"),
+        "capped": key("Stopped by the step limit", **look, linestyle="", markerfacecolor="white"),
     }
     drawn = {line.get_gid() for ax in axes for line in ax.lines}
     return [key("Measured, with 95% band", **look), *(one for kind, one in keys.items() if kind in drawn)]
 
 
 def size_label(results: Results, along: str) -> str:
-    words = AXES[results["axis"]]
-    return PARAMS if along == "params" else words[0].upper() + words[1:]
+    return PARAMS if along == "params" else AXES[results["axis"]]
 
 
-def _having(corpora: dict[str, Corpus], metric: str) -> dict[str, Corpus]:
+def _having(corpora: dict[str, CorpusResults], metric: str) -> dict[str, CorpusResults]:
     """Those to which the metric applies: a song has no words."""
     name = metric_named(metric).title
-    if found := {
-        key: one for key, one in corpora.items() if one["baselines"]["most_frequent"].get(metric) is not None
-    }:
+    if found := {key: one for key, one in corpora.items() if metric in baseline_scores(one)}:
         return found
     raise InputError(f"The metric {metric} ({name.lower()}) does not apply to {', '.join(corpora)}.")
 
 
-def _measured(ax: Axes, corpus: Corpus, metric: str, along: str, look: dict[str, Any]) -> None:
+def _measured(ax: Axes, corpus: Thresholds, metric: str, along: Along, look: dict[str, Any]) -> None:
     """Points stopped by a cap are hollow."""
     points = [at for at in corpus["curves"][known(along, corpus["curves"], "axis")] if metric in at]
     x, capped = [at[along] for at in points], [at["capped"] for at in points]
-    y = style.band(ax, x, (at[metric] for at in points), **look)
+    y = style.band(ax, x, (scores(at)[metric] for at in points), **look)
     if any(capped):
         hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 6}
         ax.plot(np.compress(capped, x), y[capped], **look, **hollow, gid="capped")
 
 
-def _explain(ax: Axes, corpus: Corpus, metric: str, along: str) -> None:
+def _explain(ax: Axes, corpus: CorpusResults, metric: str, along: Along) -> None:
     if metric == "bits_per_symbol" and (law := corpus["law"].get("fit", {}).get(along)):
         ax.plot([at[along] for at in corpus["curves"][along]], law, **FIT, gid="fit")
-    finding = corpus.get(_FINDINGS.get((along, metric), ""), {})
-    if "fit" in finding:
-        ax.plot(finding["fit"]["x"], finding["fit"]["y"], **FIT, gid="fit")
-    if finding.get("verdict") == "found":
-        ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
-        ax.axvline(finding["estimate"], **THRESHOLD, gid="threshold")
-    baselines = corpus["baselines"]
-    if along == "params" and (baseline := baselines[baselines["best"]].get(metric)) is not None:
+    if name := _FINDINGS.get((along, metric)):
+        finding = corpus[name]
+        if "fit" in finding:
+            ax.plot(finding["fit"]["x"], finding["fit"]["y"], **FIT, gid="fit")
+        if finding.get("verdict") == "found" and finding["estimate"] and finding["low"] and finding["high"]:
+            ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
+            ax.axvline(finding["estimate"], **THRESHOLD, gid="threshold")
+    if along == "params" and (baseline := baseline_scores(corpus, "best").get(metric)) is not None:
         ax.axhline(baseline, **BASELINE, gid="baseline")
-    if (ideal := baselines.get("solomonoff", {}).get(metric)) is not None:
+    if (ideal := baseline_scores(corpus, "solomonoff").get(metric)) is not None:
         ax.axhline(ideal, **IDEAL, gid="ideal")
 
 

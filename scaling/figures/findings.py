@@ -9,12 +9,15 @@ from matplotlib.lines import Line2D
 
 from scaling.errors import InputError, known
 from scaling.figures import style
-from scaling.figures.curves import Corpus, chosen, size_label
-from scaling.figures.style import Results, drawing, key, look_of
+from scaling.figures.curves import Along, chosen, size_label
+from scaling.figures.style import drawing, key, look_of
+from scaling.laws import Interval
+from scaling.laws.finding import FindingJson
 from scaling.parsing.sizes import format_size, parse_size
+from scaling.results.schema import CorpusResults, Results, SharedSizes, ThresholdName, baseline_scores, scores
 from scaling.results.wording import at_size, label
 
-_THRESHOLDS = {
+_THRESHOLDS: dict[str, tuple[Along, str]] = {
     "convergence": ("params", "Where accuracy levels off"),
     "emergence": ("data", "Where four-symbol accuracy surges"),
     "emergence_by_params": ("params", "Where four-symbol accuracy surges"),
@@ -43,10 +46,10 @@ def plot_scores(
             if not (point := at_size(corpus, sizes)) or metric not in point:
                 _note(ax, row, "does not apply" if point else "not run at this size")
                 continue
-            guessing = corpus["baselines"]["most_frequent"][metric]
-            ax.plot([guessing, point[metric]["estimate"]], [row, row], color="0.85", linewidth=1)
+            guessing = baseline_scores(corpus)[metric]
+            ax.plot([guessing, scores(point)[metric]["estimate"]], [row, row], color="0.85", linewidth=1)
             ax.plot(guessing, row, **_GUESSING)
-            style.dots(ax, [row], [point[metric]], **look_of(results, name))
+            style.dots(ax, [row], [scores(point)[metric]], **look_of(results, name))
         style.metric_axis(ax.xaxis, metric)
         style.name_rows(ax, map(label, shown, shown.values()))
         unit = "FLOPs" if results["axis"] == "flops" else "symbols"
@@ -58,7 +61,7 @@ def plot_scores(
 
 def plot_thresholds(
     results: Results,
-    finding: str = "convergence",
+    finding: ThresholdName = "convergence",
     *,
     corpora: Sequence[str] | None = None,
     legend: bool = True,
@@ -86,7 +89,7 @@ def score_keys() -> list[Line2D]:
 def threshold_keys() -> list[Line2D]:
     return [
         _estimate_key(),
-        key("Moves with data or context", color="0.25", marker="o", markerfacecolor="white"),
+        key("Depends on data or context", color="0.25", marker="o", markerfacecolor="white"),
         key("Only a bound is known", color="0.25", marker=5),
         key("Sizes tried", **_TRIED),
     ]
@@ -96,10 +99,11 @@ def _estimate_key() -> Line2D:
     return key("Estimate, with 95% interval", color="0.25", marker="o")
 
 
-def _threshold(ax: Axes, row: int, found: dict[str, Any], tried: list[int], look: dict[str, Any]) -> None:
-    if found["verdict"] == "found":
+def _threshold(ax: Axes, row: int, found: FindingJson, tried: list[int], look: dict[str, Any]) -> None:
+    if found["estimate"] and found["low"] and found["high"]:
         hollow = {"markerfacecolor": "white"} if found.get("limits") else {}
-        style.dots(ax, [row], [found], **look, **hollow)
+        size = Interval(found["estimate"], found["low"], found["high"])
+        style.dots(ax, [row], [size.to_json()], **look, **hollow)
     elif bound := found["low"] or found["high"]:
         tip = 1.8 * max(bound, tried[-1]) if found["low"] else tried[0] / 1.8
         arrow = {"arrowstyle": "->", "color": look["color"], "linewidth": 1.3, "shrinkA": 0, "shrinkB": 0}
@@ -111,11 +115,11 @@ def _threshold(ax: Axes, row: int, found: dict[str, Any], tried: list[int], look
 
 
 def _note(ax: Axes, row: int, text: str) -> None:
-    place = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center_baseline"}
-    ax.text(0.5, row, text, None, color="0.35", fontsize="small", **place)
+    position = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center_baseline"}
+    ax.text(0.5, row, text, None, color="0.35", fontsize="small", **position)
 
 
-def _sizes(corpora: dict[str, Corpus], data: int | str | None) -> dict[str, int]:
+def _sizes(corpora: dict[str, CorpusResults], data: int | str | None) -> SharedSizes:
     counts = Counter((at["data"], at["params"]) for one in corpora.values() for at in one["curves"]["data"])
     if data is not None:
         if not (found := [sizes for sizes in counts if sizes[0] == parse_size(data)]):
@@ -125,8 +129,9 @@ def _sizes(corpora: dict[str, Corpus], data: int | str | None) -> dict[str, int]
         raise InputError("These corpora share no data size, so their scores do not compare fairly.")
     widest = max(found, key=lambda sizes: (counts[sizes], sizes))
     larger = [sizes for sizes in found if 2 * counts[sizes] > len(corpora) and sizes[0] > 4 * widest[0]]
-    return dict(zip(("data", "params"), max(larger, default=widest), strict=True))
+    size, params = max(larger, default=widest)
+    return {"data": size, "params": params, "corpora": list(corpora)}
 
 
-def _height(corpora: dict[str, Corpus]) -> float:
+def _height(corpora: dict[str, CorpusResults]) -> float:
     return max(2, 1.1 + 0.25 * len(corpora))

@@ -99,7 +99,7 @@ def _one_size(ax: Axes, fit: Fit, forecast: Forecast) -> None:
     estimate, low, high = forecast.band(x=sizes)
     ax.plot(x, fit.runs.loss, "o", color=_BLUE, markersize=4, label="Runs")
     ax.plot(sizes, estimate, **FIT, label="Prediction")
-    ax.fill_between(sizes, low, high, color=_BLUE, alpha=0.18, linewidth=0, label="95% of new runs")
+    ax.fill_between(sizes, low, high, color=_BLUE, alpha=0.18, linewidth=0, label="95% prediction interval")
     ax.set_yscale("log")
     if high.max() < 20 * low.min():
         ax.yaxis.set_major_locator(MaxNLocator(6))
@@ -112,14 +112,14 @@ def _two_sizes(ax: Axes, fit: Fit, law: Law) -> None:
     """A line for each of a few model sizes; or, where the loss has a third size, a mark for each run."""
     sizes, colours = fit.runs.sizes, _runs_by(ax, fit, "params")
     if "unique_tokens" in law.form.sizes and np.any(sizes["unique_tokens"] < sizes["tokens"]):
-        ax.plot(sizes["tokens"], law(**sizes), "_", color="0.15", markersize=6, label="The law")
+        ax.plot(sizes["tokens"], law(**sizes), "_", color="0.15", markersize=6, label="Fitted law")
     else:
         known = np.unique(sizes["params"])
         for params in np.unique(np.quantile(known, np.linspace(0, 1, 6), method="nearest")):
             near = sizes["tokens"][np.abs(np.log(sizes["params"] / params)) < 0.3]
             tokens = np.geomspace(near.min() / 1.2, near.max() * 1.2, 60)
             ax.plot(tokens, law(params=params, tokens=tokens), color=colours(params), linewidth=1.1)
-        ax.plot([], [], color="0.4", linewidth=1.1, label="The law, at some model sizes")
+        ax.plot([], [], color="0.4", linewidth=1.1, label="Fitted law, at several model sizes")
     ax.legend(frameon=False)
 
 

@@ -14,13 +14,16 @@ from scipy.cluster.hierarchy import dendrogram, linkage
 from scaling.errors import InputError, known
 from scaling.figures import style
 from scaling.figures.curves import PARAMS
-from scaling.figures.style import PALETTE, Results, drawing, key, literal, look, short
-from scaling.figures.transfers import ENCIPHERED, RED, Pair, measured_pairs, pairs_of
-from scaling.results.wording import alien_label, class_words, local_label
+from scaling.figures.style import PALETTE, drawing, key, literal, look, short
+from scaling.figures.transfers import ENCIPHERED, RED, measured_pairs, pairs_of
+from scaling.laws.curve import IntervalJson
+from scaling.results.schema import Pair, Results
+from scaling.results.wording import alien_label, class_words, local_label, scaled
 
 _GAP = "Largest gap (points)"
 _ZERO: dict[str, Any] = {"color": "0.45", "linewidth": 0.8}
-_SWEEPS = {"alien_data": "The alien's distinct symbols", "params": PARAMS}
+_SURROGATE = {"color": PALETTE[2], "marker": "o"}
+_SWEEPS = {"alien_data": "Alien training set size (symbols)", "params": PARAMS}
 
 
 def plot_gaps(results: Results, *, ax: Axes | None = None) -> Axes:
@@ -63,27 +66,24 @@ def _joined(gaps: np.ndarray) -> tuple[list[int], list[tuple[np.ndarray, np.ndar
 
 def gaps_size(results: Results) -> tuple[float, float]:
     """In inches, so that every cell holds its words."""
-    aliens, locals_ = ({pair[side] for pair in measured_pairs(results)} for side in ("alien", "local"))
+    pairs = measured_pairs(results)
+    aliens, locals_ = {pair["alien"] for pair in pairs}, {pair["local"] for pair in pairs}
     return 5 + 1.5 * len(locals_), 1.4 + 0.45 * len(aliens)
 
 
 def plot_gap_parts(results: Results, local: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Each alien's gap as written, what its Markov twin earns there, and its gap when enciphered."""
+    """Each alien's gap as written, what its Markov surrogate gains there, and its gap when enciphered."""
     pairs = sorted(pairs_of(results, local), key=lambda pair: (pair["control"], -pair["gap"]["estimate"]))
-    parts: list[tuple[str, dict[str, Any], list[Any]]] = [
-        ("As written", RED, [pair["gap"] for pair in pairs]),
-        (
-            "Its Markov twin",
-            {"color": PALETTE[2], "marker": "o"},
-            [(p["twin"] or {}).get("gap") for p in pairs],
-        ),
+    parts: list[tuple[str, dict[str, Any], list[IntervalJson | None]]] = [
+        ("The alien itself", RED, [pair["gap"] for pair in pairs]),
+        ("Markov surrogate", _SURROGATE, [p["twin"]["gap"] if p["twin"] else None for p in pairs]),
         ("Enciphered", ENCIPHERED, [pair["enciphered"] for pair in pairs]),
     ]
     parts = [part for part in parts if any(part[2])]
     with drawing(ax, 8, 1.2 + 0.4 * len(pairs)) as ax:
         for number, (_, marks, gaps) in enumerate(parts):
             rows = np.flatnonzero(list(map(bool, gaps))) + 0.26 * (number - (len(parts) - 1) / 2)
-            style.dots(ax, rows, map(_in_points, filter(None, gaps)), **marks)
+            style.dots(ax, rows, (scaled(gap, 100) for gap in gaps if gap), **marks)
         for row in range(1, len(pairs), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
         ax.axvline(0, **_ZERO)
@@ -107,14 +107,14 @@ def plot_gap_by_era(results: Results, *, ax: Axes | None = None) -> Axes:
         # Names stand above the frame, spread out so that near years do not collide.
         names, on_frame = sorted(years, key=years.__getitem__), ax.get_xaxis_transform()
         line = {"arrowstyle": "-", "color": "0.6", "relpos": (0, 0)}
-        for place, name in zip(
+        for position, name in zip(
             np.linspace(years[names[0]], years[names[-1]], len(names)), names, strict=True
         ):
-            at = (years[name], 1), (place, 1.08)
+            at = (years[name], 1), (position, 1.08)
             ax.annotate(
                 literal(short(name, 24)), *at, on_frame, on_frame, line, rotation=40, fontsize="small"
             )
-        ax.set(xlabel="About when the alien was written (year)", ylabel=_GAP)
+        ax.set(xlabel="Approximate date of the alien corpus (year)", ylabel=_GAP)
         style.legend_beside(
             ax, [key(name, **look(n), linestyle="") for n, name in enumerate(locals_)], "Local corpus"
         )
@@ -129,7 +129,8 @@ def plot_gap_by_alien_size(
     ax: Axes | None = None,
 ) -> Axes:
     """The enciphered gap along one size, with the other as in the main comparison."""
-    [other] = _SWEEPS.keys() - {known(along, _SWEEPS, "size")}
+    known(along, _SWEEPS, "size")
+    other: Literal["alien_data", "params"] = "params" if along == "alien_data" else "alien_data"
     pairs = _some(swept_pairs(results), "sweep of `alien_data` or `alien_params`")
     with drawing(ax, 8.5) as ax:
         for number, pair in enumerate(pairs):
@@ -162,16 +163,10 @@ def _some(pairs: list[Pair], wanted: str) -> list[Pair]:
     return pairs
 
 
-def _in_points(gap: dict[str, Any]) -> dict[str, float]:
-    return {end: 100 * gap[end] for end in ("estimate", "low", "high")}
-
-
-def _gaps(
-    ax: Axes, points: Iterable[tuple[float, dict[str, Any]]], number: int, of: int, **marks: Any
-) -> None:
+def _gaps(ax: Axes, points: Iterable[tuple[float, IntervalJson]], number: int, of: int, **marks: Any) -> None:
     """One of several series, drawn a little to one side so that its intervals hide no other's."""
     points = sorted(points, key=lambda point: point[0])
-    y, low, high = style.ends(_in_points(gap) for _, gap in points)
+    y, low, high = style.ends(scaled(gap, 100) for _, gap in points)
     x, spans = [x for x, _ in points], np.abs([y - low, high - y])
     inches = min(0.08, 0.24 / of) * (number - (of - 1) / 2)
     aside = ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)

@@ -45,7 +45,7 @@ def plot_surprise(surprise: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
             linewidths=0.5,
             xticklabels=False,
             yticklabels=False,
-            cbar_kws={"label": "Surprise (bits)", "location": "bottom", "aspect": 60, "fraction": 0.5 / rows},
+            cbar_kws={"label": "Loss (bits)", "location": "bottom", "aspect": 60, "fraction": 0.5 / rows},
             ax=ax,
         )
         ax.grid(False)
@@ -65,17 +65,21 @@ def plot_attention(
     inches = min(9.0, 2.2 + 0.14 * len(names))
     with drawing(ax, inches + 1, inches) as ax:
         hidden = np.triu(np.ones(weights.shape, bool), 1)
-        bar = {"label": "Share of attention", "shrink": 0.6}
+        bar = {"label": "Attention weight", "shrink": 0.6}
         sns.heatmap(weights.to_numpy(), mask=hidden, cmap="mako_r", vmin=0, square=True, cbar_kws=bar, ax=ax)
         side = 72 * min(ax.get_window_extent().size) / ax.figure.dpi
         step = math.ceil(len(names) * 7.5 / side)  # in points; where labels would touch, some are left out
-        places, names = np.arange(len(names))[::step] + 0.5, names[::step]
-        ax.set_xticks(places, list(map(literal, names)), fontsize=7)
+        ticks, names = np.arange(len(names))[::step] + 0.5, names[::step]
+        ax.set_xticks(ticks, list(map(literal, names)), fontsize=7)
         for name, text in zip(names, ax.get_xticklabels(), strict=True):
-            text.set_rotation(90 * (len(name) > 1))
-        ax.set_yticks(places, list(map(literal, names)), rotation=0, fontsize=7)
+            text.set_rotation(90 if len(name) > 1 else 0)
+        ax.set_yticks(ticks, list(map(literal, names)), rotation=0, fontsize=7)
         which = "mean of its heads" if head is None and len(heads) > 1 else f"head {head or 0}"
-        ax.set(xlabel="Looks back at", ylabel="Having read", title=f"Layer {layers[layer]}, {which}")
+        ax.set(
+            xlabel="Key symbol",
+            ylabel="Query symbol",
+            title=f"Layer {layers[layer]}, {which}",
+        )
         ax.grid(False)
     return ax
 

@@ -2,7 +2,7 @@
 
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,9 +17,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from scaling.evaluation.metrics import metric_named
+from scaling.laws.curve import IntervalJson
 from scaling.parsing.sizes import format_size
-
-Results = Mapping[str, Any]  # as in results.json
+from scaling.results.schema import Results
 
 _LEAST_SPAN = 0.001  # of an axis of accuracy; on less, a fit's rounding would look like a surge
 
@@ -85,15 +85,11 @@ def key(label: str, **style: Any) -> Line2D:
 def legend_beside(ax: Axes, keys: Sequence[Line2D], title: str | None = None) -> None:
     """The labels are passed apart, or one that begins with an underscore would be dropped."""
     labels = [str(key.get_label()) for key in keys]
-    place: dict[str, Any] = {
-        "loc": "upper left",
-        "bbox_to_anchor": (1, 1),
-        "ncols": 1 + (len(keys) - 1) // 14,
-    }
-    ax.legend(keys, labels, title=title and literal(title), frameon=False, **place)
+    title, ncols = title and literal(title), 1 + (len(keys) - 1) // 14
+    ax.legend(keys, labels, title=title, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), ncols=ncols)
 
 
-def band(ax: Axes, x: Sequence[float], intervals: Iterable[Mapping[str, float]], **style: Any) -> np.ndarray:
+def band(ax: Axes, x: Sequence[float], intervals: Iterable[IntervalJson], **style: Any) -> np.ndarray:
     """A line in its 95% band. Returns the estimates."""
     y, low, high = ends(intervals)
     ax.fill_between(x, low.clip(0), high, color=style["color"], alpha=0.17, linewidth=0)
@@ -101,15 +97,15 @@ def band(ax: Axes, x: Sequence[float], intervals: Iterable[Mapping[str, float]],
     return y
 
 
-def dots(ax: Axes, rows: Iterable[float], intervals: Iterable[Mapping[str, float]], **style: Any) -> None:
+def dots(ax: Axes, rows: Iterable[float], intervals: Iterable[IntervalJson], **style: Any) -> None:
     """On each row, an estimate with its interval."""
     x, low, high = ends(intervals)
     ax.errorbar(x, list(rows), xerr=np.abs([x - low, high - x]), linestyle="", markersize=5, **style)
 
 
-def ends(intervals: Iterable[Mapping[str, float]]) -> np.ndarray:
+def ends(intervals: Iterable[IntervalJson]) -> np.ndarray:
     """Three rows: the estimates, the lows and the highs."""
-    return np.array([[one[end] for end in ("estimate", "low", "high")] for one in intervals]).reshape(-1, 3).T
+    return np.array([[one["estimate"], one["low"], one["high"]] for one in intervals]).reshape(-1, 3).T
 
 
 def name_rows(ax: Axes, names: Iterable[str]) -> None:

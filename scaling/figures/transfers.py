@@ -1,7 +1,7 @@
 """Red against blue, for one alien and one local corpus."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -9,21 +9,20 @@ from matplotlib.lines import Line2D
 from scaling.errors import InputError, known
 from scaling.evaluation.metrics import metric_named
 from scaling.figures import style
-from scaling.figures.style import PALETTE, THRESHOLD, Results, drawing, key
+from scaling.figures.style import PALETTE, THRESHOLD, drawing, key
+from scaling.results.schema import Pair, Results, scores
 from scaling.results.wording import alien_label, class_words
 
-Pair = dict[str, Any]  # as in results.json
-
 RED, ENCIPHERED = {"color": "#c7301c", "marker": "s"}, {"color": PALETTE[1], "marker": "^"}
-_CURVES: dict[str, dict[str, Any]] = {
+_CURVES: dict[Literal["blue", "red", "enciphered", "enciphered_blue"], dict[str, Any]] = {
     "blue": {"color": PALETTE[0], "marker": "o", "label": "Blue: local data alone"},
-    "red": RED | {"label": "Red: the alien first"},
+    "red": RED | {"label": "Red: pretrained on the alien"},
     "enciphered": ENCIPHERED | {"linestyle": "--", "label": "Red, enciphered"},
     "enciphered_blue": {
         "color": PALETTE[0],
         "linestyle": "--",
         "linewidth": 0.8,
-        "label": "Blue, to match that",
+        "label": "Blue, enciphered",
     },
 }
 _BLUES_THRESHOLD: dict[str, Any] = {"color": PALETTE[0], "linestyle": ":"}
@@ -45,16 +44,17 @@ def plot_red_and_blue(
     at = pair["gaps"][known(metric, pair["gaps"], "metric")]["data"]
     with drawing(ax, 7.5) as ax:
         heights = {}
-        for name, points in pair["curves"].items():
-            if name in _CURVES:
+        for name, look in _CURVES.items():
+            if points := pair["curves"].get(name):
                 x = [point["data"] for point in points]
-                heights[name] = style.band(ax, x, (point[metric] for point in points), **_CURVES[name])[
-                    x.index(at)
-                ]
+                y = style.band(ax, x, (scores(point)[metric] for point in points), **look)
+                heights[name] = y[x.index(at)]
         ax.plot([at, at], [heights["blue"], heights["red"]], **THRESHOLD, marker="_", zorder=5)
         ax.axvline(pair["blue"]["threshold"], **_BLUES_THRESHOLD)
         style.size_axis(ax)
-        if _starts_informed(pair):  # zero has no place on a log axis, so it sits on the frame
+        if pair["no_local_data"] and _starts_informed(
+            pair
+        ):  # zero has no place on a log axis, so it sits on the frame
             height = pair["no_local_data"][metric]["estimate"]
             ax.plot(0, height, **_NO_LOCAL_DATA, transform=ax.get_yaxis_transform(), clip_on=False)
             ax.update_datalim([(at, height)])
@@ -72,7 +72,7 @@ def plot_red_and_blue(
 
 
 def measured_pairs(results: Results) -> list[Pair]:
-    return [pair for pair in results["transfers"] if pair["gap"]]
+    return [pair for pair in results["transfers"] if pair["gap"] is not None]
 
 
 def pairs_of(results: Results, local: str | None) -> list[Pair]:
@@ -89,7 +89,9 @@ def pair_keys(pairs: Iterable[Pair]) -> list[Line2D]:
     pairs = list(pairs)
     keys = [key(**look) for name, look in _CURVES.items() if any(name in pair["curves"] for pair in pairs)]
     keys += [key("The gap", **THRESHOLD), key("Blue's threshold", **_BLUES_THRESHOLD)]
-    return keys + [key("Red with no local data", **_NO_LOCAL_DATA)] * any(map(_starts_informed, pairs))
+    if any(map(_starts_informed, pairs)):
+        keys.append(key("Red, zero-shot", **_NO_LOCAL_DATA))
+    return keys
 
 
 def _starts_informed(pair: Pair) -> bool:

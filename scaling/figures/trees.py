@@ -53,4 +53,5 @@ def _branches(ax: Axes, tree: Tree, to_scale: bool) -> None:
     ax.tick_params(axis="y", labelleft=False, labelright=True, length=0)
     ax.tick_params(axis="x", labelbottom=to_scale)
     ax.grid(False)
-    ax.spines[["top", "left", "right"] + ["bottom"] * (not to_scale)].set_visible(False)
+    ax.spines[["top", "left", "right"]].set_visible(False)
+    ax.spines["bottom"].set_visible(to_scale)

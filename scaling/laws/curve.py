@@ -1,8 +1,8 @@
-"""A metric against size, with replicates that stand for its uncertainty."""
+"""A metric against size, with bootstrap replicates for its uncertainty."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from jaxtyping import Float
@@ -13,6 +13,12 @@ from scaling.errors import InputError
 REPLICATES = 1000
 MAX_POINTS = 32
 _FEWEST_REPEATS = 3
+
+
+class IntervalJson(TypedDict):
+    estimate: float
+    low: float
+    high: float
 
 
 class Interval(NamedTuple):
@@ -26,6 +32,9 @@ class Interval(NamedTuple):
     def around(cls, estimate: float, replicates: Float[np.ndarray, "replicates"]) -> "Interval":
         low, high = np.quantile(replicates, [0.025, 0.975], method="nearest")  # which allows infinities
         return cls(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
+
+    def to_json(self) -> IntervalJson:
+        return {"estimate": self.estimate, "low": self.low, "high": self.high}
 
 
 @dataclass(frozen=True)
@@ -92,9 +101,9 @@ class Curve:
 
         seeds = np.isfinite(by_seed).sum(1)
         squares = np.nansum((by_seed - y[:, None]) ** 2, 1)
-        # Seeds also differ by luck on single passages. Resampling passages has counted that already.
-        luck = sums - np.nanmean(sums, 1, keepdims=True) - (by_seed - y[:, None])[..., None] * counts
-        shared = np.nansum(luck**2, (1, 2)) / counts.sum() ** 2 * n / max(n - 1, 1)
+        # Seeds also differ by chance on single passages. Resampling passages has counted that already.
+        residuals = sums - np.nanmean(sums, 1, keepdims=True) - (by_seed - y[:, None])[..., None] * counts
+        shared = np.nansum(residuals**2, (1, 2)) / counts.sum() ** 2 * n / max(n - 1, 1)
         squares, shared, freedom = convolve1d([squares, shared, seeds - 1.0], np.ones(3), mode="constant")
         freedom = np.maximum(freedom, 1)
         variance = np.maximum(squares - shared, 0) / freedom
@@ -108,6 +117,10 @@ class Curve:
         if self.x[-1] < 2 * self.x[0]:
             return f"{finding} needs sizes that span a factor of 2 or more."
         return None
+
+    def edge(self, index: int) -> str | None:
+        """The end of the range of sizes at which a point lies, if it lies at one."""
+        return {0: "smallest", len(self.x) - 1: "largest"}.get(index)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Curve":
         return replace(self, y=function(self.y), replicates=function(self.replicates))

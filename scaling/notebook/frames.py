@@ -1,15 +1,25 @@
 """A study's results as DataFrames. Each has its columns even when it has no rows."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, get_args
 
 import pandas as pd
 
 from scaling.evaluation.metrics import METRICS
-from scaling.results.wording import class_words
+from scaling.laws.curve import IntervalJson
+from scaling.laws.finding import Bounds
+from scaling.results.schema import (
+    CorpusResults,
+    Pair,
+    Results,
+    ThresholdName,
+    UnmeasuredPair,
+    baseline_scores,
+    scores,
+)
+from scaling.results.wording import class_words, ends, gaps_of
 
-Results = Mapping[str, Any]
-
+_THRESHOLDS: tuple[ThresholdName, ...] = get_args(ThresholdName)
 _ENDS = ["estimate", "low", "high"]
 
 
@@ -18,20 +28,19 @@ def runs(columns: list[str], rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def corpora(results: Results) -> pd.DataFrame:
-    def row(name: str, corpus: dict[str, Any]) -> list[Any]:
-        best, baselines = corpus["best"] or {}, corpus["baselines"]
+    def row(name: str, corpus: CorpusResults) -> list[Any]:
+        best = corpus["best"]
         return [
             name,
             bool(corpus["about"].get("synthetic")),
             results["screens"][name]["verdict"],
             corpus["alphabet"],
             corpus["symbols"],
-            best.get("data"),
-            best.get("params"),
-            *_interval(best.get("accuracy")),
-            baselines["most_frequent"]["accuracy"],
-            *_interval(best.get("bits_per_symbol")),
-            baselines[baselines["best"]]["bits_per_symbol"],
+            *((best["data"], best["params"]) if best else (None, None)),
+            *_interval(scores(best).get("accuracy")),
+            baseline_scores(corpus)["accuracy"],
+            *_interval(scores(best).get("bits_per_symbol")),
+            baseline_scores(corpus, "best")["bits_per_symbol"],
             corpus["overlap"],
         ]
 
@@ -44,7 +53,7 @@ def findings(results: Results) -> pd.DataFrame:
     rows = (
         [name, kind, found["verdict"], *_interval(found), ", ".join(found.get("limits", [])), found["reason"]]
         for name, corpus in results["corpora"].items()
-        for kind in ("convergence", "emergence", "emergence_by_params")
+        for kind in _THRESHOLDS
         for found in [corpus[kind]]
     )
     return _frame(rows, ["corpus", "finding", "verdict", *_ENDS, "limits", "reason"], 2, _ENDS)
@@ -53,7 +62,7 @@ def findings(results: Results) -> pd.DataFrame:
 def curves(results: Results) -> pd.DataFrame:
     about = ["params", "total_params", "data", "context", "seeds", "capped"]
     rows = (
-        [name, along, *(point[key] for key in about), metric, *_interval(point[metric])]
+        [name, along, *map(point.get, about), metric, *_interval(scores(point)[metric])]
         for name, corpus in results["corpora"].items()
         for along, points in corpus["curves"].items()
         for point in points
@@ -74,26 +83,19 @@ def laws(results: Results) -> pd.DataFrame:
 
 
 def transfers(results: Results) -> pd.DataFrame:
-    def row(pair: dict[str, Any]) -> list[Any]:
-        return [
-            pair["local"],
-            pair["alien"],
-            pair["control"],
-            class_words(pair),
-            *_interval(pair["gap"]),
-            (pair["gap"] or {}).get("data"),
-            *_interval((pair.get("twin") or {}).get("beyond")),
-            *_interval(pair.get("enciphered")),
-            pair["reason"],
-        ]
+    def row(pair: Pair | UnmeasuredPair) -> list[Any]:
+        gap, over_surrogate, enciphered = map(_interval, gaps_of(pair))
+        names = [pair["local"], pair["alien"], pair["control"], class_words(pair)]
+        data = pair["gap"]["data"] if pair["gap"] else None
+        return [*names, *gap, data, *over_surrogate, *enciphered, pair["reason"]]
 
     columns = ["local", "alien", "control", "class", *_named("gap"), "data"]
     columns += [*_named("beyond_twin"), *_named("enciphered"), "reason"]
     return _frame(map(row, results["transfers"]), columns, 2, ["data"])
 
 
-def _interval(found: Mapping[str, Any] | None) -> list[float]:
-    return [float("nan") if not found or found[end] is None else found[end] for end in _ENDS]
+def _interval(found: Bounds | IntervalJson | None) -> list[float]:
+    return [float("nan") if end is None else end for end in (ends(found) if found else [None] * 3)]
 
 
 def _named(name: str) -> list[str]:

@@ -15,6 +15,7 @@ from scaling.notebook import choosing, frames
 from scaling.notebook.model import Model
 from scaling.report.files import written_results
 from scaling.results.run_table import run_table
+from scaling.results.schema import Results
 from scaling.results.summary import results
 from scaling.results.wording import cautions, summary_tables
 from scaling.study.store import ReadOnlyStore, Store
@@ -44,27 +45,27 @@ class OpenStudy(Mapping[str, Any]):
     @property
     def corpora(self) -> pd.DataFrame:
         """A row for each swept corpus: what it is, and how its best model scores."""
-        return frames.corpora(self)
+        return frames.corpora(self._results)
 
     @property
     def findings(self) -> pd.DataFrame:
         """Convergence and emergence, by corpus and finding, each with its interval and reason."""
-        return frames.findings(self)
+        return frames.findings(self._results)
 
     @property
     def curves(self) -> pd.DataFrame:
         """A row for each point of each curve, and metric: the mean of its seeds, with an interval."""
-        return frames.curves(self)
+        return frames.curves(self._results)
 
     @property
     def laws(self) -> pd.DataFrame:
-        """The parameters of each corpus's law of the loss, and whether its runs pin them down."""
-        return frames.laws(self)
+        """The parameters of each corpus's law of the loss, and whether its runs identify them."""
+        return frames.laws(self._results)
 
     @property
     def transfers(self) -> pd.DataFrame:
         """A row for each local corpus and alien. Gaps are in accuracy, so 0.01 is a point."""
-        return frames.transfers(self)
+        return frames.transfers(self._results)
 
     def model(
         self,
@@ -91,7 +92,7 @@ class OpenStudy(Mapping[str, Any]):
         return Model(self._store, id, corpus or names.get(id, "an earlier plan"), set(names.values()))
 
     def __getitem__(self, key: str) -> Any:
-        return self._results[key]
+        return dict(self._results)[key]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._results)
@@ -103,8 +104,8 @@ class OpenStudy(Mapping[str, Any]):
         return f"<study {self._plan.name!r} of {len(self._plan.runs()):,} runs, in {self._store.root}>"
 
     def _repr_html_(self) -> str:
-        lines = [f"{self._plan.name}: {self['runs']['finished']:,} models", *cautions(self)]
-        tables = (pd.DataFrame(rows, columns=header) for header, rows in summary_tables(self))
+        lines = [f"{self._plan.name}: {self['runs']['finished']:,} models", *cautions(self._results)]
+        tables = (pd.DataFrame(rows, columns=header) for header, rows in summary_tables(self._results))
         # The classes keep a notebook from reading dollar signs in a name as mathematics.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
@@ -122,6 +123,6 @@ class OpenStudy(Mapping[str, Any]):
         return run_table(self._store, self._plan, self._records)
 
     @cached_property
-    def _results(self) -> dict[str, Any]:
+    def _results(self) -> Results:
         written = written_results(self._store, self._plan, self._table[1])
         return written or results(self._store, self._plan, self._records)

@@ -7,21 +7,22 @@ from typing import Any
 
 from scaling import __version__
 from scaling.results.run_table import run_table
+from scaling.results.schema import Results
 from scaling.results.summary import results
 from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
 
-_REVISION = 2  # a report of another is written again
+_REVISION = 3  # a report of another is written again
 _STAMP = "store/report.json"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) -> dict[str, Any]:
+def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) -> Results:
     """Write the report beside the store and return its results. Unless `again`, one that is current stays."""
     plan = plan or store.plan()
     records = store.records(plan)
     columns, table = run_table(store, plan, records)
-    before = _stamp(store)["files"]
+    _, before = _stamp(store)
     if not again and (found := written_results(store, plan, table)) and _unchanged(store.root, before):
         return found
 
@@ -46,10 +47,10 @@ def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) 
     return found
 
 
-def written_results(store: Store, plan: Plan, table: list[dict[str, Any]]) -> dict[str, Any] | None:
+def written_results(store: Store, plan: Plan, table: list[dict[str, Any]]) -> Results | None:
     """What results.json holds, if it was made from these very runs and has not been touched."""
-    stamp, name = _stamp(store), "results.json"
-    current = stamp["inputs"] == _inputs(plan, table) and _unchanged(store.root, {name: stamp["files"][name]})
+    (inputs, files), name = _stamp(store), "results.json"
+    current = inputs == _inputs(plan, table) and _unchanged(store.root, {name: files[name]})
     return store.root.read_json(name) if current else None
 
 
@@ -59,8 +60,10 @@ def copy_report(store: Store, to: Folder) -> None:
     store.root.copy_to(to, ["runs.csv", "results.json", "report.html", *figures])
 
 
-def _stamp(store: Store) -> dict[str, Any]:
-    return unseal(store.root.read(_STAMP)) or {"inputs": None, "files": {}}
+def _stamp(store: Store) -> tuple[str | None, dict[str, str]]:
+    """The fingerprint of the last report's inputs, and the digest of each of its files."""
+    stamp = unseal(store.root.read(_STAMP))
+    return (stamp["inputs"], stamp["files"]) if stamp else (None, {})
 
 
 def _inputs(plan: Plan, table: list[dict[str, Any]]) -> str:

@@ -1,33 +1,25 @@
 """report.html: one file that needs no network and runs no script."""
 
 from base64 import b64encode
-from typing import Any
 
 import jinja2
 
 from scaling.parsing.sizes import format_size
-from scaling.report.headlines import headlines, sureness
+from scaling.report.headlines import headlines, uncertainty
 from scaling.report.pictures import Picture
 from scaling.results import wording
+from scaling.results.schema import Results
+
+_FILTERS = "answer verdict percent number alien_label local_label class_words remarks baseline_names at_size"
 
 
-def render(results: dict[str, Any], pictures: list[Picture]) -> str:
+def render(results: Results, pictures: list[Picture]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("scaling.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {
-        "answer": wording.answer,
-        "verdict": wording.verdict,
-        "percent": wording.percent,
-        "number": wording.number,
-        "alien_label": wording.alien_label,
-        "local_label": wording.local_label,
-        "class_words": wording.class_words,
-        "remarks": wording.remarks,
-        "baseline_names": wording.baseline_names,
-        "at_size": wording.at_size,
+    environment.filters |= {name: getattr(wording, name) for name in _FILTERS.split()} | {
         "size": format_size,
         "embedded": lambda picture: f"data:image/svg+xml;base64,{b64encode(picture.files['svg']).decode()}",
     }
@@ -35,15 +27,15 @@ def render(results: dict[str, Any], pictures: list[Picture]) -> str:
         results,
         pictures=pictures,
         headlines=list(headlines(results)),
-        sureness=list(sureness(results)),
+        uncertainty=list(uncertainty(results)),
         cautions=list(wording.cautions(results)),
-        axis_words=wording.AXES[results["axis"]],
+        axis_words=wording.UNITS[results["axis"]],
         label=wording.label,
         labels=_labels(results),
     )
 
 
-def _labels(results: dict[str, Any]) -> dict[str, str]:
+def _labels(results: Results) -> dict[str, str]:
     """By name, for every corpus that is swept or compared."""
     labels: dict[str, str] = {}
     for pair in results["transfers"]:

@@ -13,8 +13,9 @@ from matplotlib.lines import Line2D
 
 from scaling import figures
 from scaling.figures import curves, findings, gaps, transfers
-from scaling.figures.style import Results, literal, short
-from scaling.results.wording import AXES, label, local_label
+from scaling.figures.style import literal, short
+from scaling.results.schema import Pair, Results
+from scaling.results.wording import UNITS, label, local_label
 from scaling.storage.paths import slug
 
 FORMATS = ("png", "svg", "pdf")
@@ -31,7 +32,7 @@ class Picture:
     files: dict[str, bytes]  # by format
 
 
-Sheet = tuple[str, str | None, str, Figure]  # a picture before it is saved
+Unsaved = tuple[str, str | None, str, Figure]  # a picture before it is saved
 
 
 def draw_all(results: Results) -> list[Picture]:
@@ -41,12 +42,12 @@ def draw_all(results: Results) -> list[Picture]:
         ]
 
 
-def sheets(results: Results) -> Iterator[Sheet]:
+def sheets(results: Results) -> Iterator[Unsaved]:
     yield from _of_sweeps(results)
     yield from _of_transfers(results)
 
 
-def _of_sweeps(results: Results) -> Iterator[Sheet]:
+def _of_sweeps(results: Results) -> Iterator[Unsaved]:
     if not (corpora := results["corpora"]):
         return
     yield "findings", None, "findings", _findings(results)
@@ -64,7 +65,7 @@ def _of_sweeps(results: Results) -> Iterator[Sheet]:
         yield "corpus", name, f"{number}-{slug(name) or 'corpus'}", _in_detail(results, name)
 
 
-def _of_transfers(results: Results) -> Iterator[Sheet]:
+def _of_transfers(results: Results) -> Iterator[Unsaved]:
     if not (pairs := transfers.measured_pairs(results)):
         return
     figure = _figure(*gaps.gaps_size(results))
@@ -91,19 +92,19 @@ def _of_transfers(results: Results) -> Iterator[Sheet]:
 
 def _findings(results: Results) -> Figure:
     figure, compared = _figure(11, 1.2 + 0.25 * len(results["corpora"])), bool(results["shared_sizes"])
-    *scores, convergence, emergence = figure.subplots(1, 2 + compared, sharey=True)
+    *scores, convergence, emergence = figure.subplots(1, 3 if compared else 2, sharey=True)
     for ax in scores:
         figures.plot_scores(results, legend=False, ax=ax)
     figures.plot_thresholds(results, "convergence", legend=False, ax=convergence)
     figures.plot_thresholds(results, "emergence", legend=False, ax=emergence)
-    return _with_legend(figure, findings.score_keys()[1:] * compared + findings.threshold_keys())
+    return _with_legend(figure, (findings.score_keys()[1:] if compared else []) + findings.threshold_keys())
 
 
 def _side_by_side(results: Results, names: list[str]) -> Figure:
     figure = _figure(11, 6.4, len(_LADDERS), len(_METRICS))
     for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
         figures.plot_curves(results, metric, along, corpora=names, legend=False, ax=ax)
-    title = f"Corpus, and its {AXES[results['axis']]} in the top row"
+    title = f"Corpus, and its {UNITS[results['axis']]} in the top row"
     return _with_legend(figure, curves.corpus_keys(results, names, "params"), title)
 
 
@@ -123,15 +124,15 @@ def _in_detail(results: Results, name: str) -> Figure:
     return _with_legend(figure, curves.fitted_keys(results, name, figure.axes))
 
 
-def _red_and_blue(results: Results, pairs: list[transfers.Pair]) -> Figure:
+def _red_and_blue(results: Results, pairs: list[Pair]) -> Figure:
     columns = 2 if len(pairs) == 4 else min(len(pairs), 3 if len(pairs) < 10 else 4)
     rows = math.ceil(len(pairs) / columns)
     figure = _figure(11 if columns > 2 else 9, 2.8 * rows + 0.4)
     figure.suptitle(f"Learning {literal(short(local_label(pairs[0]), 80))}", fontweight="bold")
-    for place, pair in enumerate(pairs):
-        ax = figure.add_subplot(rows, columns, place + 1, sharey=next(iter(figure.axes), None))
+    for index, pair in enumerate(pairs):
+        ax = figure.add_subplot(rows, columns, index + 1, sharey=next(iter(figure.axes), None))
         figures.plot_red_and_blue(results, pair["alien"], pair["local"], legend=False, ax=ax)
-        ax.yaxis.label.set_visible(place % columns == 0)
+        ax.yaxis.label.set_visible(index % columns == 0)
     return _with_legend(figure, transfers.pair_keys(pairs))
 
 
@@ -139,7 +140,7 @@ def _in_groups(names: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Neighbours, few enough for one panel, each group with the end of its file's name."""
     groups = np.array_split(np.array(names, object), math.ceil(len(names) / _MOST_LINES)) if names else []
     for number, group in enumerate(groups, 1):
-        yield f"-{number}" * (number > 1), group.tolist()
+        yield f"-{number}" if number > 1 else "", group.tolist()
 
 
 def _figure(width: float, height: float, *grid: int) -> Figure:

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from scaling.evaluation.metrics import COMPOSITE, STEPS
 from scaling.evaluation.record import shared_metrics
 from scaling.laws import Baseline, Finding, explain_surge, find_convergence, find_emergence, moves
-from scaling.measures.compression.complexity import prequential, two_part
+from scaling.laws.finding import Details, FindingJson
+from scaling.measures.compression.complexity import Complexity, prequential, two_part
 from scaling.parsing.sizes import format_size
-from scaling.results.loss_law import loss_law
+from scaling.results.points import Ladders, Point, curve, intervals
+from scaling.results.schema import CurvePoint, Thresholds, with_keys
 from scaling.study.plan import Axis
-from scaling.results.points import Ladders, Point, curve
-from scaling.evaluation.metrics import COMPOSITE, STEPS, metric_named
 
 _MIN_PASSAGES = 3
 
@@ -27,10 +27,7 @@ class Findings:
     simple: str = "accuracy"  # the metric whose convergence is sought
     composite: str = COMPOSITE  # and whose emergence
 
-    def to_json(self) -> dict[str, Any]:
-        return {"best": self._best(), **self.thresholds(), "law": loss_law(self.ladders, self.axis)}
-
-    def thresholds(self) -> dict[str, Any]:
+    def thresholds(self, only: str | None = None) -> Thresholds:
         by_params, by_data = self.ladders.by_params, self.ladders.by_data
         along_params = self._unsupported("convergence") or _emergence(by_params, "params", self.composite)
         return {
@@ -38,10 +35,10 @@ class Findings:
             "emergence": _explained(self.emergence, by_data, "level", self.composite) | {"axis": self.axis},
             "emergence_by_params": _explained(along_params, by_params, "params", self.composite)
             | {"axis": "params"},
-            "curves": {"params": _ladder(by_params, "params"), "data": _ladder(by_data, "level")},
+            "curves": {"params": _ladder(by_params, "params", only), "data": _ladder(by_data, "level", only)},
         }
 
-    def complexity(self, symbols: int, alphabet: int) -> dict[str, Any] | None:
+    def complexity(self, symbols: int, alphabet: int) -> Complexity | None:
         if not (models := self.ladders.by_params):
             return None
         sizes, data = [point.params for point in models], self.ladders.by_data
@@ -64,8 +61,8 @@ class Findings:
     @cached_property
     def convergence(self) -> Finding:
         ladders = self.ladders
-        if doubt := self._unsupported("convergence") or _too_little(ladders.by_params, self.simple):
-            return doubt
+        if refusal := self._unsupported("convergence") or _too_little(ladders.by_params, self.simple):
+            return refusal
         finding, top = self._converges(ladders.by_params), ladders.by_params[0]
         less_data, less_context = ladders.with_less_data, ladders.with_less_context
         others = {"data-limited": less_data}
@@ -76,38 +73,37 @@ class Findings:
         reason = finding.reason
         if moved.get("data-limited"):
             reason += (
-                f" The answer is data-limited: it differs between {format_size(less_data[0].level)} and "
-                f"{format_size(top.level)}, so it holds for this much data and not for the source."
+                f" It is data-limited: it differs between data sizes {format_size(less_data[0].level)} and "
+                f"{format_size(top.level)}, so it is not a property of the source."
             )
         elif moved.get("data-limited") is None and finding.verdict in ("found", "below_range"):
-            reason += " Whether more data would move it was not measured."
+            reason += " Whether more data would change this size was not measured."
         if moved.get("context-limited"):
-            reason += " The answer is context-limited: it differs between contexts of "
+            reason += " It is context-limited: it differs between contexts of "
             reason += f"{less_context[0].context} and {top.context}."
         elif less_context and moved.get("context-limited") is None:
-            reason += " The contexts could not be compared; that needs test passages twice the shorter one."
-        details: dict[str, Any] = {
+            reason += " Comparing the contexts needs test passages twice as long as the shorter one."
+        details: Details = {
             "limits": [limit for limit, does in moved.items() if does],
             "limits_tested": [limit for limit, does in moved.items() if does is not None],
         }
         if less_data:
-            details["with_less_data"] = replace(
-                with_less["data-limited"], details={"data": less_data[0].level}
-            ).to_json()
+            less = with_less["data-limited"]
+            details["with_less_data"] = {**less.brief(), "reason": less.reason, "data": less_data[0].level}
         if finding.estimate:
             sizes = np.log([(point.params, point.total_params) for point in ladders.by_params])
             details["total_params"] = float(np.exp(np.interp(np.log(finding.estimate), *sizes.T)))
         return replace(finding, reason=reason, details=finding.details | details)
 
     def _converges(self, ladder: list[Point]) -> Finding:
-        if doubt := _too_little(ladder, self.simple):
-            return doubt
+        if refusal := _too_little(ladder, self.simple):
+            return refusal
         sizes, capped = [point.params for point in ladder], np.array([point.capped for point in ladder])
         accuracy, bits = curve(ladder, sizes, self.simple), curve(ladder, sizes, "bits_per_symbol")
         return find_convergence(accuracy, self.baseline, bits=bits, capped=capped)
 
-    def _best(self) -> dict[str, Any] | None:
-        """At the most data, the model that did best on validation: the best test score would flatter."""
+    def best(self) -> CurvePoint | None:
+        """At the most data, the model that did best on validation: choosing on test would bias its score."""
         if not self.ladders.points:
             return None
         return _ladder([min(self.ladders.by_params, key=lambda point: point.validation_bits)], "params")[0]
@@ -135,14 +131,12 @@ def _emergence(ladder: list[Point], along: str, metric: str) -> Finding:
     sizes = [getattr(point, along) for point in ladder]
     finding = _too_little(ladder, metric) or find_emergence(curve(ladder, sizes, metric))
     if finding.verdict == "found" and any(point.capped for point in ladder):
-        reason = (
-            "Accuracy seems to surge, but some runs were stopped by the cap on steps. Raise horizon_scale."
-        )
+        reason = "Accuracy seems to surge, but some runs were stopped by the step limit. Raise horizon_scale."
         return Finding("undetermined", reason)
     return finding
 
 
-def _explained(finding: Finding, ladder: list[Point], along: str, metric: str) -> dict[str, Any]:
+def _explained(finding: Finding, ladder: list[Point], along: str, metric: str) -> FindingJson:
     """The finding and, if it is a surge, whether that is more than a product of step accuracies."""
     product = None
     if finding.verdict == "found" and metric == COMPOSITE:
@@ -155,25 +149,14 @@ def _explained(finding: Finding, ladder: list[Point], along: str, metric: str) -
     return finding.to_json() | {"metric": metric, "product": product}
 
 
-def _ladder(ladder: list[Point], along: str) -> list[dict[str, Any]]:
-    """Each point with an interval for every metric."""
+def _ladder(ladder: list[Point], along: str, only: str | None = None) -> list[CurvePoint]:
+    """Each point with an interval for every metric, or for `only` one."""
     if not ladder:
         return []
     sizes = [getattr(point, along) for point in ladder]
-    intervals = {
-        metric: curve(ladder, sizes, metric).intervals(0, metric_named(metric).upper_limit)
-        for metric in shared_metrics([record for point in ladder for record in point.records])
-    }
+    metrics = [only] if only else shared_metrics([record for point in ladder for record in point.records])
+    by_metric = {metric: intervals(curve(ladder, sizes, metric), metric) for metric in metrics}
     return [
-        {
-            "params": point.params,
-            "total_params": point.total_params,
-            "data": point.level,
-            "context": point.context,
-            "seeds": len(point.records),
-            "capped": point.capped,
-            **dict(point.settings),
-            **{metric: values[i]._asdict() for metric, values in intervals.items()},
-        }
+        with_keys(point.to_json(), {metric: values[i] for metric, values in by_metric.items()})
         for i, point in enumerate(ladder)
     ]

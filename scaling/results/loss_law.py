@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from scaling.errors import InputError
 from scaling.laws import Choice, Law, Runs, best_sizes, choose_law, fit_isoflop, fit_law
-from scaling.laws.fitting.summary import summarise, summarise_advice
-from scaling.models.architecture import Architecture
+from scaling.laws.fitting.summary import AdviceJson, summarise, summarise_advice
 from scaling.models.architecture import MAX_PARAMS, MIN_PARAMS
-from scaling.study.plan import Axis
 from scaling.results.points import Ladders, Point, curve
+from scaling.results.schema import LossLaw
+from scaling.study.plan import Axis
 
 _REFITS = 200
 _WORST_ERROR = 0.1
 _BUDGETS = (1, 10, 100)  # times the largest run's FLOPs
 
 
-def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
-    """Converged runs give a law of distinct symbols, and budget runs one of symbols seen."""
+def loss_law(ladders: Ladders, axis: Axis) -> LossLaw:
+    """Converged runs give a law of training set size, and budget runs one of symbols seen."""
     points = _uncapped(ladders.main)
-    about = {
+    about: LossLaw = {
         "L": "bits_per_symbol",
         "N": "params",
         "D": "unique_tokens" if axis == "unique_tokens" else "tokens",
@@ -33,10 +32,7 @@ def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
     elif len({point.params for point in points}) < 3:
         points, about = _uncapped(ladders.by_data), {"L": about["L"], "x": about["D"]}
     if not points:
-        return about | {
-            "verdict": "undetermined",
-            "reason": "Too few runs finished without reaching their cap.",
-        }
+        return about | {"verdict": "undetermined", "reason": "Too few runs finished within the step limit."}
 
     def sizes(ladder: list[Point]) -> dict[str, np.ndarray]:
         every = _sizes(ladder, axis)
@@ -49,24 +45,19 @@ def loss_law(ladders: Ladders, axis: Axis) -> dict[str, Any]:
         return about | {"verdict": "undetermined", "reason": str(error)}
     law = model.law if isinstance(model, Choice) else model
     if law.error > _WORST_ERROR:
-        reason = (
-            f"No form describes these points: the best misses them by {law.error:.0%} (root mean square)."
-        )
+        reason = f"No form fits these points: the best has an RMS error of {law.error:.0%}."
         return about | {"verdict": "undetermined", "reason": reason}
-    reason = f"It misses the {len(points)} points by {law.error:.1%} (root mean square)."
+    reason = f"Its RMS error over the {len(points)} points is {law.error:.1%}."
     if isinstance(model, Choice):
-        reason += f" Fitted without the largest, it misses those by {law.held_out_error:.1%}, the least of "
-        reason += (
-            f"{len(model.candidates)} forms."
-            if len(model.candidates) > 1
-            else "any form that could be tried."
-        )
+        reason += f" With the largest sizes held out, its error on those is {law.held_out_error:.1%}."
+        if len(model.candidates) > 1:
+            reason += f" That is the lowest held-out error of the {len(model.candidates)} forms tried."
     if law.unidentified:
-        reason += f" These sizes do not pin down {', '.join(law.unidentified)}."
+        reason += f" These runs do not identify {', '.join(law.unidentified)}."
     lines = {"params": ladders.by_params, "data": ladders.by_data}
     if "x" in about:
         del lines["data" if about["x"] == "params" else "params"]
-    found = {"verdict": "fitted", "reason": reason, **summarise(model)}
+    found: LossLaw = {"verdict": "fitted", "reason": reason, **summarise(model)}
     found["fit"] = {name: law(**sizes(ladder)).tolist() for name, ladder in lines.items()}
     if axis != "unique_tokens" and "x" not in about:
         found["compute_optimal"] = list(_compute_optimal(model, points))
@@ -98,11 +89,12 @@ def _sizes(points: list[Point], axis: Axis) -> dict[str, np.ndarray]:
     }
 
 
-def _compute_optimal(model: Law | Choice, points: list[Point]) -> Iterator[dict[str, Any]]:
+def _compute_optimal(model: Law | Choice, points: list[Point]) -> Iterator[AdviceJson]:
     """With the true FLOPs of each shape: in small models, attention and embeddings outweigh 6 a parameter."""
     record, sizes = points[0].records[0], model.runs.sizes
     shapes = [
-        record.run.shape.of_size(int(size), points[0].context) for size in np.geomspace(MIN_PARAMS, MAX_PARAMS, 30)
+        record.run.shape.of_size(int(size), points[0].context)
+        for size in np.geomspace(MIN_PARAMS, MAX_PARAMS, 30)
     ]
     logs = np.log([shape.params for shape in shapes])
     each = [shape.flops_per_token(record.alphabet) / shape.params for shape in shapes]

@@ -6,11 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from scaling.laws import Curve
-from scaling.study.coordinates import Settings
-from scaling.study.plan import Cell, CorpusPlan, second_level
-from scaling.training.run import Run, best_check
+from scaling.evaluation.metrics import metric_named
 from scaling.evaluation.record import Record
+from scaling.laws import Curve
+from scaling.laws.curve import IntervalJson
+from scaling.results.schema import CurvePoint, with_keys
+from scaling.study.coordinates import Settings
+from scaling.study.plan import CorpusPlan, second_level
+from scaling.training.run import Run, best_check
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,17 @@ class Point:
     def tokens(self) -> int:
         """Symbols seen in a budget run."""
         return self.records[0].tokens
+
+    def to_json(self) -> CurvePoint:
+        point: CurvePoint = {
+            "params": self.params,
+            "total_params": self.total_params,
+            "data": self.level,
+            "context": self.context,
+            "seeds": len(self.records),
+            "capped": self.capped,
+        }
+        return with_keys(point, dict(self.settings))
 
 
 def gather(corpus: CorpusPlan, records: dict[Run, Record]) -> list[Point]:
@@ -106,3 +120,7 @@ def curve(points: list[Point], x: list[int], metric: str) -> Curve:
     for row, point in zip(sums, points, strict=True):
         row[: len(point.records)] = [record.tallies[metric][0] for record in point.records]
     return Curve.from_tallies(np.array(x), sums, counts)
+
+
+def intervals(curve: Curve, metric: str) -> list[IntervalJson]:
+    return [interval.to_json() for interval in curve.intervals(0, metric_named(metric).upper_limit)]

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from scaling.study.plan import Plan
-from scaling.results.summary import reference, rows
-from scaling.study.store import Store
-from scaling.results.task_scores import recalled
-from scaling.training import Run
-from scaling.evaluation.record import Record
 from scaling.evaluation.metrics import METRICS
+from scaling.evaluation.record import Record
+from scaling.results.schema import baseline_scores
+from scaling.results.summary import reference, rows
+from scaling.results.task_scores import recalled
+from scaling.study.plan import Plan
+from scaling.study.store import Store
+from scaling.training import Run
 
 _FIRST_COLUMNS = ("id", "corpus", "params", "tokens", "unique_tokens", "seed", *METRICS)
 
@@ -19,7 +20,7 @@ def run_table(store: Store, plan: Plan, records: dict[Run, Record]) -> tuple[lis
     """The columns and the rows. A swept corpus's runs have its baseline too, and any task scores."""
     baselines, tasks = {}, {}
     for name, corpus in plan.corpora.items():
-        frequent = reference(store, corpus)["baselines"]["most_frequent"]
+        frequent = baseline_scores(reference(store, corpus))
         baselines[name] = {
             "baseline_accuracy": frequent["accuracy"],
             "baseline_bits": frequent["bits_per_symbol"],

@@ -2,18 +2,18 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
+from scaling.results.schema import ScreenJson
 from scaling.study.plan import Plan
 from scaling.study.store import Store
 from scaling.study.transfer_plan import parent_of
 
 
-def screens(store: Store, plan: Plan) -> dict[str, dict[str, Any]]:
+def screens(store: Store, plan: Plan) -> dict[str, ScreenJson]:
     """By name. Of an alien that is not swept, it is the part that is pretrained on."""
     from scaling.measures.screening.verdicts import REVISION, screen
 
-    def measure(digest: str) -> dict[str, Any]:
+    def measure(digest: str) -> ScreenJson:
         return asdict(screen(store.corpus(digest)))
 
     digests = {name: corpus.digest for name, corpus in plan.corpora.items()}

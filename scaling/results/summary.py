@@ -5,23 +5,25 @@ from dataclasses import replace
 from typing import Any
 
 from scaling import __version__
-from scaling.data import Corpus, Splits, split
-from scaling.laws import Baseline
+from scaling.data import Corpus, split
 from scaling.evaluation.baselines import baselines
+from scaling.evaluation.record import Record
+from scaling.laws import Baseline
 from scaling.measures.screening.overlap import overlap
 from scaling.measures.screening.survey import too_small
 from scaling.results.findings import Findings
-from scaling.study.plan import CorpusPlan, Plan
+from scaling.results.loss_law import loss_law
 from scaling.results.points import Ladders, gather
+from scaling.results.schema import CorpusResults, Reference, Results, RunCounts, SharedSizes, baseline_scores
 from scaling.results.screens import screens
-from scaling.study.store import Store
 from scaling.results.task_findings import field_findings
 from scaling.results.task_scores import recalled
 from scaling.results.transfers import Comparison, controls
-from scaling.training.run import held_out_samples
-from scaling.training import Run
-from scaling.evaluation.record import Record
 from scaling.results.wording import at_size
+from scaling.study.plan import CorpusPlan, Plan
+from scaling.study.store import Store
+from scaling.training import Run
+from scaling.training.run import held_out_samples
 
 FORMAT = 1
 _MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
@@ -45,11 +47,11 @@ def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
     ]
 
 
-def status(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+def status(store: Store, plan: Plan, records: dict[Run, Record]) -> RunCounts:
     """How many runs are in each state, in all and by corpus."""
     remaining = set(store.remaining(plan, records))
 
-    def count(runs: set[Run]) -> dict[str, int]:
+    def count(runs: set[Run]) -> RunCounts:
         endings = Counter(records[run].ending for run in runs - remaining)
         return {
             "planned": len(runs),
@@ -66,13 +68,15 @@ def status(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, An
     return count(set(plan.runs())) | {"corpora": by_corpus}
 
 
-def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, Any]:
+def results(store: Store, plan: Plan, records: dict[Run, Record]) -> Results:
     corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
     comparisons = (
         Comparison(local, records, lambda run: _baseline(_reference(store, run))) for local in plan.transfers
     )
     pairs = [pair for comparison in comparisons for pair in comparison.pairs()]
     swept = {cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}
+    shared = _shared_sizes(corpora)
+    by_all = [sizes for sizes in shared if len(sizes["corpora"]) == len(corpora)]
     environments = {tuple(record.environment.items()) for record in records.values()}
     return {
         "format": FORMAT,
@@ -86,8 +90,8 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[str, A
         "environments": [dict(environment) for environment in sorted(environments)],
         "screens": screens(store, plan),
         "corpora": corpora,
-        "equal_data": _equal_data(corpora),
-        "shared_sizes": _shared_sizes(corpora),
+        "equal_data": {name: at_size(corpus, sizes) for sizes in by_all for name, corpus in corpora.items()},
+        "shared_sizes": shared,
         "transfers": pairs,
         "controls": controls(pairs),
     }
@@ -99,18 +103,18 @@ def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) ->
     return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, _baseline(known), reasons)
 
 
-def reference(store: Store, planned: CorpusPlan) -> dict[str, Any]:
+def reference(store: Store, planned: CorpusPlan) -> Reference:
     """What needs no network, at the sweep's most data."""
     largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
     return _reference(store, largest, planned.about.get("programs"))
 
 
-def _baseline(known: dict[str, Any]) -> Baseline:
-    frequent = known["baselines"]["most_frequent"]
+def _baseline(known: Reference) -> Baseline:
+    frequent = baseline_scores(known)
     return Baseline(frequent["accuracy"], frequent["bits_per_symbol"])
 
 
-def _reference(store: Store, largest: Run, programs: dict[str, int] | None = None) -> dict[str, Any]:
+def _reference(store: Store, largest: Run, programs: dict[str, int] | None = None) -> Reference:
     run = replace(largest, unique_tokens=min(largest.unique_tokens, _MOST_BASELINE_DATA), seed=0)
     sizes = [run.unique_tokens, run.piece, run.validation_symbols, run.test_symbols]
     return store.remember(
@@ -119,7 +123,7 @@ def _reference(store: Store, largest: Run, programs: dict[str, int] | None = Non
     )
 
 
-def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> dict[str, Any]:
+def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> CorpusResults:
     planned = plan.corpora[name]
     corpus = store.corpus(planned.digest)
     added = Counter((cell.run.shape.params, cell.level) for cell in planned.cells if cell.refined)
@@ -132,7 +136,9 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "documents": corpus.documents,
         "symbols_per_line": _symbols_per_line(corpus),
         **reference(store, planned),
-        **(found := findings(store, plan, name, records)).to_json(),
+        **(found := findings(store, plan, name, records)).thresholds(),
+        "best": found.best(),
+        "law": loss_law(found.ladders, plan.axis),
         "complexity": found.complexity(corpus.symbols, len(corpus.alphabet)),
         "tasks": field_findings(planned, records, recalled(store, planned, records), found),
         "refined": [
@@ -141,7 +147,7 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
     }
 
 
-def _measure(corpus: Corpus, run: Run, programs: dict[str, int] | None) -> dict[str, Any]:
+def _measure(corpus: Corpus, run: Run, programs: dict[str, int] | None) -> Reference:
     splits, train = split(corpus), run.training_sample(corpus)
     validation, test = held_out_samples(corpus, *run.held_out_sizes)
     return {
@@ -164,7 +170,7 @@ def _symbols_per_line(corpus: Corpus) -> float | None:
     return len(sample) / lines if lines else None
 
 
-def _shared_sizes(corpora: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+def _shared_sizes(corpora: dict[str, CorpusResults]) -> list[SharedSizes]:
     """Where corpora compare fairly: the largest data and model size that each set of them has in common."""
     having = defaultdict(list)
     for name, corpus in corpora.items():
@@ -178,9 +184,3 @@ def _shared_sizes(corpora: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
         for names, (data, params) in sorted(most.items(), key=lambda item: item[1])
         if not any(set(names) < set(others) and sizes > (data, params) for others, sizes in most.items())
     ]
-
-
-def _equal_data(corpora: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Each corpus's point at the most data that all of them have with one model size, if any."""
-    by_all = [sizes for sizes in _shared_sizes(corpora) if len(sizes["corpora"]) == len(corpora)]
-    return {name: at_size(corpus, sizes) for sizes in by_all for name, corpus in corpora.items()}

@@ -1,32 +1,33 @@
-"""TaskScores in fields of tasks, as further curves with the same findings."""
+"""Scores in fields of tasks, as further curves with the same findings."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from scaling.evaluation.metrics import TASK_INTELLIGENCE
+from scaling.evaluation.record import Record
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import attempts, intelligence
 from scaling.results.findings import Findings
-from scaling.study.plan import CorpusPlan
 from scaling.results.points import Ladders, curve, gather
+from scaling.results.schema import FieldResults
 from scaling.results.task_scores import TaskScores
+from scaling.study.plan import CorpusPlan
 from scaling.training import Run
-from scaling.evaluation.record import Record
 
 _FEWEST_COMPARED = 5
 
 
 def field_findings(
     corpus: CorpusPlan, records: dict[Run, Record], scores: dict[Run, TaskScores], found: Findings
-) -> dict[str, Any]:
+) -> dict[str, FieldResults]:
     """`found` holds the corpus's own findings, of prediction."""
     if not scores:
         return {}
     from scaling.measures.achievement.learners import LEARNERS, Learner
 
-    by_chance, results = attempts(corpus.fields, Learner(LEARNERS["random"]), seeds=5), {}
+    by_chance = attempts(corpus.fields, Learner(LEARNERS["random"]), seeds=5)
+    results: dict[str, FieldResults] = {}
     for field in corpus.fields:
         scored = {
             run: _with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
@@ -43,13 +44,8 @@ def field_findings(
             "tasks": len(field.tasks),
             "random": chance,
             "agreement": _agreement(ladders),
-            **findings.thresholds(),
+            **findings.thresholds(only=TASK_INTELLIGENCE),
         }
-        for points in results[field.name]["curves"].values():
-            points[:] = [
-                {key: value for key, value in point.items() if key == TASK_INTELLIGENCE or not isinstance(value, dict)}
-                for point in points
-            ]
     return results
 
 

@@ -26,5 +26,3 @@ def cache_keys(corpus: CorpusPlan, records: dict[Run, Record]) -> dict[Run, list
 def recalled(store: Store, corpus: CorpusPlan, records: dict[Run, Record]) -> dict[Run, TaskScores]:
     keys = cache_keys(corpus, records)
     return {run: scores for run, scores in zip(keys, store.recall(keys.values()), strict=True) if scores}
-
-

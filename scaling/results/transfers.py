@@ -3,21 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
+from scaling.evaluation.metrics import COMPOSITE, metric_named
+from scaling.evaluation.record import Record, shared_metrics
 from scaling.laws import Baseline, Curve
-from scaling.measures.transfer.classes import Blue, classify
+from scaling.laws.curve import IntervalJson
+from scaling.measures.transfer.classes import Blue, classify, undetermined
 from scaling.measures.transfer.gaps import TOLERANCE, Colour, Gap, data_saved
+from scaling.results.points import intervals
+from scaling.results.schema import Kept, Pair, PairNames, Scored, SweptGap, Twin, UnmeasuredPair, with_keys
 from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, parent_of, plain, searched
 from scaling.training.run import Run, best_check
-from scaling.evaluation.record import Record, shared_metrics
-from scaling.evaluation.metrics import COMPOSITE, METRICS, metric_named
 
-_HINDERS = 0.01  # of the loss
+_HURTS = 0.01  # of the loss
 _UNFINISHED = "Its runs have not all finished, or too many of them failed."
-_NO_CLASS = {"class": "undetermined", "at_least": False, "allowed": [], "gap": None}
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,27 @@ class Comparison:
     baseline: Callable[[Run], Baseline]
     _blues: dict[bytes, Blue] = field(default_factory=dict)
 
-    def pairs(self) -> Iterator[dict[str, Any]]:
+    def pairs(self) -> Iterator[Pair | UnmeasuredPair]:
         for alien in self.plan.aliens:
-            names = {"alien": alien.name, "local": self.plan.name, "control": alien.control}
-            names |= {"about": {"alien": alien.about, "local": self.plan.about}}
+            about = {"alien": alien.about, "local": self.plan.about}
+            names = PairNames(alien=alien.name, local=self.plan.name, control=alien.control, about=about)
             if self.plan.too_small or not (colours := self._colours(alien.arms[0])):
-                yield names | _NO_CLASS | {"reason": self.plan.too_small or _UNFINISHED}
+                unmeasured: UnmeasuredPair = {
+                    **names,
+                    **undetermined(self.plan.too_small or _UNFINISHED),
+                    "gap": None,
+                }
+                yield unmeasured
             else:
-                yield names | self._pair(alien, *colours)
+                yield self._pair(names, alien, *colours)
 
-    def _pair(self, alien: AlienPlan, red: Colour, blue: Colour) -> dict[str, Any]:
+    def _pair(self, names: PairNames, alien: AlienPlan, red: Colour, blue: Colour) -> Pair:
         arm, gap = alien.arms[0], Gap.between(red, blue)
         others = {other.kind: colours for other in alien.arms[1:] if (colours := self._colours(other))}
         parent = parent_of(arm.runs[0])
-        found = {
+        differences = [interval.to_json() for interval in gap.curve.intervals()]
+        found: Pair = {
+            **names,
             **classify(red, landmarks := self._landmarks(arm, blue)),
             "gap": gap.to_json(),
             "gaps": {metric: Gap.between(red, blue, metric).to_json() for metric in red.sums},
@@ -60,7 +68,7 @@ class Comparison:
             },
             "kept": list(self._kept(arm)),
             "blue": landmarks.to_json(),
-            "curves": {"blue": _points(blue), "red": _points(red), "gap": _intervals(gap.curve)},
+            "curves": {"blue": _points(blue), "red": _points(red), "gap": differences},
             "no_local_data": self._no_local_data(arm),
             "sweep": list(self._sweep(alien)),
         }
@@ -68,7 +76,7 @@ class Comparison:
             cipher, its_blue = others["enciphered"]
             its_class = classify(cipher, self._landmarks(arm, its_blue))["class"]
             its_gap = Gap.between(cipher, its_blue)
-            found["enciphered"] = its_gap.to_json() | {"class": its_class, "helps": its_gap.claimed}
+            found["enciphered"] = {**its_gap.to_json(), "class": its_class, "helps": its_gap.claimed}
             found["curves"] |= {"enciphered": _points(cipher), "enciphered_blue": _points(its_blue)}
         return found
 
@@ -95,34 +103,31 @@ class Comparison:
         def colour(side: int) -> Colour:
             sums = {m: np.full((len(sizes), len(seeds), len(counts[m])), np.nan) for m in counts}
             validated = {m: np.full((len(sizes), len(seeds)), np.nan) for m in counts}
-            for place, pair in pairs.items():
+            for index, pair in pairs.items():
                 for metric in counts:
                     chosen = favoured(pair[side], metric)
-                    sums[metric][place] = chosen.tallies[metric][0]
-                    validated[metric][place] = chosen.validated[metric]
+                    sums[metric][index] = chosen.tallies[metric][0]
+                    validated[metric][index] = chosen.validated[metric]
             return Colour(np.array(sizes, float), sums, counts, validated)
 
         return colour(0), colour(1)
 
-    def _kept(self, arm: Arm) -> Iterator[dict[str, Any]]:
-        """At each local size: what each seed kept, and whether keeping everything hindered most of them."""
+    def _kept(self, arm: Arm) -> Iterator[Kept]:
+        """At each local size: what each seed kept, and whether full fine-tuning hurt most of them."""
         for size in sorted({run.unique_tokens for run in arm.runs}):
             runs = [run for run in arm.runs if run.unique_tokens == size]
             chosen = [favoured(both, "accuracy") for run in runs if (both := finalists(self.records, run))]
-            hindered = Counter(_hinders(self.records[run]) for run in runs if finalists(self.records, run))
-            kept = [
+            hurt = Counter(
+                _full_fine_tuning_hurts(self.records[run]) for run in runs if finalists(self.records, run)
+            )
+            kept: list[dict[str, float]] = [
                 vars(r.trials[0].candidate) if r.trials else {"keep": 0, "embeddings": False, "rate": 1}
                 for r in chosen
             ]
             capped = any(record.ending == "capped" for record in chosen)
-            yield {
-                "data": size,
-                "seeds": kept,
-                "everything_hinders": hindered[True] > hindered[False],
-                "capped": capped,
-            }
+            yield Kept(data=size, seeds=kept, everything_hinders=hurt[True] > hurt[False], capped=capped)
 
-    def _no_local_data(self, arm: Arm) -> dict[str, Any] | None:
+    def _no_local_data(self, arm: Arm) -> dict[str, IntervalJson] | None:
         scored = [
             record.untrained for run in arm.runs if (record := self.records.get(run)) and record.untrained
         ]
@@ -131,43 +136,45 @@ class Comparison:
         tallies = {
             m: (np.array([[one[m][0] for one in scored]]), np.array(scored[0][m][1])) for m in scored[0]
         }
-        return {m: _intervals(Curve.from_tallies(np.ones(1), *tallies[m]), m)[0] for m in tallies}
+        return {m: intervals(Curve.from_tallies(np.ones(1), *tallies[m]), m)[0] for m in tallies}
 
-    def _sweep(self, alien: AlienPlan) -> Iterator[dict[str, Any]]:
+    def _sweep(self, alien: AlienPlan) -> Iterator[SweptGap]:
         """The enciphered gap at each size of the alien's data and of the model."""
         arms = [arm for arm in alien.arms if arm.kind in ("enciphered", "sweep")]
         for arm in arms if len(arms) > 1 else []:
             if colours := self._colours(arm):
                 parent = parent_of(arm.runs[0])
-                sizes = {"params": parent.shape.params, "alien_data": parent.unique_tokens}
-                yield sizes | {"gap": Gap.between(*colours).to_json()}
+                gap = Gap.between(*colours).to_json()
+                yield {"params": parent.shape.params, "alien_data": parent.unique_tokens, "gap": gap}
 
 
-def controls(pairs: list[dict[str, Any]]) -> dict[str, list[str]]:
+def controls(pairs: list[Pair | UnmeasuredPair]) -> dict[str, list[str]]:
     """A control passes if its gap lies within a point of zero, and fails if it surely gains or loses."""
     found: dict[str, list[str]] = {"passed": [], "failed": [], "unsure": []}
     for pair in (pair for pair in pairs if pair["control"]):
         state = "unsure"
         if pair["gap"] and ("none" not in pair["allowed"] or pair["gap"]["high"] < -TOLERANCE):
             state = "failed"
-        elif pair["class"] == "none" and pair["gap"]["low"] >= -TOLERANCE:
+        elif pair["gap"] and pair["class"] == "none" and pair["gap"]["low"] >= -TOLERANCE:
             state = "passed"
         found[state].append(f"{pair['alien']} against {pair['local']}")
     return found
 
 
 def finalists(records: dict[Run, Record], run: Run) -> list[Record]:
-    """`run` and the run that keeps nothing, if both have finished. A failure is not a want of gain."""
+    """`run` and the run that keeps nothing, if both have finished: a failed run is no evidence."""
     found = [record for one in (plain(run), run) if (record := records.get(one)) and not record.failed]
     return found if len(found) == 2 else []
 
 
 def favoured(records: list[Record], metric: str) -> Record:
     """The one that validation favours in this metric."""
-    return (min if metric_named(metric).lower_is_better else max)(records, key=lambda record: record.validated[metric])
+    return (min if metric_named(metric).lower_is_better else max)(
+        records, key=lambda record: record.validated[metric]
+    )
 
 
-def _hinders(record: Record) -> bool:
+def _full_fine_tuning_hurts(record: Record) -> bool:
     """Whether the whole model lost clearly, to one that kept less, while both were tried."""
     whole = next((trial for trial in record.trials if trial.candidate.keep == 1), None)
     if whole is None or whole is record.trials[0]:
@@ -175,25 +182,21 @@ def _hinders(record: Record) -> bool:
     winners = record.trials[0].validation
     until = max(whole.validation[-1][0], winners[0][0])
     _, rival = best_check(check for check in winners if check[0] <= until)
-    return best_check(whole.validation)[1] > (1 + _HINDERS) * rival
+    return best_check(whole.validation)[1] > (1 + _HURTS) * rival
 
 
-def _twin(red: Colour, twin: Colour, blue: Colour, gap: Gap) -> dict[str, Any]:
-    """At the size of the largest gap: what the Markov twin earns, and what the alien earns beyond it."""
+def _twin(red: Colour, twin: Colour, blue: Colour, gap: Gap) -> Twin:
+    """At the largest gap: what the Markov surrogate gains, and what the alien gains beyond it."""
     earned, beyond = (
         Gap.between(*pair).curve.intervals()[gap.largest] for pair in ((twin, blue), (red, twin))
     )
     share = earned.estimate / gap.interval.estimate if gap.claimed and gap.interval.estimate > 0 else None
-    return {"gap": earned._asdict(), "beyond": beyond._asdict(), "share": share}
+    return {"gap": earned.to_json(), "beyond": beyond.to_json(), "share": share}
 
 
-def _intervals(curve: Curve, metric: str | None = None) -> list[dict[str, float]]:
-    limits = () if metric is None else (0, metric_named(metric).upper_limit)
-    return [interval._asdict() for interval in curve.intervals(*limits)]
-
-
-def _points(colour: Colour) -> list[dict[str, Any]]:
-    by_metric = {metric: _intervals(colour.curve(metric), metric) for metric in colour.sums}
+def _points(colour: Colour) -> list[Scored]:
+    by_metric = {metric: intervals(colour.curve(metric), metric) for metric in colour.sums}
     return [
-        {"data": int(x), **{m: points[i] for m, points in by_metric.items()}} for i, x in enumerate(colour.x)
+        with_keys(Scored(data=int(x)), {m: points[i] for m, points in by_metric.items()})
+        for i, x in enumerate(colour.x)
     ]

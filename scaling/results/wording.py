@@ -1,136 +1,154 @@
 """Numbers and findings in words, the same on the page, in figures, in notebooks and in the terminal."""
 
-import re
 from collections.abc import Iterator, Mapping
 from statistics import median_low
-from typing import Any
 
-from scaling.errors import known
+from scaling.laws.curve import IntervalJson
+from scaling.laws.finding import Bounds, FindingJson
+from scaling.measures.transfer.classes import Classification
 from scaling.models.built_in import PREDICTORS
 from scaling.parsing.sizes import format_size
+from scaling.results.schema import (
+    CorpusResults,
+    CurvePoint,
+    Pair,
+    PairNames,
+    Results,
+    SharedSizes,
+    UnmeasuredPair,
+    baseline_scores,
+    scores,
+)
 
-AXES = {"unique_tokens": "distinct training symbols", "tokens": "symbols seen", "flops": "training FLOPs"}
+AXES = {"unique_tokens": "Training set size (symbols)", "tokens": "Symbols seen", "flops": "Compute (FLOPs)"}
+UNITS = {"unique_tokens": "training symbols", "tokens": "symbols seen", "flops": "FLOPs"}
 
-Table = tuple[list[str], list[list[str]]]  # a header and its rows
-
-
-def label(name: str, corpus: dict[str, Any]) -> str:
-    return f"{name} (synthetic)" if corpus["about"].get("synthetic") else name
+TextTable = tuple[list[str], list[list[str]]]  # a header and its rows
 
 
-def at_size(corpus: dict[str, Any], sizes: dict[str, Any]) -> dict[str, Any] | None:
+def label(name: str, corpus: CorpusResults) -> str:
+    return _marked(name, corpus["about"])
+
+
+def _marked(name: str, about: Mapping[str, object]) -> str:
+    return f"{name} (synthetic)" if about.get("synthetic") else name
+
+
+def at_size(corpus: CorpusResults, sizes: SharedSizes) -> CurvePoint | None:
     """The point of a corpus's data ladder that has this `data` and `params`."""
     wanted = sizes["data"], sizes["params"]
     return next((at for at in corpus["curves"]["data"] if (at["data"], at["params"]) == wanted), None)
 
 
-def baseline_names(corpus: dict[str, Any]) -> dict[str, str]:
+def baseline_names(corpus: CorpusResults) -> dict[str, str]:
     """For each of a corpus's baselines."""
     names = {kind: predictor.title for kind, predictor in PREDICTORS.items()}
-    names["markov"] += f" of order {corpus['baselines']['markov']['order']}"
+    names["markov"] += f" of order {baseline_scores(corpus, 'markov')['order']}"
     names |= {"most_frequent": "Most frequent symbol", "chance": "Chance"}
     return {kind: name for kind, name in names.items() if kind in corpus["baselines"]}
 
 
-def verdict(finding: dict[str, Any]) -> str:
-    return str(finding["verdict"]).replace("_", " ")
+def verdict(finding: FindingJson) -> str:
+    return finding["verdict"].replace("_", " ")
 
 
-def gist(finding: dict[str, Any]) -> str:
+def gist(finding: FindingJson) -> str:
     """The verdict, except that a plateau which moves with data or context is only `limited`."""
     plateau = finding["verdict"] in ("found", "below_range")
-    return "limited" if plateau and finding.get("limits") else str(finding["verdict"])
+    return "limited" if plateau and finding.get("limits") else finding["verdict"]
 
 
-def answer(finding: dict[str, Any]) -> str:
+def ends(found: Bounds | IntervalJson) -> tuple[float | None, ...]:
+    return found["estimate"], found["low"], found["high"]
+
+
+def answer(finding: FindingJson) -> str:
     """The size that was found with its interval, or any bound on it."""
-    estimate, low, high = (
-        finding[key] and format_size(finding[key], 2) for key in ("estimate", "low", "high")
-    )
+    estimate, low, high = (size and format_size(size, 2) for size in ends(finding))
     if estimate:
         return f"{estimate} ({low} to {high})"
     return f"{low} or more" if low else f"{high} or less" if high else ""
 
 
-def percent(interval: dict[str, float]) -> str:
+def percent(interval: IntervalJson) -> str:
     return f"{interval['estimate']:.1%} ({100 * interval['low']:.1f} to {100 * interval['high']:.1f})"
 
 
-def number(interval: dict[str, float], style: str = ".3f") -> str:
+def number(interval: IntervalJson, style: str = ".3f") -> str:
     return f"{interval['estimate']:z{style}} ({interval['low']:z{style}} to {interval['high']:z{style}})"
 
 
-def alien_label(pair: dict[str, Any]) -> str:
-    kind = (
-        " (control)" if pair["control"] else " (synthetic)" if pair["about"]["alien"].get("synthetic") else ""
-    )
-    return f"{pair['alien']}{kind}"
+def alien_label(pair: PairNames) -> str:
+    return f"{pair['alien']} (control)" if pair["control"] else _marked(pair["alien"], pair["about"]["alien"])
 
 
-def local_label(pair: dict[str, Any]) -> str:
-    return label(pair["local"], {"about": pair["about"]["local"]})
+def local_label(pair: PairNames) -> str:
+    return _marked(pair["local"], pair["about"]["local"])
 
 
-def class_words(pair: dict[str, Any]) -> str:
-    return f"at least {pair['class']}" if pair["at_least"] else str(pair["class"])
+def class_words(pair: Classification) -> str:
+    return f"at least {pair['class']}" if pair["at_least"] else pair["class"]
 
 
-def points(interval: dict[str, float] | None) -> str:
-    return (
-        number({end: 100 * interval[end] for end in ("estimate", "low", "high")}, ".1f") if interval else ""
-    )
+def scaled(interval: IntervalJson, by: float) -> IntervalJson:
+    return {"estimate": by * interval["estimate"], "low": by * interval["low"], "high": by * interval["high"]}
 
 
-def remarks(pair: dict[str, Any]) -> Iterator[str]:
+def points(interval: IntervalJson | None) -> str:
+    return number(scaled(interval, 100), ".1f") if interval else ""
+
+
+def remarks(pair: Pair | UnmeasuredPair) -> Iterator[str]:
     """What else a reader of a pair's gap should know."""
-    if not pair["gap"]:
+    if pair["gap"] is None:
         return
     twin, pretraining = pair["twin"], pair["pretraining"]
     if helps(pair) and pair["gap"]["edge"]:
-        yield f"The gap lies at the ladder's {pair['gap']['edge']} size, and may be larger beyond it."
+        yield f"The gap peaks at the {pair['gap']['edge']} local size tried, and may be larger beyond it."
     if twin and twin["share"] is not None:
-        yield f"Its Markov twin earns {points(twin['gap'])} points there, {twin['share']:.0%} of the gap."
+        yield f"Its Markov surrogate gains {points(twin['gap'])} points, {twin['share']:.0%} of the gap."
     if pretraining["small"]:
-        yield f"This alien is small: it repeats only {format_size(pretraining['unique_tokens'])} symbols."
+        yield f"Pretraining repeats this small alien's {format_size(pretraining['unique_tokens'])} symbols."
     if not pretraining["shared_symbols"]:
         yield "It shares no symbol with the local corpus."
     if pretraining["withheld"] >= 0.005:
-        yield f"{pretraining['withheld']:.0%} of it was withheld, since local held-out passages have it too."
+        yield f"{pretraining['withheld']:.0%} of it was removed, as it overlaps the local held-out passages."
     kept = [(size["data"], median_low(seed["keep"] for seed in size["seeds"])) for size in pair["kept"]]
     shares = ", ".join(f"{keep:.0%} at {format_size(data)}" for data, keep in kept)
-    yield f"Of its weights, validation kept {shares}."
-    for flag, sentence in (
-        ("everything_hinders", "Keeping everything hinders"),
-        ("capped", "Runs were stopped by the cap"),
-    ):
-        if sizes := [format_size(size["data"]) for size in pair["kept"] if size[flag]]:
-            yield f"{sentence} at {', '.join(sizes)}."
+    yield f"Validation chose to keep this share of the pretrained weights: {shares} local symbols."
+    if hurt := [format_size(size["data"]) for size in pair["kept"] if size["everything_hinders"]]:
+        yield f"Full fine-tuning hurts at {', '.join(hurt)}."
+    if capped := [format_size(size["data"]) for size in pair["kept"] if size["capped"]]:
+        yield f"Runs were stopped by the step limit at {', '.join(capped)}."
 
 
-def helps(pair: dict[str, Any]) -> bool:
+def helps(pair: Pair | UnmeasuredPair) -> bool:
     """Whether a gain can be claimed, even if its class is open."""
     return bool(pair["gap"]) and "none" not in pair["allowed"]
 
 
-def summary_tables(results: Mapping[str, Any]) -> list[Table]:
+def gaps_of(pair: Pair | UnmeasuredPair) -> list[IntervalJson | None]:
+    """The gap, the gap over the alien's Markov surrogate, and the gap when enciphered."""
+    if pair["gap"] is None:
+        return [None] * 3
+    return [pair["gap"], pair["twin"]["beyond"] if pair["twin"] else None, pair["enciphered"]]
+
+
+def summary_tables(results: Results) -> list[TextTable]:
     """A study at a glance: a row for each corpus, and one for each transfer."""
 
-    def finding(found: dict[str, Any]) -> str:
+    def finding(found: FindingJson) -> str:
         return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
 
-    def swept(name: str, corpus: dict[str, Any]) -> list[str]:
-        scores = ["-"] * 3
+    def swept(name: str, corpus: CorpusResults) -> list[str]:
+        cells = ["-"] * 3
         if best := corpus["best"]:
-            scores = [
-                format_size(best["data"]),
-                f"{best['accuracy']['estimate']:.1%}",
-                f"{best['bits_per_symbol']['estimate']:.3f}",
-            ]
-        return [label(name, corpus), *scores, finding(corpus["convergence"]), finding(corpus["emergence"])]
+            accuracy, bits = (scores(best)[metric]["estimate"] for metric in ("accuracy", "bits_per_symbol"))
+            cells = [format_size(best["data"]), f"{accuracy:.1%}", f"{bits:.3f}"]
+        return [label(name, corpus), *cells, finding(corpus["convergence"]), finding(corpus["emergence"])]
 
-    def compared(pair: dict[str, Any]) -> list[str]:
-        gaps = [pair["gap"], (pair.get("twin") or {}).get("beyond"), pair.get("enciphered")]
-        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps)]
+    def compared(pair: Pair | UnmeasuredPair) -> list[str]:
+        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps_of(pair))]
 
     data = "FLOPs" if results["axis"] == "flops" else "symbols"
     tables = [
@@ -139,14 +157,14 @@ def summary_tables(results: Mapping[str, Any]) -> list[Table]:
             [swept(*item) for item in results["corpora"].items()],
         ),
         (
-            ["alien", "local", "class", "gap in points", "beyond its twin", "enciphered"],
+            ["alien", "local", "class", "gap in points", "over Markov surrogate", "enciphered"],
             list(map(compared, results["transfers"])),
         ),
     ]
     return [(header, rows) for header, rows in tables if rows]
 
 
-def cautions(results: Mapping[str, Any]) -> Iterator[str]:
+def cautions(results: Results) -> Iterator[str]:
     """What a reader must know before trusting a study's findings."""
     runs = results["runs"]
     if runs["remaining"]:
@@ -158,6 +176,6 @@ def cautions(results: Mapping[str, Any]) -> Iterator[str]:
         yield f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits."
     controls = results["controls"]
     if controls["failed"]:
-        yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} differs from blue. Do not trust these gaps."
+        yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} has a real gap. Do not trust these gaps."
     elif controls["unsure"] and not runs["remaining"]:
-        yield f"A control may lie over a point from blue: {'; '.join(controls['unsure'])}. Add seeds."
+        yield f"A control's gap may exceed one point: {'; '.join(controls['unsure'])}. Add seeds."

@@ -136,7 +136,7 @@ class _Options:
         if narrow or len(swept) < _FEWEST_SWEPT:
             return
         growth = self.settings.growth
-        for lead, gain in finding.leads.items():
+        for lead, gain in finding.acquisition.items():
             if gain < _WORTHWHILE:
                 continue
             limited = min(max(lead, least, swept[0] / growth), most, swept[-1] * growth)

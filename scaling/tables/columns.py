@@ -23,7 +23,7 @@ LOSSES = ("loss", "bits_per_symbol", "test_loss", "val_loss", "validation_loss",
 _REPEATS = ("seed", "random_seed", "repeat", "replicate", "rep", "trial", "fold")
 _STUDY = ("id", "corpus", "regime", "status", "ending", "context")  # the columns of a study's runs.csv
 
-Result = TypeVar("Result")
+PerGroup = TypeVar("PerGroup")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -51,8 +51,8 @@ def groups_of(
     return table.where(where).groups(by)
 
 
-def for_each(groups: list[Table], work: Callable[[Table], Result]) -> list[Result]:
-    """A group that cannot be used is dropped aloud, unless none can."""
+def for_each(groups: list[Table], work: Callable[[Table], PerGroup]) -> list[PerGroup]:
+    """A group that cannot be used is dropped with a warning, unless none can."""
     results, refusals = [], []
     for group in groups:
         try:
@@ -80,11 +80,9 @@ def study_rows(table: Table, along: str | None) -> Table:
         if len(set(table.labels(column))) > 1:
             raise InputError(f"The runs differ in {column}, and no fit mixes those. Add --by {column}.")
     table = table.keep((end != "diverged" for end in table.labels("ending")), "the run diverged")
-    table = table.keep(
-        (end != "capped" for end in table.labels("ending")), "the cap on steps stopped the run"
-    )
+    table = table.keep((end != "capped" for end in table.labels("ending")), "the step limit stopped the run")
     if not table.rows:
-        raise InputError("No run finished without diverging or reaching its cap.")
+        raise InputError("No run finished without diverging or reaching the step limit.")
     if along != "context":
         contexts = table.numbers("context")
         table = table.keep(contexts == contexts.max(), "the context is not the longest")

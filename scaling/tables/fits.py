@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Unpack
 
+import numpy as np
+
 from scaling import laws
 from scaling.errors import InputError, suggest
 from scaling.laws import FORMS, Advice, Choice, Forecast, Interval, IsoFlop, Law, Prediction, Runs
 from scaling.laws.fitting.search import Objective
-from scaling.laws.fitting.summary import summarise
+from scaling.laws.fitting.summary import LawJson, summarise
 from scaling.parsing.sizes import parse_size
 from scaling.tables import columns
 from scaling.tables.columns import LOSSES, SIZES, ReadOptions
@@ -17,6 +19,12 @@ from scaling.tables.table import Table
 
 LAWS = ("auto", *FORMS, "isoflop")
 Size = float | str  # a number, or text like "1.3B"
+
+
+class FitJson(LawJson):
+    group: dict[str, Any]
+    columns: dict[str, str]
+    runs: int
 
 
 @dataclass(frozen=True)
@@ -59,13 +67,9 @@ class Fit:
         """The smallest size, or the fewest FLOPs, at which the loss falls to `loss`."""
         return laws.size_for(self._spending(), loss, unique_tokens=_limit(unique_tokens))
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "group": self.group,
-            **summarise(self.model),
-            "columns": self.columns,
-            "runs": len(self.runs.loss),
-        }
+    def to_json(self) -> FitJson:
+        runs = len(self.runs.loss)
+        return {"group": self.group, **summarise(self.model), "columns": self.columns, "runs": runs}
 
     def _forecast(self) -> Forecast:
         if isinstance(self.model, IsoFlop):
@@ -77,7 +81,7 @@ class Fit:
     def _spending(self) -> Forecast:
         if self.columns.get("tokens") == "unique_tokens":
             raise InputError(
-                "This law is of distinct data, not of tokens seen, so it says nothing of FLOPs. "
+                "This law is of training set size, not of tokens seen, so it says nothing of FLOPs. "
                 "Use runs on fixed budgets, or a law of one size."
             )
         return self._forecast()
@@ -171,7 +175,7 @@ def _size_columns(table: Table, law: str, given: Mapping[str, str | None]) -> di
     return {size: names[size] for size in wanted}
 
 
-def _sizes(table: Table, names: Mapping[str, str], law: str) -> dict[str, Any]:
+def _sizes(table: Table, names: Mapping[str, str], law: str) -> dict[str, np.ndarray]:
     sizes = {size: table.numbers(column, sizes=True) for size, column in names.items()}
     for size, other in (("params", "tokens"), ("tokens", "params")):
         if "x" not in sizes and size not in sizes:

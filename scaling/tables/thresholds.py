@@ -10,6 +10,7 @@ import numpy as np
 
 from scaling.errors import InputError
 from scaling.laws import Baseline, Curve, Finding, explain_surge, find_convergence, find_emergence
+from scaling.laws.finding import Details, FindingJson, SurgeExplanation
 from scaling.laws.thresholds.convergence import MIN_SIZES
 from scaling.tables import columns
 from scaling.tables.columns import SIZES, ReadOptions
@@ -29,16 +30,16 @@ class Threshold:
     y: str
     emergence: Finding
     convergence: Finding
-    product: dict[str, Any] | None
+    product: SurgeExplanation | None
     chance: float | None
     curve: Curve = field(repr=False)
 
-    def to_json(self) -> dict[str, Any]:
-        named = {"metric": self.y, "axis": self.x}
+    def to_json(self) -> dict[str, FindingJson | dict[str, Any]]:
+        named: Details = {"metric": self.y, "axis": self.x}
         return {
             "group": self.group,
-            "emergence": self.emergence.to_json() | named | {"product": self.product},
-            "convergence": self.convergence.to_json() | named,
+            "emergence": FindingJson({**self.emergence.to_json(), **named, "product": self.product}),
+            "convergence": FindingJson({**self.convergence.to_json(), **named}),
         }
 
 
@@ -109,7 +110,7 @@ def threshold(
 
     found = columns.for_each(groups, one)
     if all(reasons := [each.curve.too_short(MIN_SIZES, "A threshold") for each in found]):
-        equal = " All sizes are equal." * (len(found[0].curve.x) == 1)
+        equal = " All sizes are equal." if len(found[0].curve.x) == 1 else ""
         raise InputError(f"Column {found[0].x!r}: {reasons[0]}{equal}")
     return found
 

@@ -87,9 +87,14 @@ def test_a_genomes_false_plateau_is_not_found(cut):
         ([0.8] * 7, {}, "below_range", "smallest size"),
         ([0.2] * 7, {}, "undetermined", "guessing"),
         ([0.5, 0.7, 0.8, 0.8, 0.75, 0.7, 0.65], {}, "undetermined", "falls"),
-        ([0.5, 0.7, *[0.8] * 5], {"capped": [5]}, "undetermined", "cap"),
-        ([0.5, 0.7, *[0.8] * 5], {"bits": np.linspace(2, 1, 7)}, "beyond_range", "bits"),
-        ([0.5, 0.8, 0.8, 0.8], {"x": np.array([200, 1000, 1100, 1200.0])}, "beyond_range", "not settled"),
+        ([0.5, 0.7, *[0.8] * 5], {"capped": [5]}, "undetermined", "step limit"),
+        ([0.5, 0.7, *[0.8] * 5], {"bits": np.linspace(2, 1, 7)}, "beyond_range", "the loss"),
+        (
+            [0.5, 0.8, 0.8, 0.8],
+            {"x": np.array([200, 1000, 1100, 1200.0])},
+            "beyond_range",
+            "not levelled off",
+        ),
         ([0.5, 0.8, 0.8], {"x": SIZES[:3]}, "undetermined", "at least 4"),
     ],
 )
@@ -206,10 +211,10 @@ def test_exact_and_very_long_curves_get_an_interval():
 
 
 def test_leads_point_to_where_the_doubt_is():
-    leads = find_emergence(measured(DATA, np.where(U > 0.55, 0.6, 0.1), 0.001)).leads
-    assert DATA[4] < max(leads, key=leads.get) < DATA[5]
-    assert min(converges(np.linspace(0.3, 0.6, 7)).leads) > SIZES[-1]
-    assert max(converges([0.8] * 7).leads) < SIZES[0]
+    gains = find_emergence(measured(DATA, np.where(U > 0.55, 0.6, 0.1), 0.001)).acquisition
+    assert DATA[4] < max(gains, key=gains.get) < DATA[5]
+    assert min(converges(np.linspace(0.3, 0.6, 7)).acquisition) > SIZES[-1]
+    assert max(converges([0.8] * 7).acquisition) < SIZES[0]
 
 
 def test_the_fit_of_a_task_that_never_succeeds_is_not_negative():

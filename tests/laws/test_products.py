@@ -31,7 +31,7 @@ def test_a_product_that_cannot_be_judged_is_not_said_to_be_smooth():
     too_few = Curve.from_runs(1e3 * 1e4 ** U[::3], SMOOTH[::3])
     found = explain_surge(too_few, {8: curve(SMOOTH**8)})
     assert found["verdict"] == "undetermined"
-    assert "their product may or may not." in found["reason"]
+    assert " may or may not." in found["reason"]
 
 
 def test_without_a_surge_there_is_nothing_to_explain():

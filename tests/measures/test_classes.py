@@ -54,7 +54,7 @@ def test_stand_ins_give_neither_equal_nor_stronger_and_an_open_gap_is_a_lower_bo
     blue = 0.5 + 0.02 * STEPS
     found = classed(blue + 0.2, blue)
     assert (found["class"], found["at_least"]) == ("medium", True)
-    assert "stand-in" in found["reason"]
+    assert "(it has no surge)" in found["reason"]
     assert classed(np.full(10, 0.8), blue)["class"] == "identical"
 
 

@@ -99,7 +99,7 @@ def test_an_unfinished_study_opens_as_it_stands_and_is_not_written_to(study, tin
     assert "runs are not finished" in partial._repr_html_()
     answers = [headline.answer for headline in headlines(dict(partial))]
     assert answers[1:] == [
-        "No surge was found, but it is open for 2 of 3 corpora.",
+        "No surge was found, but these runs cannot tell for 2 of 3 corpora.",
         "These runs cannot tell.",
     ]
     assert partial.model().run.corpus == "finch"

@@ -61,7 +61,7 @@ def test_with_twenty_corpora_the_first_screen_has_every_answer(visit, crowded, s
     answers = page.locator(".sureness, .answers p")
     assert answers.all_inner_texts()[1:] == [
         "Accuracy levels off for 12 of 20 corpora.",
-        "Getting four symbols in a row right surges for 7 of 20 corpora.",
+        "Accuracy on the next four symbols surges for 7 of 20 corpora.",
         "Pretraining helps in 29 of 29 pairs.",
     ]
     assert "95% intervals over 3 seeds" in answers.first.inner_text()

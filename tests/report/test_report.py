@@ -38,7 +38,18 @@ def made_up(run, failed):
         metric: ((1000 * rng.normal(value, 0.003, 20)).tolist(), counts) for metric, value in values.items()
     }
     ending, validation = "diverged" if failed else "converged", [(10, values["bits_per_symbol"])]
-    return Record(run, 4, ending, 10, 10, validation, {} if failed else tallies, 1.0, 1.0, {"device": "none"})
+    return Record(
+        run=run,
+        alphabet=4,
+        ending=ending,
+        steps=10,
+        best_step=10,
+        validation=validation,
+        tallies={} if failed else tallies,
+        seconds=1.0,
+        train_seconds=1.0,
+        environment={"device": "none"},
+    )
 
 
 @pytest.fixture(scope="module")

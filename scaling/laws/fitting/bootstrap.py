@@ -14,7 +14,7 @@ _MANY_POINTS = 10  # for each parameter
 
 
 @dataclass(frozen=True)
-class Refits:
+class Bootstrap:
     search: Search
     runs: Runs
     best: Vectors
@@ -49,18 +49,18 @@ class Refits:
         return self.runs.points >= _MANY_POINTS * len(self.search.free) and np.ptp(self.weights) == 0
 
     @cached_property
-    def _doubt(self) -> Float[np.ndarray, "refits 1"]:
+    def _scatter_factor(self) -> Float[np.ndarray, "refits 1"]:
         """For each refit, by what factor the true scatter exceeds the one seen. It gives Student's tails."""
         freedom = self.runs.points - len(self.search.free)
         return np.sqrt(freedom / np.random.default_rng(1).chisquare(freedom, (self.count, 1)))
 
     @cached_property
-    def luck(self) -> Float[np.ndarray, "2 1+refits 1"]:
+    def residual_draws(self) -> Float[np.ndarray, "2 1+refits 1"]:
         """For each refit: how far a new run misses, and which way the loss drifts. The fit has neither."""
         rng = np.random.default_rng(2)
-        scatter = rng.choice(self.scatter, self._doubt.shape) * self._doubt
-        lean = rng.standard_t(2 + self.runs.points // 5, self._doubt.shape)
-        return np.pad([scatter, lean], [(0, 0), (1, 0), (0, 0)])
+        scatter = rng.choice(self.scatter, self._scatter_factor.shape) * self._scatter_factor
+        drift = rng.standard_t(2 + self.runs.points // 5, self._scatter_factor.shape)
+        return np.pad([scatter, drift], [(0, 0), (1, 0), (0, 0)])
 
     @cached_property
     def values(self) -> dict[str, Float[np.ndarray, "1+refits 1"]]:
@@ -77,7 +77,7 @@ class Refits:
             weights = weights * taken[:, runs.point]
             losses = runs.loss * np.exp(_LEAST_SCATTER * rng.standard_normal(weights.shape))
         else:
-            misfit = (rng.choice(self.scatter, shape) * self._doubt).clip(-1, 1)
+            misfit = (rng.choice(self.scatter, shape) * self._scatter_factor).clip(-1, 1)
             losses = self.fitted * np.exp(misfit[:, runs.point])
         if runs.replicates is not None:
             losses = losses * np.resize(runs.replicates / runs.loss, losses.shape).clip(0.1)
@@ -90,6 +90,6 @@ class Refits:
         for (name, parameter), slope in zip(self.search.free.items(), slopes, strict=True):
             if parameter.log and parameter.search and slope < 1e-6:
                 draws[name][1:] = np.exp(
-                    rng.uniform(np.log(parameter.low), np.log(parameter.high), self._doubt.shape)
+                    rng.uniform(np.log(parameter.low), np.log(parameter.high), self._scatter_factor.shape)
                 )
         return draws

@@ -32,8 +32,8 @@ class Choice(Forecast):
         self.candidates, self.shares = candidates, shares / shares.sum()
         self.law = candidates[np.argmax(errors <= errors.min() + _TIE)]
         self.form, self.runs = candidates[-1].form, self.law.runs
-        misses = [law.error / np.sqrt(law.freedom) if not law.emphasis else np.inf for law in candidates]
-        self._closest = np.arange(len(candidates)) == np.argmin(misses)
+        errors = [law.error / np.sqrt(law.freedom) if not law.emphasis else np.inf for law in candidates]
+        self._closest = np.arange(len(candidates)) == np.argmin(errors)
 
     def possible_losses(self, logs: Logs, scatter: bool = True) -> Float[np.ndarray, "1+refits sizes"]:
         if "unique_tokens" in self.form.sizes and np.any(logs["unique_tokens"] < logs["tokens"] - 1e-9):
@@ -56,17 +56,19 @@ class Choice(Forecast):
         ]
 
     def _correction(self, scale: np.ndarray) -> np.ndarray:
-        """Where a curve's residuals run in streaks, the last of them is expected to last a while."""
+        """Where a curve's residuals are autocorrelated, the last of them is expected to persist a while."""
         if "x" not in self.runs.sizes:
             return np.ones(())
         runs = self.runs
         fitted = self.shares @ np.log([law(**runs.sizes) for law in self.candidates])
         residuals = np.bincount(runs.point, np.log(runs.loss) - fitted) / np.bincount(runs.point)
-        streak = 1 - np.sum(np.diff(residuals) ** 2) / (2 * len(residuals) * np.var(residuals) + 1e-30)
+        autocorrelation = 1 - np.sum(np.diff(residuals) ** 2) / (
+            2 * len(residuals) * np.var(residuals) + 1e-30
+        )
         last = np.clip(residuals[-1], *(np.array([-_OUTLIER, _OUTLIER]) * np.median(np.abs(residuals))))
         before, end = np.unique(runs.scale)[-2:]
         lasting = np.interp(scale, [before, *(end + np.log([1, 4, 100]))], [0, 1, 1, 0])
-        return np.exp(max(streak, 0) * last * lasting)
+        return np.exp(max(autocorrelation, 0) * last * lasting)
 
 
 def choose_law(

@@ -1,4 +1,4 @@
-"""Refusing runs that cannot decide a form's parameters."""
+"""Refusing runs that cannot identify a form's parameters."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from scaling.laws.fitting.forms import Form
 from scaling.laws.fitting.runs import Runs
 
 
-def check_enough(form: Form, runs: Runs, fixed: Mapping[str, float]) -> None:
+def check_identifiable(form: Form, runs: Runs, fixed: Mapping[str, float]) -> None:
     if missing := [name for name in form.sizes if name not in runs.sizes]:
         raise InputError(f"The {form.name} law needs each run's {' and '.join(missing)}.")
     for name, value in fixed.items():

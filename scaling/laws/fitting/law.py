@@ -9,10 +9,10 @@ from jaxtyping import Float
 
 from scaling.errors import InputError
 from scaling.laws.curve import REPLICATES, Interval
-from scaling.laws.fitting.bootstrap import Refits
+from scaling.laws.fitting.bootstrap import Bootstrap
 from scaling.laws.fitting.forecast import Forecast
 from scaling.laws.fitting.forms import Form, Logs, form_named
-from scaling.laws.fitting.identifiability import check_enough
+from scaling.laws.fitting.identifiability import check_identifiable
 from scaling.laws.fitting.runs import Runs, log_scale
 from scaling.laws.fitting.search import Objective, Search
 
@@ -40,9 +40,9 @@ def fit_law(
     chosen = form_named(form)
     refits = min(refits, FEWER_REFITS) if chosen.rugged else refits
     law = Law(chosen, runs, objective, fixed or {}, emphasis, refits)
-    check_enough(chosen, runs, law.fixed)
+    check_identifiable(chosen, runs, law.fixed)
     sizes = np.stack([runs.scale**0, *(runs.logs[name] for name in law.form.sizes[:2])], 1)
-    ranks = np.unique(runs.loss, return_inverse=True)[1]  # so that one wild value cannot turn the trend
+    ranks = np.unique(runs.loss, return_inverse=True)[1]  # so that one outlier cannot turn the trend
     if np.linalg.lstsq(sizes, ranks)[0][1:].min() > -1e-12:
         raise InputError(
             "The values do not fall with size, as a loss does. For accuracy, find a threshold instead."
@@ -82,11 +82,11 @@ class Law(Forecast):
     @property
     def outliers(self) -> dict[int, float]:
         """The runs that lie far further from the law than the rest do, each with its loss over the law's."""
-        misses = np.abs(self._residuals)
-        wild = misses > max(0.1, 10 * np.median(np.sort(misses)[-self.freedom :]))
+        errors = np.abs(self._residuals)
+        outlying = errors > max(0.1, 10 * np.median(np.sort(errors)[-self.freedom :]))
         return {
             int(run): float(np.exp(self._residuals[run]))
-            for run in np.flatnonzero(wild & (self._weights > 0.1))
+            for run in np.flatnonzero(outlying & (self._weights > 0.1))
         }
 
     @cached_property
@@ -95,7 +95,7 @@ class Law(Forecast):
         largest = self.runs.largest()
         try:
             smaller = replace(self, runs=self.runs[~largest])
-            check_enough(self.form, smaller.runs, self.fixed)
+            check_identifiable(self.form, smaller.runs, self.fixed)
         except InputError:
             return None
         held_out = self.runs[largest]
@@ -114,18 +114,18 @@ class Law(Forecast):
         drift = 0.0
         if self.held_out_error is not None:
             reach = np.mean(scale[largest]) - scale[~largest].max()
-            drift = np.sqrt(max(self.held_out_error**2 - np.mean(self._refits.scatter**2), 0) / reach)
+            drift = np.sqrt(max(self.held_out_error**2 - np.mean(self._bootstrap.scatter**2), 0) / reach)
         distance = np.maximum(log_scale(logs) - scale.max(), 0)
-        miss, lean = self._refits.luck
-        luck = np.exp((scatter * miss + lean * drift * np.sqrt(distance)).clip(-3, 3))
-        return self.form(self._refits.values, logs) * luck
+        residual, direction = self._bootstrap.residual_draws
+        noise = np.exp((scatter * residual + direction * drift * np.sqrt(distance)).clip(-3, 3))
+        return self.form(self._bootstrap.values, logs) * noise
 
     @cached_property
     def parameters(self) -> dict[str, Interval]:
         """The free parameters. One that stays at a bound in every refit gets all of its range."""
         found = {}
         for name, parameter in self._search.free.items():
-            found[name] = Interval.around(self.values[name], self._refits.values[name][1:, 0])
+            found[name] = Interval.around(self.values[name], self._bootstrap.values[name][1:, 0])
             if found[name].high - found[name].low <= 1e-9 * found[name].high:
                 most = float(self.runs.loss.min()) if name == "E" else parameter.high
                 found[name] = Interval(
@@ -135,7 +135,7 @@ class Law(Forecast):
 
     @cached_property
     def unidentified(self) -> list[str]:
-        """The parameters that the runs do not pin down."""
+        """The parameters that the runs do not identify."""
         free = self._search.free
         loose = {
             name
@@ -164,6 +164,6 @@ class Law(Forecast):
         return np.log(self.runs.loss / self(**self.runs.sizes))
 
     @cached_property
-    def _refits(self) -> Refits:
+    def _bootstrap(self) -> Bootstrap:
         fitted = self(**self.runs.sizes)
-        return Refits(self._search, self.runs, self._best[0], fitted, self._weights, self.refits)
+        return Bootstrap(self._search, self.runs, self._best[0], fitted, self._weights, self.refits)

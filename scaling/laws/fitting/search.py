@@ -18,7 +18,7 @@ from scipy.special import huber
 from scaling.laws.fitting.forms import Form, Logs, Parameter
 
 Objective = Literal["huber", "squares"]
-Rows = Float[np.ndarray, "rows points"]
+Data = Float[np.ndarray, "rows points"]  # a row for each version of the data
 Vectors = Float[np.ndarray, "rows free"]  # the free parameters; logs of those that steps multiply
 
 HUBER_DELTA = 1e-3
@@ -49,7 +49,7 @@ class Search:
         return held | {name: np.exp(column) if p.log else column for (name, p), column in columns}
 
     def minimise(
-        self, losses: Rows, weights: Rows, starts: int, tolerance: float
+        self, losses: Data, weights: Data, starts: int, tolerance: float
     ) -> tuple[Vectors, Float[np.ndarray, "rows"]]:
         """The best parameters and objective for each row. No row starts from another's answer."""
         vectors, objectives = [], []
@@ -98,11 +98,11 @@ class Search:
         """Values spread evenly over the searched parameters, the region of each, and the terms there."""
         searched = {name: p.search for name, p in self.free.items() if p.search}
         steps = np.sqrt([2, 3, 5, 7])[: len(searched)]
-        places = (0.5 + np.arange(_GRID[len(searched)])[:, None] * steps) % 1
-        regions = (places * 3).astype(int) @ 3 ** np.arange(len(searched))
-        values = {name: np.full((len(places), 1), self.fixed.get(name, 1.0)) for name in self.form.parameters}
-        for (name, (low, high)), place in zip(searched.items(), places.T[..., None], strict=True):
-            values[name] = low * (high / low) ** place
+        units = (0.5 + np.arange(_GRID[len(searched)])[:, None] * steps) % 1
+        regions = (units * 3).astype(int) @ 3 ** np.arange(len(searched))
+        values = {name: np.full((len(units), 1), self.fixed.get(name, 1.0)) for name in self.form.parameters}
+        for (name, (low, high)), unit in zip(searched.items(), units.T[..., None], strict=True):
+            values[name] = low * (high / low) ** unit
         terms = self._terms(values)
         for _ in range(3 if self.form.coupled else 0):
             [scales], _ = self._project(terms, self.loss[None], np.ones((1, len(self.loss))))
@@ -119,7 +119,7 @@ class Search:
             [np.broadcast_to(term, shape) for term in [*(terms[n] for n in self._scales), held]], 1
         )
 
-    def _project(self, terms: np.ndarray, losses: Rows, weights: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def _project(self, terms: np.ndarray, losses: Data, weights: Data) -> tuple[np.ndarray, np.ndarray]:
         """For each row and grid point: the best non-negative scales, and their sum of squares."""
         if self.objective == "huber":
             weights = weights / losses**2  # a relative residual is nearly a log residual
@@ -146,7 +146,7 @@ class Search:
         least = 1e-3 * self.loss.min() * np.array([self.free[name].log for name in self._scales])
         return np.maximum(scales, least) / peaks, squares
 
-    def _starts(self, losses: Rows, weights: Rows, count: int) -> Float[np.ndarray, "rows starts free"]:
+    def _starts(self, losses: Data, weights: Data, count: int) -> Float[np.ndarray, "rows starts free"]:
         values, regions, terms = self._grid
         scales, squares = self._project(terms, losses, weights)
         members = [np.flatnonzero(regions == region) for region in np.unique(regions)]
@@ -163,7 +163,7 @@ class Search:
             columns.append(np.log(column) if parameter.log else column)
         return np.stack(columns, -1).clip(*self._bounds)
 
-    def _score(self, vectors: Vectors, losses: Rows, weights: Rows) -> tuple[Rows, Rows, np.ndarray]:
+    def _score(self, vectors: Vectors, losses: Data, weights: Data) -> tuple[Data, Data, np.ndarray]:
         """Predictions, residuals and objectives."""
         predicted = self.form(self.values(vectors), self.logs)
         residuals = np.log(predicted / losses) if self.objective == "huber" else predicted - losses
@@ -171,7 +171,7 @@ class Search:
         return predicted, residuals, np.nan_to_num(np.sum(weights * costs, 1), nan=np.inf)
 
     def _polish(
-        self, vectors: Vectors, losses: Rows, weights: Rows, tolerance: float
+        self, vectors: Vectors, losses: Data, weights: Data, tolerance: float
     ) -> tuple[Vectors, np.ndarray]:
         """Levenberg-Marquardt within bounds. SciPy's takes one problem a call, a hundred times too slow here.
 

@@ -1,4 +1,4 @@
-"""Where another measurement would teach the most."""
+"""Acquisition functions: the sizes at which another run would narrow a finding most."""
 
 import numpy as np
 from jaxtyping import Float
@@ -13,7 +13,7 @@ def candidates(x: Float[np.ndarray, "points"]) -> Float[np.ndarray, "candidates"
     return np.sort(np.r_[x[0] / ratio, x, between, x[-1] * ratio])
 
 
-def worth(
+def variance_explained(
     sizes: Float[np.ndarray, "candidates"],
     accuracies: Float[np.ndarray, "draws candidates"],
     noise: Float[np.ndarray, "draws"],
@@ -30,10 +30,10 @@ def worth(
 
 
 def extend(x: Float[np.ndarray, "points"], *, down: bool = False) -> dict[float, float]:
-    """The lead for an answer that lies off the end of the ladder."""
+    """The size to try when the answer lies outside the measured range."""
     return {float(candidates(x)[0 if down else -1]): 1.0}
 
 
 def fill(x: Float[np.ndarray, "points"]) -> dict[float, float]:
-    """The leads for a ladder with too few sizes to say anything."""
+    """The sizes to try when there are too few to say anything."""
     return {float(size): 1.0 for size in np.setdiff1d(candidates(x), x)}

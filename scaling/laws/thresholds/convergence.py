@@ -1,8 +1,8 @@
 """The smallest model at which accuracy converges."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -10,9 +10,9 @@ from scipy.optimize import isotonic_regression
 
 from scaling.errors import InputError
 from scaling.laws.curve import Curve, Interval
-from scaling.laws.finding import Finding, Verdict
+from scaling.laws.finding import Details, Finding
 from scaling.laws.thresholds import acquisition
-from scaling.laws.thresholds.monotonicity import find_fall
+from scaling.laws.thresholds.monotonicity import find_decline
 from scaling.laws.thresholds.posterior import Evidence, Posterior
 from scaling.laws.thresholds.shapes import approaches
 from scaling.parsing.sizes import format_size
@@ -86,7 +86,7 @@ def find_convergence(
     if tolerance is not None and not 0 < tolerance < 0.1:
         raise InputError(f"A tolerance lies between 0 and 0.1, like 0.01 for one point. It is {tolerance:g}.")
     if reason := accuracy.too_short(MIN_SIZES, "A plateau"):
-        return Finding("undetermined", reason, leads=acquisition.fill(x))
+        return Finding("undetermined", reason, acquisition=acquisition.fill(x))
     approach = _Approach(accuracy)
     guessing = baseline.accuracy if baseline else min(float(y.min()), 0.5)
     # The curves pool the last points, but only the replicates know the error that all points share.
@@ -94,14 +94,12 @@ def find_convergence(
     plateau = Interval.around(np.median(approach.end), end.clip(0, 1))
     gain = plateau.estimate - guessing
     tolerance = tolerance or min(_MOST_TOLERANCE, _SHARE_OF_GAIN * gain)
-    details: dict[str, Any] = {"plateau": plateau._asdict()}
+    details: Details = {"plateau": plateau.to_json()}
+    finding = partial(Finding, details=details)
 
-    def finding(verdict: Verdict, reason: str, **more: Any) -> Finding:
-        return Finding(verdict, reason, details=details, **more)
-
-    if fall := find_fall(approach.posterior, max(2 * tolerance, 0.005)):
+    if decline := find_decline(approach.posterior, max(2 * tolerance, 0.005)):
         return finding(
-            "undetermined", f"{fall.words} So there is no plateau; large models may need more data."
+            "undetermined", f"{decline.reason} So there is no plateau; large models may need more data."
         )
     if plateau.low <= guessing or gain < 1e-3:
         if baseline:
@@ -121,13 +119,15 @@ def find_convergence(
     details |= {
         "tolerance": tolerance,
         "probability": probability,
-        "within_tolerance": size._asdict(),
+        "within_tolerance": size.to_json(),
         "at_half_tolerance": float(np.median(approach.reach(tolerance / 2))),
         "at_double_tolerance": float(np.median(approach.reach(tolerance * 2))),
         "fit": approach.posterior.line(),
     }
     sizes = acquisition.candidates(x)
-    worth = acquisition.worth(sizes, approach.posterior(sizes), approach.posterior.noise, np.log(reach))
+    gains = acquisition.variance_explained(
+        sizes, approach.posterior(sizes), approach.posterior.noise, np.log(reach)
+    )
 
     unsettled = probability < _UNLIKELY
     if bits is not None and not unsettled:
@@ -140,18 +140,17 @@ def find_convergence(
         probability = details["probability"] = min(probability, in_bits)
     if probability < _UNLIKELY:
         larger = details["sizes_to_try"] = [float(x[-1] * 4), float(x[-1] * 16)]
-        what = "Accuracy has" if unsettled else "Accuracy looks level, but bits per symbol have"
+        what = "Accuracy has" if unsettled else "Accuracy looks level, but the loss has"
         reason = (
-            f"{what} not settled over the largest sizes, up to {format_size(x[-1])}. "
+            f"{what} not levelled off by the largest size, {format_size(x[-1])}. "
             f"Add sizes such as {format_size(larger[0], 2)} and {format_size(larger[1], 2)}."
         )
-        return finding(
-            "beyond_range", reason, low=float(np.clip(size.low, x[0], x[-1])), leads=acquisition.extend(x)
-        )
+        low = float(np.clip(size.low, x[0], x[-1]))
+        return finding("beyond_range", reason, low=low, acquisition=acquisition.extend(x))
     if capped is not None and capped[x >= size.estimate].any():
         return finding(
             "undetermined",
-            "Accuracy looks level, but runs on that plateau were stopped by the cap on steps while still "
+            "Accuracy looks level, but runs on that plateau were stopped by the step limit while still "
             "improving. Raise horizon_scale.",
         )
     # In much noise any curve looks level, and the probability would come from the prior alone.
@@ -163,16 +162,15 @@ def find_convergence(
             f"points are too few or too noisy for a tolerance of {100 * tolerance:.2f} points. "
             "Add seeds or larger sizes."
         )
-        return finding("undetermined", reason, low=size.low if size.low > x[0] else None, leads=worth)
+        return finding("undetermined", reason, low=size.low if size.low > x[0] else None, acquisition=gains)
     near = f"within {100 * tolerance:.2f} points of the plateau of {plateau.estimate:.1%}"
     if size.estimate <= x[0]:
         reason = f"The smallest size, {format_size(x[0])}, is already {near}. Add smaller sizes."
-        return finding(
-            "below_range", reason, high=max(size.high, float(x[0])), leads=acquisition.extend(x, down=True)
-        )
+        high = max(size.high, float(x[0]))
+        return finding("below_range", reason, high=high, acquisition=acquisition.extend(x, down=True))
     reason = f"From {format_size(size.estimate, 2)}, accuracy is {near}. "
-    reason += f"{np.count_nonzero(x > size.estimate)} larger sizes agree."
-    return finding("found", reason, **size._asdict(), leads=worth)
+    reason += f"{np.count_nonzero(x > size.estimate)} larger sizes confirm it."
+    return finding("found", reason, *size, acquisition=gains)
 
 
 def moves(finding: Finding, with_less: Finding) -> bool | None:

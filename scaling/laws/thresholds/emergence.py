@@ -1,14 +1,15 @@
 """Whether a curve surges, and where."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from scaling.laws.curve import Curve, Interval
-from scaling.laws.finding import Finding, Verdict
+from scaling.laws.finding import Details, Finding, Verdict
 from scaling.laws.thresholds import acquisition
-from scaling.laws.thresholds.monotonicity import find_fall
+from scaling.laws.thresholds.monotonicity import find_decline
 from scaling.laws.thresholds.posterior import DRAWS, Evidence, Posterior
 from scaling.laws.thresholds.shapes import SMOOTH, SURGE, surge_parts
 from scaling.parsing.sizes import format_size
@@ -30,7 +31,7 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
     """
     x, y = curve.x, curve.y
     if reason := curve.too_short(MIN_SIZES, "A surge"):
-        return Finding("undetermined", reason, details={"shape": "unclear"}, leads=acquisition.fill(x))
+        return Finding("undetermined", reason, details={"shape": "unclear"}, acquisition=acquisition.fill(x))
     evidence = Evidence(curve, np.outer(_MISFIT, np.full(len(x), np.ptp(y))))
     smooth, surge = evidence.weigh(SMOOTH), evidence.weigh(SURGE)
     step, share = surge_parts(surge.cube)
@@ -44,27 +45,26 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
     surging = expit(surge.weight - smooth.weight)
     probability = float(surging * possible.mean() / max(1 - surging * np.mean(seen & ~possible), 1e-12))
     span = f"from {format_size(x[0])} to {format_size(x[-1])}"
-    details: dict[str, Any] = {"probability": probability, "fit": (surge if surging > 0.5 else smooth).line()}
+    details: Details = {"probability": probability, "fit": (surge if surging > 0.5 else smooth).line()}
 
     def finding(verdict: Verdict, shape: str, reason: str, **more: Any) -> Finding:
         return Finding(verdict, reason, details={"shape": shape, **details}, **more)
 
-    if fall := find_fall(max(smooth, surge, key=lambda posterior: posterior.weight), _FLAT):
+    unclear = partial(finding, "undetermined", "unclear")
+    if decline := find_decline(max(smooth, surge, key=lambda posterior: posterior.weight), _FLAT):
         del details["fit"], details["probability"]
-        if fall.shape == "declines":
-            return finding("none", fall.shape, fall.words)
+        if decline.shape == "declines":
+            return finding("none", decline.shape, decline.reason)
         i = int(np.diff(y).argmax())
         jump = f"{100 * (y[i + 1] - y[i]):.1f} points from {format_size(x[i])} to {format_size(x[i + 1])}"
-        return finding("undetermined", fall.shape, f"{fall.words} Its steepest gain is {jump}.")
+        return finding("undetermined", decline.shape, f"{decline.reason} Its steepest gain is {jump}.")
     if y[0] > _MASTERED and probability < _FOUND:
         reason = (
             f"Accuracy is already {y[0]:.0%} at {format_size(x[0])}, the smallest size. Add smaller sizes."
         )
-        return finding(
-            "undetermined", "unclear", reason, high=float(x[0]), leads=acquisition.extend(x, down=True)
-        )
+        return unclear(reason, high=float(x[0]), acquisition=acquisition.extend(x, down=True))
 
-    more = f"Add sizes above {format_size(x[-1])}."
+    more, upward = f"Add sizes above {format_size(x[-1])}.", acquisition.extend(x)
     if probability >= _FOUND:
         middles, middle = _middle(surge, possible)
         onsets = evidence.size(step.onset()[possible, 0])
@@ -75,19 +75,27 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
             half = np.interp((line["y"][0] + line["y"][-1]) / 2, line["y"], line["x"])
             middle = middle._replace(low=min(middle.low, float(half)))
         if not ended and np.median(gained[possible]) < _UNDER_WAY:
-            reason = f"Accuracy lifts off near {format_size(onset.estimate, 2)}, but has gained too little "
+            reason = (
+                f"Accuracy starts to rise near {format_size(onset.estimate, 2)}, but has gained too little "
+            )
             reason += f"to call it a surge. {more}"
-            return finding("undetermined", "unclear", reason, low=middle.low, leads=acquisition.extend(x))
-        details |= {"onset": onset._asdict(), "height": float(np.median(height[possible])), "ended": ended}
+            return unclear(reason, low=middle.low, acquisition=acquisition.extend(x))
+        details |= {"onset": onset.to_json(), "height": float(np.median(height[possible])), "ended": ended}
         reason = (
             f"Accuracy surges around {format_size(middle.estimate, 2)}, beginning near "
             f"{format_size(onset.estimate, 2)}; smooth curves fit clearly worse."
         )
         reason += "" if ended else f" The surge has not ended, so its midpoint may be later. {more}"
         sizes = acquisition.candidates(x)
-        worth = acquisition.worth(sizes, surge(sizes)[possible], surge.noise[possible], np.log(middles))
+        gains = acquisition.variance_explained(
+            sizes, surge(sizes)[possible], surge.noise[possible], np.log(middles)
+        )
         return finding(
-            "found", "surges", reason, **middle._asdict(), leads=worth if ended else acquisition.extend(x)
+            "found",
+            "surges",
+            reason,
+            **middle.to_json(),
+            acquisition=gains if ended else upward,
         )
 
     fitted = smooth(x[[0, -1]])
@@ -96,15 +104,15 @@ def find_emergence(curve: Curve, chance: float | None = None) -> Finding:
         reason = (
             f"The points {span} allow both a surge and a smooth curve. Add seeds, or sizes between these."
         )
-        return finding("undetermined", "unclear", reason, leads=_deciding(smooth, surge, probability))
+        return unclear(reason, acquisition=_deciding(smooth, surge, probability))
     if surging * np.mean((step.end()[:, 0] > 1) & (gained > _FLAT / 10)) > _FOUND:
         reason = f"Accuracy is low {span} but steepening, so a surge may lie ahead. {more}"
-        return finding("undetermined", "unclear", reason, leads=acquisition.extend(x))
+        return unclear(reason, acquisition=upward)
     if chance is not None and np.median(fitted[:, 1]) < chance + _FLAT:
         return finding("none", "flat", f"Accuracy stays at or below chance, {chance:.1%}, {span}.")
     if np.quantile(rise, 0.25) < 1.5 * _FLAT:
         return finding("none", "flat", f"Accuracy stays near {np.mean(y):.1%} {span}.")
-    return finding("none", "smooth", f"A smooth curve explains accuracy {span}; no surge stands out.")
+    return finding("none", "smooth", f"A smooth curve fits accuracy {span}, with no surge.")
 
 
 def _middle(surge: Posterior, possible: np.ndarray) -> tuple[np.ndarray, Interval]:
@@ -114,9 +122,9 @@ def _middle(surge: Posterior, possible: np.ndarray) -> tuple[np.ndarray, Interva
     in one gap, the more of that gap the interval takes in.
     """
     evidence, step = surge.evidence, surge_parts(surge.cube)[0]
-    places, middles = evidence.place(evidence.curve.x), step.middle[possible, 0]
-    jumps = np.median(np.diff(step(places)[possible]), 0)
-    before, after = places[jumps.argmax() :][:2]
+    positions, middles = evidence.position(evidence.curve.x), step.middle[possible, 0]
+    jumps = np.median(np.diff(step(positions)[possible]), 0)
+    before, after = positions[jumps.argmax() :][:2]
     blur = (after - before) * jumps.max() ** 3 / 4 * np.random.default_rng(0).standard_normal(len(middles))
     blurred = (middles + blur).clip(np.minimum(middles, before), np.maximum(middles, after))
     if jumps.max() > _UNSEEN:
@@ -126,10 +134,10 @@ def _middle(surge: Posterior, possible: np.ndarray) -> tuple[np.ndarray, Interva
 
 
 def _deciding(smooth: Posterior, surge: Posterior, probability: float) -> dict[float, float]:
-    """Leads for telling the two apart."""
+    """The sizes that would best tell a surge from a smooth curve."""
     sizes = acquisition.candidates(smooth.evidence.curve.x)
     surges = np.arange(DRAWS) < np.clip(probability, 0.2, 0.8) * DRAWS
     accuracies = np.where(surges[:, None], surge(sizes), smooth(sizes))
-    return acquisition.worth(
+    return acquisition.variance_explained(
         sizes, accuracies, np.where(surges, surge.noise, smooth.noise), surges.astype(float)
     )

@@ -19,7 +19,7 @@ DRAWS = 1500
 _MOVES = 3
 # Standard deviations of accuracy, and how likely each is beforehand: noise of over five points is rare.
 _HIDDEN = np.geomspace(2e-4, 0.15, 20)
-_HIDDEN_ODDS = 1 / (1 + (_HIDDEN / 0.05) ** 3)
+_HIDDEN_PRIOR = 1 / (1 + (_HIDDEN / 0.05) ** 3)
 _BINOMIAL_SHARE = 0.4
 _EXPLAINED_SHARE = 0.8  # where runs are repeated, how likely it is that their scatter is all the noise
 
@@ -31,14 +31,14 @@ class Evidence:
     curve: Curve
     misfits: Float[np.ndarray, "kinds points"]
 
-    def place(self, size: np.ndarray) -> np.ndarray:
+    def position(self, size: np.ndarray) -> np.ndarray:
         x = self.curve.x
         return np.log(size / x[0]) / np.log(x[-1] / x[0])
 
-    def size(self, place: np.ndarray) -> np.ndarray:
+    def size(self, position: np.ndarray) -> np.ndarray:
         x = self.curve.x
         digits = 9 - int(np.log10(x[0]))  # so that a measured size comes back whole
-        return np.round(x[0] * (x[-1] / x[0]) ** place, digits)
+        return np.round(x[0] * (x[-1] / x[0]) ** position, digits)
 
     def weigh(self, family: Family) -> "Posterior":
         rng = np.random.default_rng(0)
@@ -48,7 +48,7 @@ class Evidence:
         above = np.exp(log_ndtr(height / height_error)) * (1 - rng.random(DRAWS))
         height = (height - height_error * ndtri(above.clip(1e-300, 1 - 1e-16))).clip(0)
         level = level - by_height * height + level_error * rng.standard_normal(DRAWS)
-        start, extent = _extent(family.shapes(cube, self.place(self.curve.x)))
+        start, extent = _extent(family.shapes(cube, self.position(self.curve.x)))
         scale = height[:, None] / extent
         return Posterior(self, family, cube, level[:, None] - scale * start, scale, noise, weight)
 
@@ -66,7 +66,7 @@ class Evidence:
         spread = 4 * curve.y.clip(0.005, 0.995) * (1 - curve.y.clip(0.005, 0.995))
         hidden = [size**2 * pattern for size in _HIDDEN for pattern in (spread**0, spread)]
         kinds = [known + np.diag(variances) for variances in hidden]
-        prior = np.outer(_HIDDEN_ODDS / _HIDDEN_ODDS.sum(), [1 - _BINOMIAL_SHARE, _BINOMIAL_SHARE]).ravel()
+        prior = np.outer(_HIDDEN_PRIOR / _HIDDEN_PRIOR.sum(), [1 - _BINOMIAL_SHARE, _BINOMIAL_SHARE]).ravel()
         if curve.repeated:
             kinds = [*(known * scale**2 for scale in (0.8, 1, 1.25)), *kinds]
             prior = np.r_[np.full(3, _EXPLAINED_SHARE / 3), (1 - _EXPLAINED_SHARE) * prior]
@@ -82,7 +82,7 @@ class Evidence:
         whiteners, log_determinants, sizes, prior = self._noise
         kind = np.searchsorted(prior[:-1], cube[-1, :, 0])
         misfit = (cube[-2, :, 0] * (len(self.misfits) - 1e-9)).astype(int)
-        shapes = family.shapes(cube, self.place(self.curve.x))
+        shapes = family.shapes(cube, self.position(self.curve.x))
         start, extent = _extent(shapes)
         columns = np.stack(np.broadcast_arrays(1.0, (shapes - start) / extent, self.curve.y), -1)
         white = whiteners[kind, misfit] @ columns
@@ -98,7 +98,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Posterior:
-    """Equally likely curves. `weight` is the log of how likely the whole family makes the points."""
+    """Equally likely curves. `weight` is the log marginal likelihood of the whole family."""
 
     evidence: Evidence
     family: Family
@@ -113,7 +113,7 @@ class Posterior:
         return np.median(self.noises, 1)
 
     def __call__(self, sizes: Float[np.ndarray, "sizes"]) -> Float[np.ndarray, "draws sizes"]:
-        return self.level + self.scale * self.family.shapes(self.cube, self.evidence.place(sizes))
+        return self.level + self.scale * self.family.shapes(self.cube, self.evidence.position(sizes))
 
     def line(self) -> dict[str, list[float]]:
         """The median accuracy over the measured sizes, to draw."""
@@ -128,19 +128,19 @@ def _extent(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _temper(
     log_likelihood: Callable[[Cube], np.ndarray], dimensions: int, rng: np.random.Generator
 ) -> tuple[Cube, float]:
-    """Sequential Monte Carlo on the unit cube: draws from the posterior, and the log of its mass.
+    """Sequential Monte Carlo on the unit cube: draws from the posterior, and the log marginal likelihood.
 
-    The likelihood is brought in by steps that each keep about a third of the draws useful. After each,
+    The likelihood is brought in by steps that keep a third of the effective sample size. After each,
     the draws are resampled and moved by differences between other draws, which need no tuning.
     """
     cube = rng.random((dimensions, 4 * DRAWS, 1))
-    logs, heat, mass = log_likelihood(cube), 0.0, 0.0
-    while heat < 1:
-        step = 1 - heat
-        while _useful(weights := np.exp(step * (logs - logs.max()))) < DRAWS / 3:
+    logs, inverse_temperature, log_evidence = log_likelihood(cube), 0.0, 0.0
+    while inverse_temperature < 1:
+        step = 1 - inverse_temperature
+        while _effective_sample_size(weights := np.exp(step * (logs - logs.max()))) < DRAWS / 3:
             step *= 0.7
-        mass += logsumexp(step * logs) - np.log(len(logs))
-        heat = 1 if step == 1 - heat else heat + step
+        log_evidence += logsumexp(step * logs) - np.log(len(logs))
+        inverse_temperature = 1 if step == 1 - inverse_temperature else inverse_temperature + step
         kept = np.searchsorted(np.cumsum(weights), (np.arange(DRAWS) + 0.5) / DRAWS * weights.sum())
         cube, logs = cube[:, kept], logs[kept]
         for _ in range(_MOVES):
@@ -148,10 +148,10 @@ def _temper(
             trial = cube + difference * rng.random((DRAWS, 1)) * (rng.random(cube.shape) < 0.5)
             trial = 1 - np.abs(1 - np.abs(trial))  # reflected at the walls
             trial_logs = log_likelihood(trial)
-            taken = -rng.exponential(size=DRAWS) < heat * (trial_logs - logs)
+            taken = -rng.exponential(size=DRAWS) < inverse_temperature * (trial_logs - logs)
             cube[:, taken], logs[taken] = trial[:, taken], trial_logs[taken]
-    return cube[:, rng.permutation(DRAWS)], float(mass)
+    return cube[:, rng.permutation(DRAWS)], float(log_evidence)
 
 
-def _useful(weights: np.ndarray) -> float:
+def _effective_sample_size(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / np.sum(weights**2))

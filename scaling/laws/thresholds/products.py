@@ -5,19 +5,18 @@ task's accuracy is p^k, and that can surge while p rises smoothly.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from scaling.laws.curve import Curve
-from scaling.laws.finding import Finding
+from scaling.laws.finding import Finding, SurgeExplanation
 from scaling.laws.thresholds.emergence import find_emergence
 from scaling.parsing.sizes import format_size
 
-_SAME_PLACE = 1.25  # midpoints within this factor agree, however narrow their intervals
+_SAME_SIZE = 1.25  # midpoints within this factor agree, however narrow their intervals
 
 
-def explain_surge(step: Curve, tasks: Mapping[int, Curve], bits: Curve | None = None) -> dict[str, Any]:
+def explain_surge(step: Curve, tasks: Mapping[int, Curve], bits: Curve | None = None) -> SurgeExplanation:
     """Compare the surge of each task of k steps with that of the one-step accuracy to the power k.
 
     The verdict is `product` if every surge lies where the product puts it and neither single steps nor bits
@@ -29,38 +28,39 @@ def explain_surge(step: Curve, tasks: Mapping[int, Curve], bits: Curve | None = 
         return {"verdict": "none" if none else "undetermined", "reason": "No surge was found to explain."}
     products = {k: find_emergence(step.map(lambda p, k=k: p.clip(0, 1) ** k)) for k in found}  # type: ignore[misc]
     agrees = {k: _agrees(surges[k], products[k]) for k in found}
-    smooth_metrics = {"the accuracy of single steps": find_emergence(step)}
+    smooth_metrics = {"single-step accuracy": find_emergence(step)}
     if bits is not None:
         smooth_metrics["bits per symbol"] = find_emergence(bits.map(lambda b: 1 - b / np.max(bits.y)))
     also = [name for name, finding in smooth_metrics.items() if finding.verdict == "found"]
 
-    def places(k: int) -> str:
-        otherwise = "nowhere" if products[k].verdict == "none" else "may or may not"
-        product = f"at {format_size(size, 2)}" if (size := products[k].estimate) else otherwise
-        return f"{k} steps surge at {format_size(surges[k].estimate or 0, 2)}, and their product {product}"
+    def comparison(k: int) -> str:
+        surge = format_size(surges[k].estimate or 0, 2)
+        otherwise = "does not" if products[k].verdict == "none" else "may or may not"
+        product = f"does at {format_size(size, 2)}" if (size := products[k].estimate) else otherwise
+        return f"{k}-step accuracy surges at {surge}, and single-step accuracy to the power {k} {product}"
 
-    reason = "; ".join(map(places, found)) + ". "
+    reason = "; ".join(map(comparison, found)) + ". "
     if also:
         verdict = "more"
-        reason += f"The surge shows in {' and in '.join(also)} too, so the metric alone does not make it."
+        reason += f"The surge shows in {' and in '.join(also)} too, so it is no artefact of the metric."
     elif False in agrees.values():
         verdict = "more"
-        reason += "The product of the steps' accuracies does not account for it."
+        reason += "Compounding single-step accuracy does not explain the surge."
     elif None in agrees.values() or any(finding.verdict != "none" for finding in smooth_metrics.values()):
         verdict = "undetermined"
-        reason += "The points cannot tell whether that is all there is to it."
+        reason += "These runs cannot tell whether the surge is an artefact of the metric."
     else:
         verdict = "product"
-        reason += f"There is no surge in {' or in '.join(smooth_metrics)}, so the metric alone makes it."
+        reason += f"With no surge in {' or in '.join(smooth_metrics)}, it is an artefact of the metric."
     return {
         "verdict": verdict,
         "reason": reason,
         "tasks": [
-            {"steps": k, "surge": _brief(surges[k]), "product": _brief(products[k]), "agrees": agrees[k]}
+            {"steps": k, "surge": surges[k].brief(), "product": products[k].brief(), "agrees": agrees[k]}
             for k in found
         ],
-        "single_steps": _brief(smooth_metrics["the accuracy of single steps"]),
-        "bits": _brief(smooth_metrics["bits per symbol"]) if bits is not None else None,
+        "single_steps": smooth_metrics["single-step accuracy"].brief(),
+        "bits": smooth_metrics["bits per symbol"].brief() if bits is not None else None,
     }
 
 
@@ -68,8 +68,4 @@ def _agrees(surge: Finding, product: Finding) -> bool | None:
     if product.verdict != "found":
         return False if product.verdict == "none" else None
     assert surge.low and surge.high and product.low and product.high
-    return max(surge.low, product.low) <= _SAME_PLACE * min(surge.high, product.high)
-
-
-def _brief(finding: Finding) -> dict[str, Any]:
-    return {key: getattr(finding, key) for key in ("verdict", "estimate", "low", "high")}
+    return max(surge.low, product.low) <= _SAME_SIZE * min(surge.high, product.high)

@@ -12,13 +12,13 @@ import numpy as np
 from jaxtyping import Float
 
 Cube = Float[np.ndarray, "dimensions draws 1"]
-Places = Float[np.ndarray, "places"]
-Shapes = Float[np.ndarray, "draws places"]
+Positions = Float[np.ndarray, "positions"]
+Shapes = Float[np.ndarray, "draws positions"]
 
 
 class Family(NamedTuple):
     dimensions: int
-    shapes: Callable[[Cube, Places], Shapes]
+    shapes: Callable[[Cube, Positions], Shapes]
 
 
 class Step(NamedTuple):
@@ -28,7 +28,7 @@ class Step(NamedTuple):
     span: np.ndarray
     skew: np.ndarray  # 1 is a logistic; more gives a sharper start, as in Gompertz's curve
 
-    def __call__(self, u: Places) -> Shapes:
+    def __call__(self, u: Positions) -> Shapes:
         z = self._quantile(0.5) + (u - self.middle) * self._rate()
         return np.exp(-self.skew * _softplus(-z))
 
@@ -52,7 +52,7 @@ def surge_parts(cube: Cube) -> tuple[Step, np.ndarray]:
     return Step(middle, span, _skew(cube[2])), np.interp(cube[3], [0, 0.25, 0.7], [0.15, 0.5, 1])
 
 
-def _surge(cube: Cube, u: Places) -> Shapes:
+def _surge(cube: Cube, u: Positions) -> Shapes:
     """A surge on a slope, which may be curved, and may end or begin with the surge."""
     step, share = surge_parts(cube)
     bend = np.interp(cube[4], [0, 0.1, 0.7, 1], [-1, 0.01, 0.02, 4])
@@ -62,7 +62,7 @@ def _surge(cube: Cube, u: Places) -> Shapes:
     return (1 - share) * slope + share * step(u) / step(np.ones(1))
 
 
-def _smooth(cube: Cube, u: Places) -> Shapes:
+def _smooth(cube: Cube, u: Positions) -> Shapes:
     """Gains that shrink, hold or grow gently; an S too wide to be a surge, or one that began earlier."""
     bent = _bent(u, np.interp(cube[0], [0, 0.15, 0.4, 0.9, 1], [-3.2, -0.3, 0.5, 7, 30]))
     middle = np.interp(cube[1], [0, 0.4, 1], [-0.3, 0.1, 0.9])
@@ -74,7 +74,7 @@ def _smooth(cube: Cube, u: Places) -> Shapes:
     return line * u + (1 - line) * np.select([cube[4] < 0.5, cube[4] < 0.6], [bent, power], wide)
 
 
-def _fall(cube: Cube, u: Places) -> Shapes:
+def _fall(cube: Cube, u: Positions) -> Shapes:
     """A rise and a fall in either order, or a fall alone."""
     up, down = (Step(1.2 * cube[i] - 0.1, 0.05 * 30 ** cube[i + 1], np.ones(1))(u) for i in (0, 2))
     share = np.interp(cube[4], [0, 0.75], [0.1, 1])
@@ -84,7 +84,7 @@ def _fall(cube: Cube, u: Places) -> Shapes:
 def approaches(length: float) -> Family:
     """Ways to near a plateau, over sizes whose natural logs span `length`. The plateau is at 0."""
 
-    def shapes(cube: Cube, u: Places) -> Shapes:
+    def shapes(cube: Cube, u: Positions) -> Shapes:
         t, kind = length * u, cube[0]
         exponent = np.exp(np.interp(cube[1], [0, 0.15, 0.85, 1], np.log([0.1, 0.3, 1.5, 3])))
         knee, width = length * (1.3 * cube[2] - 0.15), 0.1 * 15 ** cube[3]

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,6 +14,7 @@ from scaling.data.synthetic import bf
 from scaling.data.synthetic.bf_programs import STRATA, pool
 from scaling.errors import InputError
 from scaling.laws import Interval
+from scaling.laws.curve import IntervalJson
 from scaling.measures.achievement import learners
 from scaling.measures.achievement.actor import Actor, ActorError, Interface
 from scaling.measures.achievement.environments import MACHINE_WORLD, ProgramEnvironment
@@ -61,6 +62,15 @@ class EpisodeResult(NamedTuple):
     failure: str | None
 
 
+class AgentScore(IntervalJson):
+    programs: int
+    cut_off_cycles: int
+    failures: int
+    first_failure: str | None
+    minus: dict[str, IntervalJson]  # its lead over each other agent, on the same programs
+    pool: dict[str, int]
+
+
 EpisodeSpec = tuple[str, int]  # a program, and a seed for it and for the agent
 Play = Callable[[dict[str, list[EpisodeSpec]]], dict[str, list[EpisodeResult]]]  # for each agent, by name
 
@@ -72,7 +82,7 @@ def seeds_of(trial: int) -> tuple[int, int]:
 
 
 def play(actor: Actor, trials: list[EpisodeSpec], horizon: Horizon) -> Iterator[EpisodeResult]:
-    """Both signs get the same luck, so an agent that ignores rewards scores exactly 0.
+    """Both signs get the same random numbers, so an agent that ignores rewards scores exactly 0.
 
     An agent that fails on a program scores the lowest reward there.
     """
@@ -111,7 +121,7 @@ def _episode(
 
 def measure(
     names: list[str], play_all: Play, within: float, most: int = MAX_PROGRAMS, seed: int = 0
-) -> dict[str, Any]:
+) -> dict[str, AgentScore]:
     """Each agent's score, and each pair's difference, on the same programs.
 
     A large pool gives each stratum's share. Programs are then played in rounds, most from the strata whose
@@ -126,11 +136,11 @@ def measure(
     wanted = np.maximum(_FEWEST_EACH, min(_FIRST_ROUND * plain, most) * shares).astype(int)
     while np.any((wanted := np.clip(wanted, taken, sizes)) > taken):
         new = [
-            (stratum, place)
-            for stratum, places in enumerate(members)
-            for place in places[taken[stratum] : wanted[stratum]].tolist()
+            (stratum, index)
+            for stratum, indices in enumerate(members)
+            for index in indices[taken[stratum] : wanted[stratum]].tolist()
         ]
-        trials = [(drawn.programs[place], (seed << 24) + place) for _, place in new]
+        trials = [(drawn.programs[index], (seed << 24) + index) for _, index in new]
         for name, played in play_all(dict.fromkeys(names, trials)).items():
             for (stratum, _), result in zip(new, played, strict=True):
                 results[name][stratum].append(result)
@@ -146,17 +156,18 @@ def measure(
             lacking = np.maximum((taken.sum() + more) * spreads / spreads.sum() - taken, 0) * (taken < sizes)
             wanted = taken + np.ceil(max(more, 0) * lacking / max(lacking.sum(), 1e-9)).astype(int)
 
-    def facts(name: str) -> dict[str, Any]:
+    def facts(name: str) -> AgentScore:
         played = [one for stratum in results[name] for one in stratum]
         failures = [one.failure for one in played if one.failure]
         differences = {
             other: _stratified(
                 [ours - theirs for ours, theirs in zip(scores[name], scores[other], strict=True)], sizes
-            )._asdict()
+            ).to_json()
             for other in names
             if other != name
         }
-        return Interval(*np.clip(_stratified(scores[name], sizes), -100, 100).tolist())._asdict() | {
+        return {
+            **Interval(*np.clip(_stratified(scores[name], sizes), -100, 100).tolist()).to_json(),
             "programs": len(played),
             "cut_off_cycles": sum(one.cut_off for one in played),
             "failures": len(failures),

@@ -1,17 +1,39 @@
 """How complex a corpus is: two-part code lengths, and the prequential split."""
 
 import math
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from jaxtyping import Float
 
 from scaling.laws import Curve, Interval
+from scaling.laws.curve import IntervalJson
+
+
+class Minimum(IntervalJson):
+    params: int
+    edge: str | None  # the end of the model sizes at which it lies, if at one: it may be lower beyond
+
+
+class CodeLength(TypedDict):
+    params: int
+    model_bits: float
+    bits: IntervalJson
+    rough: IntervalJson
+
+
+class Complexity(TypedDict):
+    raw_bits: float
+    curve: list[CodeLength]
+    minimum: Minimum
+    ratio: IntervalJson
+    rough: Minimum
+    prequential: NotRequired[dict[str, IntervalJson | int] | None]
 
 
 def two_part(
     bits: Curve, accuracy: Curve, total_params: Float[np.ndarray, "points"], symbols: int, alphabet: int
-) -> dict[str, Any]:
+) -> Complexity:
     """For a ladder of models: the model's bits, plus `symbols` times its bits per held-out symbol.
 
     A parameter costs log2(symbols) / 2 bits, the precision that so much data can pin it down to. The rough
@@ -20,35 +42,23 @@ def two_part(
     model_bits, raw = total_params * math.log2(symbols) / 2, symbols * math.log2(alphabet)
     lengths = bits.map(lambda loss: model_bits + symbols * loss)
     rough = accuracy.map(lambda right: total_params + symbols * (1 - right))
-    least = _least(lengths)
-    return {
-        "raw_bits": raw,
-        "curve": [
-            {
-                "params": int(params),
-                "model_bits": float(model),
-                "bits": length._asdict(),
-                "rough": errors._asdict(),
-            }
-            for params, model, length, errors in zip(
-                bits.x, model_bits, lengths.intervals(), rough.intervals(), strict=True
-            )
-        ],
-        "minimum": least,
-        "ratio": Interval(*(raw / least[end] for end in ("estimate", "high", "low")))._asdict(),
-        "rough": _least(rough),
-    }
+    least = _minimum(lengths)
+    points = zip(bits.x, model_bits, lengths.intervals(), rough.intervals(), strict=True)
+    curve = [
+        CodeLength(params=int(params), model_bits=float(model), bits=length.to_json(), rough=errors.to_json())
+        for params, model, length, errors in points
+    ]
+    ratio = Interval(raw / least["estimate"], raw / least["high"], raw / least["low"]).to_json()
+    return Complexity(raw_bits=raw, curve=curve, minimum=least, ratio=ratio, rough=_minimum(rough))
 
 
-def _least(curve: Curve) -> dict[str, Any]:
-    """`edge` says at which end of the ladder the least lies, if at one: it may be less beyond."""
-    place = int(curve.y.argmin())
-    edge = "largest" if place == len(curve.x) - 1 else "smallest" if place == 0 else None
-    interval = Interval.around(curve.y[place], curve.replicates.min(1).clip(1))
-    return interval._asdict() | {"params": int(curve.x[place]), "edge": edge}
+def _minimum(curve: Curve) -> Minimum:
+    index = int(curve.y.argmin())
+    interval = Interval.around(curve.y[index], curve.replicates.min(1).clip(1))
+    return {**interval.to_json(), "params": int(curve.x[index]), "edge": curve.edge(index)}
 
 
-def prequential(bits: Curve, alphabet: int) -> dict[str, Any]:
+def prequential(bits: Curve, alphabet: int) -> dict[str, IntervalJson | int]:
     """Code the data in blocks, each with the model of all before it and the first with none.
 
     Randomness is what the last model would still pay for all of it. Structure is the rest: the area between
@@ -61,7 +71,5 @@ def prequential(bits: Curve, alphabet: int) -> dict[str, Any]:
         randomness = sizes[-1] * loss[..., -1]
         return np.stack([whole, whole - randomness, randomness], -1)
 
-    names = ("bits", "structure", "randomness")
-    return {"symbols": int(sizes[-1])} | {
-        name: part._asdict() for name, part in zip(names, bits.map(parts).intervals(), strict=True)
-    }
+    whole, structure, randomness = (part.to_json() for part in bits.map(parts).intervals())
+    return {"symbols": int(sizes[-1]), "bits": whole, "structure": structure, "randomness": randomness}

@@ -1,6 +1,6 @@
 """What a corpus is like before any training, and which sizes and findings it can support."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from scaling.errors import InputError
 from scaling.laws.thresholds.emergence import MIN_SIZES
 from scaling.measures.screening.overlap import overlap, repeats
 
+FINDINGS = ("convergence", "emergence")
 FEWEST_SYMBOLS = 125  # on a default data ladder, which doubles from here
 FEWEST_TESTED = 300  # below this, one symbol is a third of the widest tolerance
 _PARAMS_PER_SYMBOL = 8  # larger models learn no more from the data, and only memorise it sooner
@@ -29,33 +30,39 @@ def too_small(training: int, test: int) -> dict[str, str]:
     return reasons
 
 
-def survey(corpus: Corpus) -> dict[str, Any]:
+class Survey(NamedTuple):
+    duplicate_documents: int
+    sizes: dict[str, list[int]]  # that the corpus supports, of `data` and `params`
+    unsupported: dict[str, str]  # the reason, by finding
+    splits: dict[str, int] | None = None
+    repeats: float | None = None
+    overlap: float | None = None
+
+    def to_json(self) -> dict[str, object]:
+        found = self._asdict()
+        sizes, reasons = found.pop("sizes"), found.pop("unsupported")
+        verdicts = {
+            name: {"verdict": "undetermined" if name in reasons else "possible", "reason": reasons.get(name)}
+            for name in FINDINGS
+        }
+        return found | {"supports": sizes | verdicts}
+
+
+def survey(corpus: Corpus) -> Survey:
     """Repeats and overlap are measured on up to two million training symbols."""
-    found: dict[str, Any] = {"duplicate_documents": corpus.documents - len(np.unique(corpus.contents))}
-    sizes: dict[str, list[int]]
+    duplicates = corpus.documents - len(np.unique(corpus.contents))
     try:
         splits = split(corpus)
     except InputError as error:
-        found |= {"splits": None, "repeats": None, "overlap": None}
-        sizes, reasons = {"data": [], "params": []}, dict.fromkeys(("convergence", "emergence"), str(error))
-    else:
-        training = splits.train.symbols
-        train, test = splits.training_sample(_SAMPLE, 0, 4096), splits.test_sample(_SAMPLE // 10)
-        found["splits"] = {name: part.symbols for name, part in vars(splits).items()}
-        found |= {"repeats": repeats(train), "overlap": overlap(train, test)}
-        sizes = {
-            "data": _ladder(FEWEST_SYMBOLS, 2, training),
-            "params": _ladder(50, 4, min(_PARAMS_PER_SYMBOL * training, 10**10)),
-        }
-        reasons = too_small(training, splits.test.symbols)
-    verdicts = {
-        finding: {
-            "verdict": "undetermined" if finding in reasons else "possible",
-            "reason": reasons.get(finding),
-        }
-        for finding in ("convergence", "emergence")
+        return Survey(duplicates, {"data": [], "params": []}, dict.fromkeys(FINDINGS, str(error)))
+    symbols = {name: part.symbols for name, part in vars(splits).items()}
+    train, test = splits.training_sample(_SAMPLE, 0, 4096), splits.test_sample(_SAMPLE // 10)
+    sizes = {
+        "data": _ladder(FEWEST_SYMBOLS, 2, symbols["train"]),
+        "params": _ladder(50, 4, min(_PARAMS_PER_SYMBOL * symbols["train"], 10**10)),
     }
-    return found | {"supports": sizes | verdicts}
+    reasons = too_small(symbols["train"], symbols["test"])
+    return Survey(duplicates, sizes, reasons, symbols, repeats(train), overlap(train, test))
 
 
 def _ladder(first: int, ratio: int, most: int) -> list[int]:

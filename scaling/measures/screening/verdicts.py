@@ -4,7 +4,7 @@ import codecs
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from jaxtyping import Int
@@ -12,7 +12,7 @@ from jaxtyping import Int
 from scaling.data import Corpus, Sample
 from scaling.data.splits import passages_by_split
 from scaling.errors import InputError
-from scaling.measures.screening.repeats import periodic, repeated, repeated_shares, telling_length
+from scaling.measures.screening.repeats import periodic, repeated, repeated_fractions, significant_length
 from scaling.measures.screening.spelling import decoded
 from scaling.models.classical import CTW
 from scaling.parsing.sizes import format_size
@@ -35,7 +35,7 @@ class Screen:
     reason: str
     repeated: float  # the share of the corpus that repeats something earlier
     # At rising lengths of what is new: CTW's bits per symbol, and the surrogates'.
-    growth: list[dict[str, Any]]
+    growth: list[dict[str, float]]
 
 
 def screen(corpus: Corpus) -> Screen:
@@ -48,9 +48,9 @@ def screen(corpus: Corpus) -> Screen:
     sample, seen_as = (_characters(texts), "characters") if texts else (stored, seen_as)
     if len(sample) - np.bincount(sample.symbols).max() <= min(_FEW, len(sample) // 100):
         return Screen("repetitive", "It is one symbol over and over, or very nearly.", 1.0, [])
-    length = math.ceil(telling_length(sample.symbols, corpus.symbols) * len(stored) / len(sample))
-    echoed, share, copied = repeated_shares(corpus, [max(length, least) for least in (1, _RUN, _LONG_RUN)])
-    length = telling_length(sample.symbols, len(sample))
+    length = math.ceil(significant_length(sample.symbols, corpus.symbols) * len(stored) / len(sample))
+    echoed, share, copied = repeated_fractions(corpus, [max(length, least) for least in (1, _RUN, _LONG_RUN)])
+    length = significant_length(sample.symbols, len(sample))
     new = _without(sample, repeated(sample.symbols, max(length, _RUN)) | periodic(sample.symbols, length))
     growth, gain, structured = _against_surrogates(new)
     measured = f"{format_size(len(new))} {seen_as}"
@@ -114,8 +114,8 @@ def _without(sample: Sample, unwanted: np.ndarray) -> Sample:
     return Sample(sample.symbols[kept], starts, starts)
 
 
-def _against_surrogates(sample: Sample) -> tuple[list[dict[str, Any]], float, bool]:
-    """The growth of both code lengths, the share that the sample saves, and whether that is beyond luck."""
+def _against_surrogates(sample: Sample) -> tuple[list[dict[str, float]], float, bool]:
+    """The growth of both code lengths, the share that the sample saves, and whether that is beyond chance."""
     rng, model = np.random.default_rng(0), CTW(max(2, int(sample.symbols.max()) + 1))
     blocks: Int[np.ndarray, "n"] = np.cumsum(sample.history() % _SHUFFLED_WITHIN == 0) - 1
     orders = [
@@ -136,9 +136,9 @@ def _against_surrogates(sample: Sample) -> tuple[list[dict[str, Any]], float, bo
         for n in (len(sample) >> shift for shift in (6, 4, 2, 0))
         if n >= min(FEWEST_SYMBOLS, len(sample))
     ]
-    # The surrogates differ block by block as much as luck would make the sample differ from them.
-    luck = np.sqrt(
-        np.var([np.bincount(blocks, bits) for bits in others], 0, ddof=1).sum() * (1 + 1 / _SURROGATES)
-    )
+    # The surrogates differ block by block as much as chance would make the sample differ from them.
+    variance = np.var([np.bincount(blocks, bits) for bits in others], 0, ddof=1).sum()
+    error = np.sqrt(variance * (1 + 1 / _SURROGATES))
     gain = growth[-1]["gain"]
-    return growth, gain, bool(gain > _LEAST_GAIN and shuffled.sum() - own.sum() > max(_DEVIATIONS * luck, 20))
+    significant = shuffled.sum() - own.sum() > max(_DEVIATIONS * error, 20)
+    return growth, gain, bool(gain > _LEAST_GAIN and significant)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -16,12 +16,22 @@ CLASSES = ("none", "weak", "medium", "equal", "identical", "stronger")
 _SURE, _ALLOWED = 0.8, 0.05  # shares of the replicates
 _SMALL_FRACTION = 1 / 4
 _NO_LEARNING = 0.05  # of the bits that the same data saves blue
-_LIFT_OFF = 1 / 4  # of composite accuracy's rise
+_EARLY_RISE = 1 / 4  # of composite accuracy's rise
+
+Classification = TypedDict(
+    "Classification", {"class": str, "at_least": bool, "allowed": list[str], "reason": str}
+)
+
+
+class Landmarks(TypedDict):
+    threshold: float
+    plateau: float
+    stand_ins: list[str]  # which of those two blue lacks, so that a fallback is given
 
 
 @dataclass(frozen=True)
 class Blue:
-    """The blue curve's landmarks: its surge and its plateau, or stand-ins where it has none."""
+    """The blue curve's landmarks: its surge and its plateau, or fallbacks where it has none."""
 
     colour: Colour
     baseline: Baseline
@@ -44,27 +54,20 @@ class Blue:
 
     @cached_property
     def threshold(self) -> float:
-        """The surge's midpoint, or else where composite accuracy lifts off."""
+        """The surge's midpoint, or else where composite accuracy has made a quarter of its rise."""
         if self.surge.estimate:
             return self.surge.estimate
         y = self.colour.curve(COMPOSITE).y
-        return float(size_at(self.colour.x, y[None], y[:1] + _LIFT_OFF * (y.max() - y[0]))[0])
+        return float(size_at(self.colour.x, y[None], y[:1] + _EARLY_RISE * (y.max() - y[0]))[0])
 
-    def to_json(self) -> dict[str, Any]:
-        top = (
-            self.convergence.details["plateau"]["estimate"]
-            if self.has_plateau
-            else float(self.accuracy.y.max())
-        )
-        stand_ins = [
-            name
-            for name, real in (("threshold", self.surge.estimate), ("plateau", self.has_plateau))
-            if not real
-        ]
-        return {"threshold": self.threshold, "plateau": top, "stand_ins": stand_ins}
+    def to_json(self) -> Landmarks:
+        top = self.convergence.details["plateau"]["estimate"] if self.has_plateau else self.accuracy.y.max()
+        found = {"threshold": self.surge.estimate, "plateau": self.has_plateau}
+        lacking = [name for name in found if not found[name]]
+        return {"threshold": self.threshold, "plateau": float(top), "stand_ins": lacking}
 
 
-def classify(red: Colour, blue: Blue) -> dict[str, Any]:
+def classify(red: Colour, blue: Blue) -> Classification:
     """The class that four replicates in five agree on; otherwise `undetermined`, with those that are allowed.
 
     Without a gain that can be claimed, the class is `none` if the gap's interval ends within a point.
@@ -76,7 +79,7 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
         f"at {format_size(red.x[gap.largest])} local symbols"
     )
     if not gap.claimed and gap.interval.high <= TOLERANCE:
-        reason = f"Red does not rise a point above blue: the largest gap is {size}."
+        reason = f"Pretraining gains under one point: the largest gap is {size}."
         return {"class": "none", "at_least": False, "allowed": ["none"], "reason": reason}
     votes = Counter(_votes(red, blue, gap.curve.replicates, composite.curve.replicates))
     allowed = [
@@ -86,27 +89,31 @@ def classify(red: Colour, blue: Blue) -> dict[str, Any]:
     ]
     [(name, count)] = votes.most_common(1)
     if not gap.claimed or count < _SURE * votes.total():
-        reason = f"The largest gap is {size}, and the intervals allow {' or '.join(allowed)}. Add seeds."
-        return {"class": "undetermined", "at_least": False, "allowed": allowed, "reason": reason}
+        reason = (
+            f"The largest gap is {size}, and the intervals allow the class {' or '.join(allowed)}. Add seeds."
+        )
+        return undetermined(reason, *allowed)
 
-    landmark = f"{format_size(blue.threshold, 2)}, where blue's composite accuracy "
-    landmark += "surges" if blue.surge.estimate else "lifts off (a stand-in for a surge)"
-    plateau = "blue's plateau" if blue.has_plateau else "blue's best (a stand-in for a plateau)"
-    reason = (
-        f"The largest gap is {size}. "
-        + {
-            "weak": f"Red gains under a point on composite tasks from {landmark}."
-            if len(red.x) > 1
-            else "One size tells no more.",
-            "medium": f"Red still gains on composite tasks at {landmark}.",
-            "equal": "Red reaches blue's plateau with a quarter of the local data, or less.",
-            "identical": f"Red starts at or above {plateau}, and local data adds nothing.",
-            "stronger": "Red ends above the plateau that blue reached.",
-        }[name]
-    )
-    still_open = name != "stronger" and gap.curve.y[-1] > TOLERANCE
-    reason += " The gap is still open at the largest size, so the class is at least this." * bool(still_open)
-    return {"class": name, "at_least": bool(still_open), "allowed": [name], "reason": reason}
+    landmark = f"{format_size(blue.threshold, 2)} symbols, where blue's curve "
+    landmark += "surges" if blue.surge.estimate else "has made a quarter of its rise (it has no surge)"
+    plateau = "blue's plateau" if blue.has_plateau else "blue's best accuracy (blue has no plateau)"
+    meanings = {
+        "weak": f"Red gains under a point in four-symbol accuracy from {landmark}.",
+        "medium": f"Red still gains in four-symbol accuracy at {landmark}.",
+        "equal": "Red reaches blue's plateau with a quarter of the local data, or less.",
+        "identical": f"Red starts at or above {plateau}, and local data adds nothing.",
+        "stronger": "Red ends above the plateau that blue reached.",
+    }
+    if len(red.x) == 1:
+        meanings["weak"] = "A higher class needs more than one local size."
+    reason = f"The largest gap is {size}. {meanings[name]}"
+    if still_open := bool(name != "stronger" and gap.curve.y[-1] > TOLERANCE):
+        reason += " Red is still ahead at the largest size, so this class is a lower bound."
+    return {"class": name, "at_least": still_open, "allowed": [name], "reason": reason}
+
+
+def undetermined(reason: str, *allowed: str) -> Classification:
+    return {"class": "undetermined", "at_least": False, "allowed": list(allowed), "reason": reason}
 
 
 def _votes(red: Colour, blue: Blue, gaps: np.ndarray, composite_gaps: np.ndarray) -> list[str]:

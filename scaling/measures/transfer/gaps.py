@@ -2,15 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from scaling.evaluation.metrics import metric_named
 from scaling.laws import Curve, Interval
+from scaling.laws.curve import IntervalJson
+from scaling.laws.finding import Bounds
 
 TOLERANCE = 0.01  # curves within a point coincide
+
+
+class GapJson(IntervalJson):
+    data: int
+    edge: str | None
+
+
+class DataSaved(Bounds):
+    at_least: bool
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Gap:
     """Gains in paired seeds and passages. For bits, a gain is a fall."""
 
     curve: Curve
-    largest: int  # the place of the largest gap on validation: the largest on test would flatter
+    largest: int  # the index of the largest gap on validation: choosing it on test would bias it
 
     @classmethod
     def between(cls, red: Colour, blue: Colour, metric: str = "accuracy") -> "Gap":
@@ -53,14 +63,14 @@ class Gap:
     def claimed(self) -> bool:
         """Whether there is a gain of over a point, and surely above zero, at some size.
 
-        A lucky seed is lucky on validation and on test alike, so the doubt is shared out among the sizes.
+        A seed's noise is shared by validation and test, so the level is Bonferroni-corrected over the sizes.
         """
         surely = np.quantile(self.curve.replicates, 0.025 / len(self.curve.x), 0) > 0
         return bool(np.any(surely & (self.curve.y > TOLERANCE)))
 
-    def to_json(self) -> dict[str, Any]:
-        edge = {0: "smallest", len(self.curve.x) - 1: "largest"}.get(self.largest)
-        return {**self.interval._asdict(), "data": int(self.curve.x[self.largest]), "edge": edge}
+    def to_json(self) -> GapJson:
+        edge = self.curve.edge(self.largest)
+        return {**self.interval.to_json(), "data": int(self.curve.x[self.largest]), "edge": edge}
 
 
 def size_at(
@@ -71,16 +81,12 @@ def size_at(
     return np.exp([np.interp(level, row, np.log(x)) for row, level in zip(rising, levels, strict=True)])
 
 
-def data_saved(blue: Curve, gap: Gap) -> dict[str, Any]:
+def data_saved(blue: Curve, gap: Gap) -> DataSaved:
     """How many times as much local data blue needs to match red, at the largest gap."""
     blues = np.vstack([blue.y, blue.replicates])
     reds = (blues + np.vstack([gap.curve.y, gap.curve.replicates]))[:, gap.largest]
     times = size_at(blue.x, blues, reds) / blue.x[gap.largest]
     estimate, low, high = Interval.around(times[0], times[1:])
     beyond = reds > blues.max(1)  # blue never gets there, so the ladder gives only a lower bound
-    return {
-        "estimate": estimate,
-        "low": low,
-        "high": None if beyond[1:].mean() > 0.025 else high,
-        "at_least": bool(beyond[0]),
-    }
+    bounded = beyond[1:].mean() <= 0.025
+    return {"estimate": estimate, "low": low, "high": high if bounded else None, "at_least": bool(beyond[0])}

@@ -1,0 +1,195 @@
+"""The types of what results.json holds. docs/findings.md and docs/transfer.md explain the keys."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, TypeVar
+
+from scaling.evaluation.baselines import Baselines
+from scaling.laws.curve import IntervalJson
+from scaling.laws.finding import FindingJson
+from scaling.laws.fitting.summary import AdviceJson, LawJson
+from scaling.measures.compression.complexity import Complexity
+from scaling.measures.transfer.classes import Classification, Landmarks
+from scaling.measures.transfer.gaps import DataSaved, GapJson
+
+ThresholdName = Literal["convergence", "emergence", "emergence_by_params"]
+ScreenJson = dict[str, str | float | list[dict[str, float]]]  # the fields of a `Screen`
+
+
+class Scored(TypedDict):
+    """A point of a curve. It also has a key for each metric, which `scores` reads, and each swept setting."""
+
+    data: int
+
+
+class CurvePoint(Scored):
+    params: int
+    total_params: int
+    context: int
+    seeds: int
+    capped: bool
+
+
+class Thresholds(TypedDict):
+    convergence: FindingJson
+    emergence: FindingJson
+    emergence_by_params: FindingJson
+    curves: dict[str, list[CurvePoint]]  # along `params` and along `data`
+
+
+class FieldResults(Thresholds):
+    tasks: int
+    random: float
+    agreement: float | None
+
+
+class LossLaw(LawJson, total=False):
+    L: str
+    N: str
+    D: str
+    x: str
+    verdict: str
+    reason: str
+    fit: dict[str, list[float]]
+    compute_optimal: list[AdviceJson]
+    isoflop: LawJson
+
+
+class Reference(TypedDict):
+    training_symbols: int
+    held_out: int
+    test_symbols: int
+    test_passages: int
+    reference_data: int
+    overlap: float
+    baselines: Baselines
+
+
+class CorpusResults(Reference, Thresholds):
+    about: dict[str, Any]  # whatever its source says of itself
+    digest: str
+    unit: str
+    alphabet: int
+    symbols: int
+    documents: int
+    symbols_per_line: float | None
+    best: CurvePoint | None
+    law: LossLaw
+    complexity: Complexity | None
+    tasks: dict[str, FieldResults]
+    refined: list[dict[str, int]]
+
+
+class SharedSizes(TypedDict):
+    data: int
+    params: int
+    corpora: list[str]
+
+
+class Twin(TypedDict):
+    gap: IntervalJson
+    beyond: IntervalJson
+    share: float | None
+
+
+_Enciphered = TypedDict("_Enciphered", {"class": str, "helps": bool})
+
+
+class EncipheredGap(GapJson, _Enciphered): ...
+
+
+class Kept(TypedDict):
+    data: int
+    seeds: list[dict[str, float]]  # the warm start that each chose
+    everything_hinders: bool
+    capped: bool
+
+
+class SweptGap(TypedDict):
+    params: int
+    alien_data: int
+    gap: GapJson
+
+
+class PairNames(TypedDict):
+    alien: str
+    local: str
+    control: bool
+    about: dict[str, dict[str, Any]]  # of the `alien` and of the `local` corpus
+
+
+class PairCurves(TypedDict):
+    blue: list[Scored]
+    red: list[Scored]
+    gap: list[IntervalJson]
+    enciphered: NotRequired[list[Scored]]
+    enciphered_blue: NotRequired[list[Scored]]
+
+
+class UnmeasuredPair(PairNames, Classification):
+    gap: None
+
+
+class Pair(PairNames, Classification):
+    gap: GapJson
+    gaps: dict[str, GapJson]
+    data_saved: DataSaved
+    twin: Twin | None
+    enciphered: EncipheredGap | None
+    params: int
+    seeds: int
+    pretraining: dict[str, float]
+    kept: list[Kept]
+    blue: Landmarks
+    curves: PairCurves
+    no_local_data: dict[str, IntervalJson] | None
+    sweep: list[SweptGap]
+
+
+class RunCounts(TypedDict):
+    planned: int
+    finished: int
+    failed: int
+    capped: int
+    remaining: int
+    corpora: NotRequired[dict[str, "RunCounts"]]
+
+
+class Results(TypedDict):
+    format: int
+    name: str
+    version: str
+    regime: str
+    axis: str
+    seeds: int
+    runs: RunCounts
+    failures: list[dict[str, Any]]  # rows of runs.csv
+    environments: list[dict[str, str]]
+    screens: dict[str, ScreenJson]
+    corpora: dict[str, CorpusResults]
+    equal_data: dict[str, CurvePoint | None]
+    shared_sizes: list[SharedSizes]
+    transfers: list[Pair | UnmeasuredPair]
+    controls: dict[str, list[str]]
+
+
+_Point = TypeVar("_Point", bound=Scored)
+
+
+def with_keys(point: _Point, more: Mapping[str, IntervalJson | float]) -> _Point:
+    return {**point, **more}  # type: ignore[return-value]  # a TypedDict cannot declare open-ended keys
+
+
+def scores(point: Mapping[str, object] | None) -> dict[str, IntervalJson]:
+    """A point's intervals, by metric."""
+    return {key: value for key, value in (point or {}).items() if _is_interval(value)}
+
+
+def _is_interval(value: object) -> TypeGuard[IntervalJson]:
+    return isinstance(value, dict)
+
+
+def baseline_scores(corpus: Reference, kind: str = "most_frequent") -> dict[str, float]:
+    """A classical predictor's scores, or the `best` one's, in the metrics that apply."""
+    if isinstance(found := corpus["baselines"].get(kind, {}), str):
+        return baseline_scores(corpus, found)
+    return {metric: score for metric, score in found.items() if score is not None}

@@ -141,7 +141,7 @@ def _follow(client: Any, job: str, address: str, as_json: bool) -> None:
         raise typer.Exit(2 if info.driver_exit_code == 2 else 1)
 
 
-def _facts(info: Any) -> dict[str, Any]:
+def _facts(info: Any) -> dict[str, str]:
     from scaling.runner.submission import MARK
 
     return {"job": info.submission_id, "status": info.status.value.lower(), "out": info.metadata[MARK]}

@@ -38,8 +38,7 @@ _FALSE_STARTS = 20
 _BETWEEN_REMINDERS = 60.0
 _START_UP_SECONDS = 30.0
 
-# Runs in a worker. Given some tasks' keys and their placement, it gives each key with its result or
-# `TaskFailure`.
+# Runs in a worker. Given tasks' keys and their placement, it gives each key with a result or a `TaskFailure`.
 Do = Callable[[list[Any], Placement], Iterator[tuple[Any, Any]]]
 
 
@@ -59,12 +58,7 @@ class Executor(ExitStack):
     With a `shared` folder, only nodes that can read and write it get work.
     """
 
-    def __init__(
-        self,
-        shared: Folder | None,
-        compute: Compute,
-        address: str | None = None,
-    ) -> None:
+    def __init__(self, shared: Folder | None, compute: Compute, address: str | None = None) -> None:
         super().__init__()
         self.compute = compute
         self.cluster = self.enter_context(Cluster(shared, address))
@@ -184,8 +178,7 @@ class Executor(ExitStack):
         for affinity, found in placed.items():
             demand[found.request] += queue.packs(affinity, found.pack)
             urgency[found.request] = max(urgency.get(found.request, 0), queue.longest(affinity))
-        # Among requests of short runs the larger goes first, so that worker groups are not swapped to and
-        # fro.
+        # Among requests of short runs the larger goes first, so that groups are not swapped to and fro.
         order = sorted(
             demand,
             key=lambda request: (

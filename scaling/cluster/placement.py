@@ -23,7 +23,8 @@ _MEMORY_STEP = 0.75e9
 
 
 def device_name(device: Device, *, plural: bool = False) -> str:
-    return ("CPU core" if device == "cpu" else device.upper()) + "s" * plural
+    name = "CPU core" if device == "cpu" else device.upper()
+    return f"{name}s" if plural else name
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Node:
     slice_hosts: int = 1
 
     def count(self, device: Device) -> int:
-        return self.cpus if device == "cpu" else self.accelerators * (self.device == device)
+        return self.cpus if device == "cpu" else self.accelerators if self.device == device else 0
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class ResourceRequest:
 
     def __str__(self) -> str:
         name = device_name(self.device, plural=self.each > 1)
-        hosts = f" on each of {self.hosts} nodes" * (self.hosts > 1)
+        hosts = f" on each of {self.hosts} nodes" if self.hosts > 1 else ""
         return f"{self.each:g} {name} and {self.memory / 1e9:.3g} GB of memory{hosts}"
 
 

@@ -10,7 +10,7 @@ from scaling.cluster.placement import TaskRequirements
 
 _LONG = 20.0  # seconds; beside such a run, compiling does not matter
 
-Affinity = tuple[Hashable, TaskRequirements]
+Affinity = tuple[Hashable, TaskRequirements]  # tasks that share it can go to a worker together
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class ClusterTask:
 
 
 class Queue:
-    """Longest first, counting what waits on a task. Short tasks go by group, so that few compile twice."""
+    """Longest first, counting what waits on a task. Short tasks go by affinity, so that few compile twice."""
 
     def __init__(self, tasks: Collection[ClusterTask]) -> None:
         self.pending: dict[Affinity, list[ClusterTask]] = defaultdict(list)
@@ -55,7 +55,7 @@ class Queue:
         return self._length(self.pending[affinity][-1])
 
     def packs(self, affinity: Affinity, width: int) -> int:
-        """How many packs of this width the group's tasks need."""
+        """How many packs of this width its tasks need."""
         return math.ceil(len(self.pending[affinity]) / width)
 
     def choose(
@@ -68,9 +68,8 @@ class Queue:
         return max(longest, key=lambda affinity: (affinity == own, affinity not in others, longest[affinity]))
 
     def take(self, affinity: Affinity, most: int) -> list[ClusterTask]:
-        tasks, left = [self.pending[affinity].pop()], self.pending[affinity]
-        while left and len(tasks) < most:
-            tasks.append(left.pop())
+        left = self.pending[affinity]
+        tasks = [left.pop() for _ in range(min(most, len(left)))]
         if not left:
             del self.pending[affinity]
         return tasks

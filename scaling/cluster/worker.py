@@ -16,12 +16,12 @@ _EXTRAS = {"cpu": "`cluster`", "gpu": "`cuda` or `cuda13`", "tpu": "`tpu`"}
 
 @dataclass(frozen=True)
 class WorkerContext:
-    """A worker's place in its worker group."""
+    """A worker's part in its group."""
 
     request: ResourceRequest
     rank: int
     coordinator: str  # the address and port of rank 0
-    cores: tuple[int, ...]  # places among the allowed cores, to be pinned to; none where others share them
+    cores: tuple[int, ...]  # indices among the allowed cores, to be pinned to; none where others share them
 
 
 class Worker:
@@ -43,7 +43,7 @@ class Worker:
         if request.device == "cpu":
             os.environ["PJRT_NPROC"] = str(request.each)  # the size of XLA's thread pools
             if context.cores and hasattr(os, "sched_setaffinity"):
-                os.sched_setaffinity(0, [allowed_cores()[place] for place in context.cores])
+                os.sched_setaffinity(0, [allowed_cores()[index] for index in context.cores])
 
     def work(self, do: Callable[..., Iterator[Any]], *arguments: Any, with_jax: bool) -> Iterator[Any]:
         if with_jax and not self._has_devices:

@@ -1,4 +1,4 @@
-"""A worker group: the workers that hold one request together, one on each of its hosts."""
+"""A worker group: the workers that hold some resources together, one on each of its hosts."""
 
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -19,7 +19,7 @@ class WorkerGroup:
         self._by_key: dict[Any, ClusterTask] = {}
         self.affinity: Any = None  # that of its latest tasks
         self.idle_since = time.monotonic()
-        self.cores: set[tuple[str, int]] = set()  # node and place, of those that it is pinned to
+        self.cores: set[tuple[str, int]] = set()  # node and index, of those that it is pinned to
         self.hosts: list[str] = []  # node ids, once it has been placed
         self.started = False
         self._streams: list[Any] = []
@@ -86,9 +86,9 @@ class WorkerGroup:
             coordinator = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
         for rank, (worker, node) in enumerate(zip(self._workers, nodes, strict=True)):
             pinned = request.device == "cpu" and self._cluster.owns_cores(node)
-            free = [place for place in range(node.cpus) if (node.id, place) not in taken] if pinned else []
+            free = [core for core in range(node.cpus) if (node.id, core) not in taken] if pinned else []
             cores = tuple(free[: request.each])
-            self.cores |= {(node.id, place) for place in cores}
+            self.cores |= {(node.id, core) for core in cores}
             worker.start.remote(WorkerContext(request, rank, coordinator, cores))
         self.started, self.idle_since = True, time.monotonic()
 

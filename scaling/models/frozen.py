@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Integer
 
 from scaling.errors import InputError
 from scaling.models.network import Network
@@ -33,7 +33,7 @@ class FrozenNetwork:
             (blocks, weights["taps_TxD"], weights["embed_VxD"], weights["unembed_DxV"])
         )
 
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         network = self._network
         window, length = network.window(history)
         probabilities = _compiled()(self._heads, self._weights, network.alphabet, window)

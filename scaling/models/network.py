@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, Integer
 
 from scaling.data import Sample
 from scaling.models.architecture import Architecture, Weights, padded
@@ -49,12 +49,12 @@ class Network:
     def _on_device(self) -> Weights:
         return jax.device_put(self.weights)
 
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         window, length = self.window(history)
         probabilities = _probabilities(self.shape, self._on_device, self.alphabet, window)
         return np.asarray(probabilities)[0, length - 1, : self.alphabet]
 
-    def attention(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "depth heads seen seen"]:
+    def attention(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "depth heads seen seen"]:
         """Over what `predict` sees: the start and then `history`, as far back as the context goes."""
         window, length = self.window(history)
         return np.asarray(_attention(self.shape, self._on_device, window))[:, 0, :, :length, :length]
@@ -68,7 +68,7 @@ class Network:
         first = 1 if side == "input" else 0  # row 0 is the start's
         return np.array(table[first : first + self.alphabet])
 
-    def window(self, history: Int[np.ndarray, "n"]) -> tuple[Int[np.ndarray, "1 context"], int]:
+    def window(self, history: Integer[np.ndarray, "n"]) -> tuple[Int[np.ndarray, "1 context"], int]:
         """The inputs that end with `history`, and how many of them are not padding."""
         context = self.shape.context
         recent = np.append(0, checked(history[-context:], self.alphabet) + 1)[-context:].astype(np.int32)
@@ -98,7 +98,7 @@ def scoring_windows(symbols: int, context: int, stride: int) -> int:
 
 
 def join_windows(
-    nats: Float[np.ndarray, "windows L"], guesses: Int[np.ndarray, "windows L"], stride: int, symbols: int
+    nats: Float[np.ndarray, "windows L"], guesses: Integer[np.ndarray, "windows L"], stride: int, symbols: int
 ) -> Scores:
     """Each symbol's score, from the window that gives it the most history."""
     lead = nats.shape[1] - stride

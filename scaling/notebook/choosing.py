@@ -105,7 +105,7 @@ def _listed(plan: Plan, records: dict[Run, Record]) -> Iterator[_Listed]:
                 swept = arm.kind == "sweep"
                 colours: dict[str, Run] = {"enciphered" if swept else arm.kind: red}
                 colours |= {"blue": searched(red)} if swept or arm.kind == "red" else {}
-                aside = swept * (1 + alien.alien_data - arm.alien_data)
+                aside = 1 + alien.alien_data - arm.alien_data if swept else 0
                 for role, run in colours.items():
                     if both := finalists(records, run):
                         scored = favoured(both, "accuracy")

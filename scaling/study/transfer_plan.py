@@ -54,7 +54,8 @@ class LocalPlan:
         """Each run with its corpus, role and alien. Many come up more than once."""
         for alien in self.aliens:
             for kind, run in [(arm.kind, run) for arm in alien.arms for run in arm.runs]:
-                yield parent_of(run), alien.name + " (twin)" * (kind == "twin"), "pretraining", ""
+                pretrained_on = f"{alien.name} (twin)" if kind == "twin" else alien.name
+                yield parent_of(run), pretrained_on, "pretraining", ""
                 yield from ((blue, self.name, "blue", "") for blue in (plain(run), searched(run)))
                 yield run, self.name, "enciphered" if kind == "sweep" else kind, alien.name
 

@@ -46,9 +46,9 @@ ENCIPHERED = _candidates(
 
 
 def shared_symbols(alien: Corpus, local: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """The places, in each alphabet, of the symbols that both have."""
-    places = {name: place for place, name in enumerate(alien.meanings)}
-    pairs = [(places[name], place) for place, name in enumerate(local.meanings) if name in places]
+    """The indices, in each alphabet, of the symbols that both have."""
+    indices = {name: index for index, name in enumerate(alien.meanings)}
+    pairs = [(indices[name], index) for index, name in enumerate(local.meanings) if name in indices]
     theirs, ours = np.array(pairs, int).reshape(-1, 2).T
     return theirs, ours
 

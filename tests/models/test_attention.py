@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.experimental.pallas import tpu
@@ -19,15 +20,15 @@ def test_the_tpu_kernel_agrees_with_plain_attention_in_jaxs_interpreter(packed):
 
 
 def test_plain_attention_is_jaxs_own_within_each_segment():
-    q, k, v = np.random.default_rng(0).uniform(-1, 1, (3, 1, 7, 2, 4)).astype(np.float32)
-    found = attention.attend(q, k, v, np.array([[0, 0, 0, 3, 3, 3, 3]]), Policy())
+    q, k, v = jnp.array(np.random.default_rng(0).uniform(-1, 1, (3, 1, 7, 2, 4)), jnp.float32)
+    found = attention.attend(q, k, v, jnp.array([[0, 0, 0, 3, 3, 3, 3]]), Policy())
     for part in (slice(0, 3), slice(3, 7)):
         alone = jax.nn.dot_product_attention(q[:, part], k[:, part], v[:, part], is_causal=True)
         np.testing.assert_allclose(found[:, part], alone, atol=1e-6)
 
 
 def test_segment_offsets_are_as_cudnn_takes_them():
-    lengths, offsets = attention.segment_offsets(np.array([[0, 0, 2, 3, 3], [0, 0, 0, 0, 0]]), 3)
+    lengths, offsets = attention.segment_offsets(jnp.array([[0, 0, 2, 3, 3], [0, 0, 0, 0, 0]]), 3)
     assert lengths.tolist() == [[2, 1, 2], [5, -1, -1]]
     assert offsets.tolist() == [[0, 2, 3, -1], [0, -1, -1, -1]]
 

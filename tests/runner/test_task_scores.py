@@ -5,6 +5,10 @@ import json
 
 import pytest
 
+from scaling import open_study
+from scaling.measures.achievement.universal import Horizon, measure, play
+from scaling.runner.actors import network_actor
+
 STUDY = """
 seeds = 2
 tasks = ["passages", "few.toml"]
@@ -45,14 +49,22 @@ def test_task_intelligence_is_plotted_against_size_with_its_findings(out):
     assert "Task intelligence" in (out / "figures/tasks-1-passages.svg").read_text()
 
 
-def test_a_checkpoint_scores_alone_as_in_the_study_and_earns_as_an_agent(out, scaling):
+def test_a_checkpoint_scores_alone_as_in_the_study_and_acts_as_an_agent(out, scaling):
     with (out / "runs.csv").open() as table:
-        row = list(csv.DictReader(table))[-1]
+        first, *_, row = csv.DictReader(table)
     name = f"{out}:{row['id']}"
     found = json.loads(
         scaling("tasks", name, "--field", out.parent / "few.toml", "--seeds", 1, "--json").stdout
     )
     assert found["actors"][name]["fields"]["few"]["estimate"] == pytest.approx(float(row["tasks:few"]))
-    found = json.loads(scaling("agents", name, "--episode", 30, "--json").stdout)[name]
+    found = json.loads(scaling("agents", name, "--episode", 30, "--programs", 40, "--json").stdout)[name]
+
+    def measured_here(run_id):
+        model = open_study(out).model(id=run_id)
+        actor = network_actor(model.network, model.corpus)
+        scores = measure(["it"], lambda episodes: {"it": list(play(actor, episodes["it"], Horizon(30)))}, 5, 40)
+        return scores["it"]["estimate"]
+
     assert found["failures"] == 0
-    assert -100 < found["low"] < found["high"] < 100
+    assert found["estimate"] == pytest.approx(measured_here(row["id"]))
+    assert found["estimate"] != pytest.approx(measured_here(first["id"]))  # so it is this model that acted

@@ -5,10 +5,11 @@ import json
 import shutil
 from collections import Counter
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
-from scaling import InputError
+from scaling import InputError, open_study
 from scaling.report import write_report
 from scaling.results.summary import results
 from scaling.study import Store, make_plan, read_study
@@ -129,9 +130,15 @@ def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(scaling, tm
     sizes = ["--params", "800", "--data", "250,1k", "--alien-data", "2k,5k", "--seeds", "2", "--no-controls"]
     pair = json.loads(scaling("compare", "finch", "finch", *sizes, "--out", tmp_path, "--json").stdout)
     assert pair["gap"]["estimate"] > 0.01
-    assert pair["twin"]["gap"]["estimate"] + pair["twin"]["beyond"]["estimate"] == pytest.approx(
-        pair["gap"]["estimate"]
-    )
+
+    def accuracy(role):
+        models = (study.model("finch", data=pair["gap"]["data"], seed=seed, alien="finch", role=role) for seed in (0, 1))
+        return fmean(model.score().accuracy for model in models)
+
+    study = open_study(tmp_path)
+    red, twin, blue = map(accuracy, ("red", "twin", "blue"))
+    found = [pair["gap"], pair["twin"]["gap"], pair["twin"]["beyond"]]
+    assert [gap["estimate"] for gap in found] == pytest.approx([red - blue, twin - blue, red - twin], abs=0.003)
     assert pair["enciphered"]["estimate"] < pair["gap"]["estimate"]
     assert len(pair["sweep"]) == 2
     assert (tmp_path / "figures/gap-by-alien-size.png").exists()

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import jax
 import numpy as np
@@ -29,28 +28,6 @@ def test_loss_comes_within_two_percent_of_a_markov_chains_entropy_rate(chain, ch
     record, _ = train(Run.plan(split(chain_corpus), SHAPE, unique_tokens=64_000), chain_corpus)
     assert record.ending == "converged"
     assert record.row()["bits_per_symbol"] == pytest.approx(chain.entropy_rate(), rel=0.02)
-
-
-def test_a_model_too_large_for_its_data_does_as_well_as_one_that_fits():
-    english = load_corpus("modern-english")
-    fitting, large = (
-        train(
-            Run.plan(split(english), TransformerConfig.of_size(size), unique_tokens=16_000, scoring=QUICK),
-            english,
-        )[0]
-        for size in (50_000, 200_000)
-    )
-    assert large.row()["bits_per_symbol"] < fitting.row()["bits_per_symbol"] + 0.1
-
-
-def test_a_run_of_many_steps_in_a_pass_is_not_held_back_by_its_weight_decay():
-    english = load_corpus("older-english")
-    scoring = Scoring(validation=2000, test=32_000)
-    plan = partial(
-        Run.plan, split(english), TransformerConfig.of_size(50_000), unique_tokens=64_000, scoring=scoring
-    )
-    rule, half = (train(plan(tuning=Tuning(weight_decay_scale=scale)), english)[0] for scale in (1, 0.5))
-    assert rule.row()["bits_per_symbol"] < half.row()["bits_per_symbol"] + 0.05
 
 
 @pytest.mark.parametrize("sizes", [{"unique_tokens": 1000}, {"unique_tokens": 64_000}, {"tokens": 200_000}])

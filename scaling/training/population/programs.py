@@ -33,7 +33,7 @@ def abstract_slots(config: PopulationConfig, slots: int) -> tuple[TrainState, Ru
     """The shapes, types and shardings of so many slots."""
     state, data = empty_slot(config.layout)
 
-    def abstract(leaf: np.ndarray, sharded: bool) -> jax.ShapeDtypeStruct:
+    def abstract(leaf: np.ndarray | np.generic, sharded: bool) -> jax.ShapeDtypeStruct:
         partition = config.policy.weight_partition(leaf.shape) if sharded else ()
         sharding = _sharding(config, None, *partition)
         return jax.ShapeDtypeStruct((slots, *leaf.shape), leaf.dtype, sharding=sharding)

@@ -148,7 +148,7 @@ def call_length(wanted: np.ndarray, least: int, most: int) -> int:
 def _stack(trees: Sequence[Any], slots: int) -> Any:
     """With an axis of so many slots in front. Those beyond the trees hold zeros."""
 
-    def stack(*arrays: np.ndarray) -> np.ndarray:
+    def stack(*arrays: np.ndarray | np.generic) -> np.ndarray:
         if slots == 1:
             return np.asarray(arrays[0])[None]
         stacked = np.zeros((slots, *arrays[0].shape), arrays[0].dtype)

@@ -191,7 +191,7 @@ def resized(tree: Any, like: Any) -> Any:
     Rows beyond an alphabet have no effect.
     """
 
-    def resize(array: np.ndarray, model: np.ndarray) -> np.ndarray:
+    def resize(array: Any, model: Any) -> Any:
         if array.shape == model.shape:
             return array
         shared = tuple(map(slice, np.minimum(array.shape, model.shape)))

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt
 
 from scaling.data.batches import inputs_and_targets, window_positions, windows_per_epoch
 from scaling.models.architecture import Weights
@@ -64,7 +64,7 @@ def train_steps(
     return jax.lax.fori_loop(0, iterations, iteration, carry)[0]._replace(best=state.best)
 
 
-def _draw(config: PopulationConfig, state: TrainState, data: RunData, rows_B: Array) -> Int[Array, "B L+1"]:
+def _draw(config: PopulationConfig, state: TrainState, data: RunData, rows_B: Array) -> UInt[Array, "B window"]:
     """These rows of the run's next batch."""
     positions = window_positions(
         data.shuffle_key, data.lengths[0], state.epoch, state.window + rows_B, config.shape.context

@@ -37,7 +37,7 @@ def made_up(run: Run) -> Record:
         for metric in METRICS
     }
     return Record(
-        run,
+        run=run,
         alphabet=4,
         ending="converged",
         steps=99,

@@ -14,7 +14,7 @@ max_workers: 2
 file_mounts:
   ~/civ-scaling: .
   ~/.ray/auth_token: ~/.ray/auth_token
-rsync_exclude: [".git", ".venv", "results"]
+rsync_exclude: [".git", ".venv", "/results"]
 
 setup_commands:
   # For CPUs leave out `cuda`; for TPUs write `tpu`.

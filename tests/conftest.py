@@ -18,6 +18,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+SHARED_RAY = """
+import json, os, sys
+from scaling.cluster.local_node import this_node
+from scaling.cluster.ray_access import private_ray
+
+with private_ray(this_node().cpus) as ray:
+    settings = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
+    print(json.dumps([ray.get_runtime_context().gcs_address, settings]), file=sys.__stdout__, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a study, a Ray or a file's fixtures go to one process, which then makes them once."""
+    for item in items:
+        shared = next((name for name in ("tiny", "on_shared_ray") if name in item.fixturenames), None)
+        item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
+        if shared:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """An empty cache for the whole test run, shared with the commands that it starts."""
@@ -144,3 +166,12 @@ def scaling():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def on_shared_ray(scaling):
+    """As `scaling`, for a command that takes --address, on one private Ray that the tests share."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", SHARED_RAY], **pipes) as ray:
+        address, settings = json.loads(ray.stdout.readline())
+        yield lambda *arguments: scaling(*arguments, "--address", address, env=os.environ | settings)

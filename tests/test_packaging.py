@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 def test_a_built_wheel_runs_a_built_in_study_outside_the_checkout(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site"]

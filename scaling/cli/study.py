@@ -72,11 +72,10 @@ def run_and_report(
     from scaling.cluster.executor import Executor
     from scaling.report import write_report
     from scaling.runner.driver import run_study
-    from scaling.runner.study_log import study_log
 
     planned, corpora = prepared or prepare(parsed)
     try:
-        with study_log(store), Executor(store.data, parsed.compute, address) as executor:
+        with Executor(store.data, parsed.compute, address) as executor:
             planned, errors = run_study(parsed, planned, corpora, store, executor, progress)
     except KeyboardInterrupt:
         say("Stopped. Finished runs are kept; run the same command to go on.")

@@ -198,10 +198,8 @@ class Executor(ExitStack):
         if not mine:
             return []
         affinity = queue.choose(mine, group.affinity, {other.affinity for other in self._groups})
-        width, peers = (
-            placed[affinity].pack,
-            sum(other.request == group.request for other in self._groups),
-        )
+        width = placed[affinity].pack
+        peers = sum(other.request == group.request for other in self._groups)
         packs = math.ceil(queue.packs(affinity, width) / peers)
         return queue.take(affinity, width * max(1, min(packs, _PACKS_AT_ONCE)) if width > 1 else 1)
 

@@ -210,8 +210,7 @@ def _shortfall(requirements: TaskRequirements, nodes: list[Node], device: Device
 def bin_pack(
     demand: Mapping[ResourceRequest, int], nodes: Sequence[Node], most: int | None = None
 ) -> Counter[ResourceRequest]:
-    """How many worker groups of each request the nodes hold at once, in the order of the demand, and `most`
-    in all.
+    """How many worker groups of each request the nodes hold at once, in order, and at `most` in all.
 
     A worker group that takes a whole TPU slice is given its name.
     """
@@ -235,10 +234,10 @@ def bin_pack(
                 hosts = [(room, count) for room, count in rooms.values() if count][: request.hosts]
                 if len(hosts) < request.hosts:
                     break
-                worker_groups = int(min(left, *(count for _, count in hosts)))
+                groups = int(min(left, *(count for _, count in hosts)))
                 for room, count in hosts:
-                    room |= {key: room[key] - worker_groups * amount for key, amount in takes.items()}
-                    rooms[id(room)] = room, count - worker_groups
-                packed[replace(request, slice=name)] += worker_groups
-                left -= worker_groups
+                    room |= {key: room[key] - groups * amount for key, amount in takes.items()}
+                    rooms[id(room)] = room, count - groups
+                packed[replace(request, slice=name)] += groups
+                left -= groups
     return packed

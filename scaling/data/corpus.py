@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int, UInt64
+from jaxtyping import Integer, UInt64
 
 from scaling.data.tokenizers import MAX_TOKENS, Chunk, Tokenizer, tokenizer_named
 from scaling.errors import InputError
@@ -32,10 +32,10 @@ class Document:
     key: int | None = None
 
 
-class Layout(NamedTuple):
+class DocumentIndex(NamedTuple):
     """All that decides the splits. `contents` is given where the `keys` are hashes of names."""
 
-    offsets: Int[np.ndarray, "documents+1"]
+    offsets: Integer[np.ndarray, "documents+1"]
     keys: UInt64[np.ndarray, "documents"]
     contents: UInt64[np.ndarray, "documents"] | None = None
 
@@ -76,7 +76,7 @@ class Corpus:
         return tokenizer_named(self.unit, self.alphabet)
 
     @cached_property
-    def offsets(self) -> Int[np.ndarray, "documents+1"]:
+    def offsets(self) -> Integer[np.ndarray, "documents+1"]:
         """Document i is the symbols from `offsets[i]` up to `offsets[i + 1]`."""
         return self.folder.read_array("offsets")
 
@@ -118,10 +118,12 @@ class Corpus:
         return self.tokenizer.meanings()
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.offsets, self.keys, self.contents if self.aligned else None)
+    def index(self) -> DocumentIndex:
+        return DocumentIndex(self.offsets, self.keys, self.contents if self.aligned else None)
 
-    def read(self, starts: Int[np.ndarray, "spans"], stops: Int[np.ndarray, "spans"]) -> Int[np.ndarray, "n"]:
+    def read(
+        self, starts: Integer[np.ndarray, "spans"], stops: Integer[np.ndarray, "spans"]
+    ) -> Integer[np.ndarray, "n"]:
         """The symbols of the spans, end to end.
 
         Of a large corpus, only the chunks that hold them are read.
@@ -145,9 +147,9 @@ class Corpus:
             symbols[ends[span] - (stop - start) : ends[span]] = ids[held[start - first : stop - first]]
         return symbols
 
-    def span(self, start: int, stop: int) -> Int[np.ndarray, "n"]:
+    def span(self, start: int, stop: int) -> Integer[np.ndarray, "n"]:
         return self.read(np.array([start]), np.array([min(stop, self.symbols)]))
 
-    def decode(self, symbols: Int[np.ndarray, "n"]) -> str:
+    def decode(self, symbols: Integer[np.ndarray, "n"]) -> str:
         """Symbols as a person reads them: text, or labels with spaces between."""
         return self.tokenizer.decode(np.asarray(symbols, int))

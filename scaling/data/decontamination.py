@@ -20,7 +20,7 @@ _PIECE = 4096
 _SHORTEST = 8  # a remnant of fewer symbols is not kept
 
 
-def withheld(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sample]]) -> Corpus:
+def decontaminate(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, Sample]]) -> Corpus:
     """Up to `symbols` from the alien's training split, less every n-gram that `held_out` has too.
 
     The splits already keep out a corpus's own held-out passages, and their translations.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 
-from scaling.data.corpus import Document, Layout
+from scaling.data.corpus import Document, DocumentIndex
 from scaling.data.splits import passages_by_split
 from scaling.data.tokenizers import IndexedLabels
 from scaling.errors import InputError
@@ -51,7 +51,7 @@ class Levels:
             edges.append(np.r_[between, np.full(each - 1 - len(between), np.finfo(np.float32).max)])
         return cls(np.array(edges))
 
-    def __call__(self, samples: Features) -> Int[np.ndarray, "symbols"]:
+    def __call__(self, samples: Features) -> Integer[np.ndarray, "symbols"]:
         bins = [np.searchsorted(edges, column) for edges, column in zip(self.edges, samples.T, strict=True)]
         return np.ravel_multi_index(bins, [self.edges.shape[1] + 1] * len(bins))
 
@@ -84,7 +84,7 @@ class Codebook:
             spectra, _ = kmeans2(frames.astype(float), levels, 20, minit="++", seed=0)
         return cls(spectra[spectra.mean(1).argsort()])
 
-    def __call__(self, frames: Features) -> Int[np.ndarray, "symbols"]:
+    def __call__(self, frames: Features) -> Integer[np.ndarray, "symbols"]:
         from scipy.cluster.vq import vq
 
         return vq(frames.astype(float), self.spectra)[0]
@@ -111,7 +111,9 @@ def quantise(
             f"A symbol would mean different things in these recordings: {found}. Study them apart."
         )
     filled, offsets = np.array(lengths) > 0, np.cumsum([0, *lengths])
-    [(starts, stops), *_] = passages_by_split(Layout(np.unique(offsets), np.array(keys, np.uint64)[filled]))
+    [(starts, stops), *_] = passages_by_split(
+        DocumentIndex(np.unique(offsets), np.array(keys, np.uint64)[filled])
+    )
 
     fitted, rng = [], np.random.default_rng(0)
     for recording, first in zip(recordings, offsets, strict=False):

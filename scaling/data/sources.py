@@ -95,10 +95,10 @@ class Source(CorpusOptions):
         return next(filter(None, (getattr(self, key) for key in PLANTED)), None)
 
     @property
-    def stand_in(self) -> surrogates.StandIn | None:
+    def surrogate_spec(self) -> surrogates.Surrogate | None:
         order = surrogates.ORDER if self.order is None else self.order
         period, seed = self.period or surrogates.PERIOD, self.surrogate_seed or 0
-        return self.surrogate and surrogates.StandIn(self.surrogate, order, period, seed)
+        return self.surrogate and surrogates.Surrogate(self.surrogate, order, period, seed)
 
     def about(self) -> dict[str, Any]:
         """What a report says of the source."""
@@ -108,10 +108,10 @@ class Source(CorpusOptions):
             about = planted.about()
         else:
             about = {"title": f"From {self.path.name}" if self.path and self.path.name else "Your files"}
-        if not self.stand_in:
+        if not self.surrogate_spec:
             return about
         kept = {key: about[key] for key in ("licence", "credit") if key in about}
-        return kept | {"title": f"{about['title']}, {self.stand_in.title()}", "synthetic": True}
+        return kept | {"title": f"{about['title']}, {self.surrogate_spec.title()}", "synthetic": True}
 
 
 def _origin(corpus: str) -> dict[str, Any]:
@@ -146,11 +146,11 @@ def load_corpus(source: Source | str | os.PathLike, **options: Any) -> Corpus:
         raise InputError(
             f"{source.path or 'The corpus'} {error}. Point to files that hold content."
         ) from None
-    return stand_in_for(corpus, source.stand_in) if source.stand_in else corpus
+    return surrogate_of(corpus, source.surrogate_spec) if source.surrogate_spec else corpus
 
 
-def stand_in_for(corpus: Corpus, stand_in: surrogates.StandIn) -> Corpus:
-    return prepared([corpus.digest, asdict(stand_in)], lambda folder, _: stand_in.write(corpus, folder))
+def surrogate_of(corpus: Corpus, surrogate: surrogates.Surrogate) -> Corpus:
+    return prepared([corpus.digest, asdict(surrogate)], lambda folder, _: surrogate.write(corpus, folder))
 
 
 def _original(source: Source) -> Corpus:

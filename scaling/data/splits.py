@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt64
+from jaxtyping import Bool, Integer, UInt64
 
-from scaling.data.corpus import Corpus, Layout
+from scaling.data.corpus import Corpus, DocumentIndex
 from scaling.errors import InputError
 
 HELD_OUT = 0.1  # of the symbols, for test and again for validation
@@ -26,23 +26,23 @@ _PIECE = 256
 class Sample:
     """Segments of a corpus, end to end. A model's history begins afresh with each segment."""
 
-    symbols: Int[np.ndarray, "n"]
-    starts: Int[np.ndarray, "segments"]  # where each begins in `symbols`
-    passages: Int[np.ndarray, "segments"]  # which of its split's passages each is from
+    symbols: Integer[np.ndarray, "n"]
+    starts: Integer[np.ndarray, "segments"]  # where each begins in `symbols`
+    passages: Integer[np.ndarray, "segments"]  # which of its split's passages each is from
 
     @classmethod
-    def of(cls, symbols: Int[np.ndarray, "n"]) -> "Sample":
+    def of(cls, symbols: Integer[np.ndarray, "n"]) -> "Sample":
         """One unbroken sequence."""
         return cls(np.asarray(symbols), np.zeros(1, int), np.zeros(1, int))
 
     def __len__(self) -> int:
         return len(self.symbols)
 
-    def segment(self) -> Int[np.ndarray, "n"]:
+    def segment(self) -> Integer[np.ndarray, "n"]:
         """The segment that each symbol is in."""
         return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self)))
 
-    def history(self) -> Int[np.ndarray, "n"]:
+    def history(self) -> Integer[np.ndarray, "n"]:
         """How many symbols come before each in its segment."""
         return np.arange(len(self)) - self.starts[self.segment()]
 
@@ -54,13 +54,13 @@ class Sample:
         return 1 + int(following.max())
 
     def within(
-        self, firsts: Int[np.ndarray, "spans"], lasts: Int[np.ndarray, "spans"]
+        self, firsts: Integer[np.ndarray, "spans"], lasts: Integer[np.ndarray, "spans"]
     ) -> Bool[np.ndarray, "n"]:
         """Whether each symbol lies in any of the spans, ends included."""
         edges = np.bincount(firsts, minlength=len(self) + 1) - np.bincount(lasts + 1, minlength=len(self) + 1)
         return np.cumsum(edges)[:-1] > 0
 
-    def inputs(self, positions: Int[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
+    def inputs(self, positions: Integer[np.ndarray, "*shape"]) -> Integer[np.ndarray, "*shape"]:
         """What a model sees when it predicts each position: 0 at a start, else the symbol before, plus 1."""
         first = self.starts[np.searchsorted(self.starts, positions, "right") - 1] == positions
         return np.where(first, 0, self.symbols[positions - 1].astype(np.int32) + 1)
@@ -71,8 +71,8 @@ class Part:
     """The passages of one split."""
 
     corpus: Corpus
-    starts: Int[np.ndarray, "passages"]
-    stops: Int[np.ndarray, "passages"]
+    starts: Integer[np.ndarray, "passages"]
+    stops: Integer[np.ndarray, "passages"]
     _pieces: dict[int, tuple[np.ndarray, ...]] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
@@ -125,7 +125,7 @@ def piece_for(context: int) -> int:
 @lru_cache(maxsize=32)  # a worker trains many runs on few corpora
 def split(corpus: Corpus) -> Splits:
     """Hold out about a tenth for test and a tenth for validation. Equal documents share a split."""
-    spans = passages_by_split(corpus.layout)
+    spans = passages_by_split(corpus.index)
     if len(corpus.alphabet) < 2:
         raise InputError("The corpus repeats a single symbol, so there is nothing to predict.")
     (starts, stops), *held_out = spans
@@ -136,31 +136,29 @@ def split(corpus: Corpus) -> Splits:
     )
 
 
-def passages_by_split(layout: Layout) -> list[tuple[np.ndarray, np.ndarray]]:
+def passages_by_split(index: DocumentIndex) -> list[tuple[np.ndarray, np.ndarray]]:
     """The starts and stops of the training, validation and test passages."""
-    if (symbols := layout.offsets[-1]) < MIN_SYMBOLS:
+    if (symbols := index.offsets[-1]) < MIN_SYMBOLS:
         raise InputError(
             f"The corpus has {symbols:,} symbols, too few to split into training, validation and "
             f"test. It needs at least {MIN_SYMBOLS:,}."
         )
-    starts, stops, keys = _passages(layout)
-    if layout.contents is None:
+    starts, stops, keys = _passages(index)
+    if index.contents is None:
         test = _lowest(keys, stops - starts, np.ones(len(keys), bool), _MIN_TEST_PASSAGES)
         validation = _lowest(keys, stops - starts, ~test, 1)
         train = ~test & ~validation
     else:
         # A passage's name alone decides, so translations agree whatever their lengths. Where equal
         # passages have different names, those outside the most held-out split are not used at all.
-        rank, contents = keys / 2.0**64, layout.contents
+        rank, contents = keys / 2.0**64, index.contents
         test = rank < HELD_OUT
         validation = (rank < 2 * HELD_OUT) & ~np.isin(contents, contents[test])
         train = (rank >= 2 * HELD_OUT) & ~np.isin(contents, contents[test | validation])
     spans = [(starts[mine], stops[mine]) for mine in (train, validation, test)]
     if min(np.sum(stops - starts) for starts, stops in spans) < _MIN_BLOCK // 2:
         cure = (
-            "Add text, or remove duplicate documents"
-            if layout.contents is None
-            else "Make more, with `group`"
+            "Add text, or remove duplicate documents" if index.contents is None else "Make more, with `group`"
         )
         raise InputError(
             f"The corpus has only {len(np.unique(keys))} different passages, too few to split into "
@@ -169,19 +167,21 @@ def passages_by_split(layout: Layout) -> list[tuple[np.ndarray, np.ndarray]]:
     return spans
 
 
-def _passages(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _passages(index: DocumentIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The start, stop and key of every passage."""
-    lengths = np.diff(layout.offsets)
-    distinct = lengths[np.unique(layout.keys, return_index=True)[1]].sum()
-    long = (lengths > _LONG_DOCUMENT * distinct) & (layout.contents is None)
+    lengths = np.diff(index.offsets)
+    distinct = lengths[np.unique(index.keys, return_index=True)[1]].sum()
+    long = (lengths > _LONG_DOCUMENT * distinct) & (index.contents is None)
     block = np.where(long, max(_MIN_BLOCK, distinct // _BLOCKS), lengths)
-    documents, blocks, starts, stops = _cut(layout.offsets[:-1], layout.offsets[1:], block)
+    documents, blocks, starts, stops = _cut(index.offsets[:-1], index.offsets[1:], block)
     # Steps of 2^64 over the golden ratio spread a document's held-out blocks evenly along it.
-    return starts, stops, layout.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return starts, stops, index.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
 
 
 def _cut(
-    starts: Int[np.ndarray, "spans"], stops: Int[np.ndarray, "spans"], longest: Int[np.ndarray, "spans"]
+    starts: Integer[np.ndarray, "spans"],
+    stops: Integer[np.ndarray, "spans"],
+    longest: Integer[np.ndarray, "spans"],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Cut each span into near-equal pieces: the span, number within it, start and stop of every piece."""
     lengths = stops - starts
@@ -194,7 +194,7 @@ def _cut(
 
 def _lowest(
     keys: UInt64[np.ndarray, "passages"],
-    lengths: Int[np.ndarray, "passages"],
+    lengths: Integer[np.ndarray, "passages"],
     free: Bool[np.ndarray, "passages"],
     at_least: int,
 ) -> Bool[np.ndarray, "passages"]:

@@ -8,21 +8,21 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Integer
 
 from scaling.errors import InputError, known
 from scaling.parsing.corpus_options import TOKENIZERS
 
 MAX_TOKENS = 1 << 16
 
-TokenIds = Int[np.ndarray, "n"]
+TokenIds = Integer[np.ndarray, "n"]
 
 
 class IndexedLabels(NamedTuple):
     """Many labels, as indices into a list. If `tokenized`, they are tokens, and are stored as they are."""
 
     labels: Sequence[str]
-    indices: Int[np.ndarray, "n"]
+    indices: Integer[np.ndarray, "n"]
     tokenized: bool = False
 
 
@@ -96,7 +96,7 @@ class Tokenizer(ABC):
         """Each token in UTF-8, so that passages can be compared between tokenizers."""
         return [list(token.encode()) for token in self.ids]
 
-    def character_lengths(self, ids: TokenIds) -> Int[np.ndarray, "n"]:
+    def character_lengths(self, ids: TokenIds) -> Integer[np.ndarray, "n"]:
         """How many tokens make up the character that begins at each one; 0 within a character."""
         return np.ones(len(ids), int)
 
@@ -111,7 +111,7 @@ class Tokenizer(ABC):
             )
         return np.array(codes, self.dtype).tobytes()
 
-    def _store_indexed(self, labels: Sequence[str] | None, indices: Int[np.ndarray, "n"]) -> bytes:
+    def _store_indexed(self, labels: Sequence[str] | None, indices: Integer[np.ndarray, "n"]) -> bytes:
         """Without `labels`, the indices are Unicode code points."""
         first = np.full(int(indices.max(initial=0)) + 1, len(indices))
         first[indices[::-1]] = np.arange(len(indices))[::-1]
@@ -210,7 +210,7 @@ class Bytes(Tokenizer):
     def spellings(self) -> list[list[int]]:
         return [[byte] for byte in self.ids]
 
-    def character_lengths(self, ids: TokenIds) -> Int[np.ndarray, "n"]:
+    def character_lengths(self, ids: TokenIds) -> Integer[np.ndarray, "n"]:
         return np.array([1, 0, 2, 3, 4])[np.digitize(self.alphabet, [0x80, 0xC0, 0xE0, 0xF0])][ids]
 
     def _store_text(self, text: str) -> bytes:

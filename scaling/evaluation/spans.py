@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Integer
 
 from scaling.data import Corpus, Sample
 from scaling.models import Predictor, Scores
 
 # A metric's sum, and the number of things summed, in every passage. The metric is the ratio of their totals.
 Tally = tuple[list[float], list[float]]
-Spans = tuple[Int[np.ndarray, "spans"], Int[np.ndarray, "spans"]]  # the first and last symbol of each
+Spans = tuple[Integer[np.ndarray, "spans"], Integer[np.ndarray, "spans"]]  # the first and last symbol of each
 SpanFinder = Callable[[Sample, Corpus], Spans | None]
 
 _LONGEST_MEAN_WORD = 24  # bytes; beyond this, the script does not put spaces between words
@@ -53,10 +53,8 @@ def span_scorer(find: SpanFinder, sample: Sample, corpus: Corpus, *, in_bits: bo
     firsts, stops = spans[0][whole], spans[1][whole] + 1
     passages, passage = np.unique(sample.passages, return_inverse=True)
     owners = passage[segment[firsts]]
-    counts, blocks = (
-        np.bincount(owners, minlength=len(passages)).tolist(),
-        np.flatnonzero(np.diff(owners, prepend=-1)),
-    )
+    counts = np.bincount(owners, minlength=len(passages)).tolist()
+    blocks = np.flatnonzero(np.diff(owners, prepend=-1))
 
     def score(predictions: Predictions) -> Tally:
         before = predictions.bits_before if in_bits else predictions.mistakes_before

@@ -68,7 +68,7 @@ class Network:
         first = 1 if side == "input" else 0  # row 0 is the start's
         return np.array(table[first : first + self.alphabet])
 
-    def window(self, history: Integer[np.ndarray, "n"]) -> tuple[Int[np.ndarray, "1 context"], int]:
+    def window(self, history: Integer[np.ndarray, "n"]) -> tuple[Integer[np.ndarray, "1 context"], int]:
         """The inputs that end with `history`, and how many of them are not padding."""
         context = self.shape.context
         recent = np.append(0, checked(history[-context:], self.alphabet) + 1)[-context:].astype(np.int32)

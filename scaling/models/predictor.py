@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 
 from scaling.data import Sample
 
@@ -12,11 +12,11 @@ class Scores(NamedTuple):
     """For each symbol, from those before it in its segment: its cost in bits, and the model's best guess."""
 
     bits: Float[np.ndarray, "n"]
-    guesses: Int[np.ndarray, "n"]
+    guesses: Integer[np.ndarray, "n"]
 
 
 class Predictor(Protocol):
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         """The distribution of the symbol that follows `history`."""
 
     def score(self, sample: Sample) -> Scores:
@@ -68,7 +68,7 @@ def score_by_predicting(predictor: Predictor, sample: Sample) -> Scores:
     return Scores(bits, guesses)
 
 
-def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"]:
+def checked(symbols: Integer[np.ndarray, "n"], alphabet: int) -> Integer[np.ndarray, "n"]:
     symbols = np.asarray(symbols)
     if np.any((symbols < 0) | (symbols >= alphabet)):
         raise ValueError(f"Symbols are indices into the corpus's alphabet, from 0 to {alphabet - 1}.")
@@ -76,8 +76,8 @@ def checked(symbols: Int[np.ndarray, "n"], alphabet: int) -> Int[np.ndarray, "n"
 
 
 def continuation(
-    predictor: Predictor, prompt: Int[np.ndarray, "n"], length: int, temperature: float, seed: int
-) -> Int[np.ndarray, "length"]:
+    predictor: Predictor, prompt: Integer[np.ndarray, "n"], length: int, temperature: float, seed: int
+) -> Integer[np.ndarray, "length"]:
     """Symbols drawn one by one, with probabilities to the power 1 / `temperature`.
 
     At 0, each is the best guess.
@@ -93,7 +93,7 @@ def continuation(
     return symbols
 
 
-def adversary(predictor: Predictor, length: int) -> Int[np.ndarray, "length"]:
+def adversary(predictor: Predictor, length: int) -> Integer[np.ndarray, "length"]:
     """The sequence that runs the predictor and emits its least likely symbol.
 
     Each costs it log2(alphabet) or more.

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 
 from scaling.data import Sample
 from scaling.data.synthetic.monotone_machine import BITS, OUTPUT, run_programs
@@ -40,14 +40,14 @@ class Solomonoff:
     def __post_init__(self) -> None:
         ProgramSource.bounded(self.length, self.steps)
 
-    def probability(self, prefix: Int[np.ndarray, "n"]) -> float:
+    def probability(self, prefix: Integer[np.ndarray, "n"]) -> float:
         """M of a sequence of 1 to 64 bits."""
         if not 1 <= len(prefix) <= OUTPUT:
             raise InputError(f"The machine prints 1 to {OUTPUT} bits.")
         *before, last = checked(prefix, 2).tolist()
         return _after(self, tuple(before))[1][last]
 
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "2"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "2"]:
         recent = checked(history[len(history) // OUTPUT * OUTPUT :], 2)
         weights = np.array(_after(self, tuple(recent.tolist()))[1])
         return weights / weights.sum()

@@ -15,6 +15,7 @@ from scaling.errors import InputError
 from scaling.results.screens import screens
 from scaling.runner.evaluation import evaluate_on
 from scaling.runner.refine import refine
+from scaling.runner.study_log import study_log
 from scaling.runner.training import requirements_alone, tasks_for, train_runs
 from scaling.study.file import Study
 from scaling.study.plan import Plan
@@ -64,7 +65,7 @@ def run_study(
     def fits(run: Run) -> bool:
         return isinstance(executor.placement(requirements_alone(run, plan.alphabet(run))), Placement)
 
-    with store.begin(plan, corpora):
+    with store.begin(plan, corpora), study_log(store):
         verdicts = {name: found["verdict"] for name, found in screens(store, plan).items()} if to_do else {}
         for verdict in dict.fromkeys(verdicts.values()):
             logger.info(

@@ -22,7 +22,7 @@ from scaling.study.plan import Cell, Plan, Planner
 from scaling.study.store import Store
 from scaling.training import Run
 
-_WORTHWHILE = 0.02  # the least share of a finding's doubt that is worth runs
+_WORTHWHILE = 0.02  # the least share of a finding's uncertainty that is worth runs
 _OVERHEAD = 0.02  # of the budget, counted against any step so that the cheapest is not always best
 _FEWEST_SWEPT = 3  # with fewer sizes along it, the study does not ask about an axis
 _FEWEST_SYMBOLS = 64
@@ -108,7 +108,7 @@ class _Options:
 
     def along_params(self) -> Iterator[_Step]:
         ladders = self.found.ladders
-        for size, gain in self._leads(
+        for size, gain in self._candidates(
             self.found.convergence, ladders.by_params, "params", MIN_PARAMS, MAX_PARAMS
         ):
             # The ladders that this one is compared with must reach as far, or it would seem limited by them.
@@ -122,13 +122,13 @@ class _Options:
     def along_data(self) -> Iterator[_Step]:
         ladder = self.found.ladders.by_data
         most = math.inf if self.planner.study.sweep.budgets else self.planner.splits.train.symbols
-        for size, gain in self._leads(self.found.emergence, ladder, "level", _FEWEST_SYMBOLS, most):
+        for size, gain in self._candidates(self.found.emergence, ladder, "level", _FEWEST_SYMBOLS, most):
             yield from self._step([(ladder[0].records[0].run.shape, size)], gain)
 
-    def _leads(
+    def _candidates(
         self, finding: Finding, ladder: list[Point], along: str, least: float, most: float
     ) -> Iterator[tuple[int, float]]:
-        """An open finding's leads, as round sizes within the limits."""
+        """An open finding's candidates, as round sizes within the limits."""
         settled = finding.verdict == "found" and finding.details.get("ended", True)
         narrow = settled and (finding.high or 0) <= self.settings.within * (finding.low or 0)
         sizes = [getattr(point, along) for point in ladder]
@@ -136,13 +136,13 @@ class _Options:
         if narrow or len(swept) < _FEWEST_SWEPT:
             return
         growth = self.settings.growth
-        for lead, gain in finding.acquisition.items():
+        for candidate, gain in finding.acquisition.items():
             if gain < _WORTHWHILE:
                 continue
-            limited = min(max(lead, least, swept[0] / growth), most, swept[-1] * growth)
+            limited = min(max(candidate, least, swept[0] / growth), most, swept[-1] * growth)
             size = int(min(float(f"{limited:.2g}"), most))
-            if lead in sizes:
-                yield int(lead), gain
+            if candidate in sizes:
+                yield int(candidate), gain
             elif all(abs(size / known - 1) > _SAME for known in sizes):
                 yield size, gain
 

@@ -1,4 +1,4 @@
-"""A study's log, in its folder: all that the command said, each run's end, and workers' tracebacks."""
+"""A study's log, in its folder: its messages, each run's end, and workers' tracebacks."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from scaling.errors import InputError
+from scaling.errors import StoreError
 from scaling.study.store import Store
 
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY", re.I)
@@ -63,13 +63,8 @@ class _StoreHandler(logging.Handler):
             self.write()
 
     def write(self) -> None:
-        """A study that was refused has no folder, and gets none.
-
-        A store's trouble is for the study to report.
-        """
-        with suppress(InputError):
-            if self._store.exists():
-                self._store.root.write(
-                    self._name, "\n".join([*self._lines, ""]).encode(errors="backslashreplace")
-                )
+        with suppress(StoreError):  # the study meets the same trouble, and reports it
+            self._store.root.write(
+                self._name, "\n".join([*self._lines, ""]).encode(errors="backslashreplace")
+            )
         self._written = time.monotonic()

@@ -28,10 +28,7 @@ _READS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class TrainRequest:
-    """A run, whether its weights are to be kept, and its population's layout.
-
-    Without one, it trains alone.
-    """
+    """A run, whether to keep its weights, and its population's layout if it is not to train alone."""
 
     run: Run
     keep: bool
@@ -93,10 +90,8 @@ def train_runs(
     layout, width = requests[0].layout, placement.pack if placement else 1
     if upcoming and devices.count == 1:
         _compile_ahead(upcoming, devices)
-    request_of, failures = (
-        {request.run: request for request in requests},
-        list[tuple[TrainRequest, TaskFailure]](),
-    )
+    request_of = {request.run: request for request in requests}
+    failures = list[tuple[TrainRequest, TaskFailure]]()
     corpus_of, record_of, network_of = cache(store.corpus), cache(store.record), cache(store.network)
 
     def fail(run: Run, error: Exception) -> None:

@@ -58,11 +58,8 @@ class Store:
             raise InputError(f"{path} holds the study {found!r}, not {name!r}. Choose another --out.")
         return store
 
-    def exists(self) -> bool:
-        return self._name() is not None
-
     def create(self, name: str) -> None:
-        if not self.exists():
+        if self._name() is None:
             self._mark(name)
 
     def _mark(self, name: str) -> None:
@@ -162,11 +159,9 @@ class Store:
         wanted = [record for run, record in records.items() if run in kept and not record.failed]
         lost = {record.run for record in wanted if not record.weights or record.run.id not in present}
         if verify:
-            parents, budget, checked = (
-                {run.parent for run in plan.runs() if run not in records},
-                _MOST_VERIFIED,
-                [],
-            )
+            parents = {run.parent for run in plan.runs() if run not in records}
+            budget = _MOST_VERIFIED
+            checked = []
             for record in sorted(wanted, key=lambda record: record.run.shape.params):
                 budget -= record.run.shape.total_params(record.alphabet)
                 if budget >= 0 or record.run in parents:

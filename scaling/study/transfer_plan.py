@@ -7,10 +7,10 @@ from itertools import product
 from typing import Any, Literal
 
 from scaling.data import Corpus, Sample, Source, Splits, load_corpus, split
-from scaling.data.decontamination import withheld
-from scaling.data.sources import stand_in_for
+from scaling.data.decontamination import decontaminate
+from scaling.data.sources import surrogate_of
 from scaling.data.splits import HELD_OUT
-from scaling.data.synthetic.surrogates import ORDER, PERIOD, StandIn
+from scaling.data.synthetic.surrogates import ORDER, PERIOD, Surrogate
 from scaling.errors import InputError
 from scaling.measures.screening.survey import FEWEST_TESTED
 from scaling.study.file import Study, Transfer
@@ -141,7 +141,7 @@ class TransferPlanner:
         """The same for every table of the study, so that each alien is pretrained once."""
         most = max(size for transfer in self.study.transfer for size in transfer.alien_data)
         try:
-            corpus = withheld(alien, round(_SPARE * most), self._held_out)
+            corpus = decontaminate(alien, round(_SPARE * most), self._held_out)
             self._split(corpus)
         except InputError as error:
             raise InputError(
@@ -156,7 +156,7 @@ class TransferPlanner:
         reds = self._reds(transfer, local, alien, transfer.params, most, bool(shared), score_first=True)
         arms = [Arm("red", most, reds)]
         if transfer.twin:
-            twin = stand_in_for(alien, StandIn("markov", ORDER, PERIOD, 0))
+            twin = surrogate_of(alien, Surrogate("markov", ORDER, PERIOD, 0))
             arms.append(
                 Arm("twin", most, self._reds(transfer, local, twin, transfer.params, most, bool(shared)))
             )
@@ -181,8 +181,8 @@ class TransferPlanner:
         """Noise over the largest local corpus's alphabet, as long as any alien."""
         most, model = max(transfer.alien_data), max(self._locals, key=lambda corpus: corpus.symbols)
         for kind in ("noise", "repeated-noise"):
-            stand_in = StandIn(kind, ORDER, PERIOD, 0, round(_SPARE * most))
-            noise = stand_in_for(model, stand_in)
+            surrogate = Surrogate(kind, ORDER, PERIOD, 0, round(_SPARE * most))
+            noise = surrogate_of(model, surrogate)
             shared = len(shared_symbols(noise, local)[0])
             about = {"title": "Synthetic control", "synthetic": True}
             arm = Arm("red", most, self._reds(transfer, local, noise, transfer.params, most, bool(shared)))

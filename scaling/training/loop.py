@@ -19,7 +19,7 @@ from scaling.training.layout import PopulationLayout, layouts
 from scaling.training.population.devices import Devices
 from scaling.training.population.slots import Population, StepRequest
 from scaling.training.population.state import PopulationConfig
-from scaling.training.trials import Trained, Training, TrainJob, Trial
+from scaling.training.trials import RunTrainer, Trained, TrainJob, Trial
 
 _HOST_THREADS = 8  # they mostly wait for the store
 _SAVING_SHARE = 0.05  # the most of the time that goes to checkpoints
@@ -94,7 +94,7 @@ class _TrainLoop(Generic[Finished]):
         self.config, self._warning = with_best_kernel(config, jobs)
         self._devices, self._threads, self._finish, self._drop = config.devices, threads, finish, drop
         self._unprepared = deque(jobs)
-        self._preparing = deque[tuple[TrainJob, Future[Training]]]()
+        self._preparing = deque[tuple[TrainJob, Future[RunTrainer]]]()
         self._waiting = deque[Trial]()  # for a slot
         self._slots: dict[Trial, int] = {}
         self._ending: list[Future[tuple[TrainJob, Finished]]] = []
@@ -113,7 +113,7 @@ class _TrainLoop(Generic[Finished]):
                     population, [trial for trial in running if trial.progress.step == trial.next_check]
                 )
                 for trial in running:
-                    trial.training.job.on_progress(trial.progress)
+                    trial.trainer.job.on_progress(trial.progress)
                 self._checkpoint(population)
             self._retire(population)
             # The hosts of a run over several must stay in step, so a population of one waits for its record.
@@ -129,30 +129,30 @@ class _TrainLoop(Generic[Finished]):
     def _prefetch(self) -> None:
         while self._unprepared and len(self._preparing) < self.config.width:
             job = self._unprepared.popleft()
-            self._preparing.append((job, self._threads.submit(Training, job, self.config)))
+            self._preparing.append((job, self._threads.submit(RunTrainer, job, self.config)))
 
     def _refill(self, population: Population) -> bool:
         """Give the free slots to waiting trials. Returns whether any slot is in use."""
         free = sorted(set(range(self.config.width)).difference(self._slots.values()))
         while self._preparing and len(self._waiting) < len(free):
-            job, training = self._preparing.popleft()
+            job, trainer = self._preparing.popleft()
             self._prefetch()
-            if isinstance(error := training.exception(), Exception):
+            if isinstance(error := trainer.exception(), Exception):
                 self._drop(job, error)
             else:
-                self._waiting += self._agreed(training.result()).trials
+                self._waiting += self._agreed(trainer.result()).trials
         entering = {self._waiting.popleft(): slot for slot in free[: len(self._waiting)]}
-        population.write(list(entering.values()), [trial.training.slot_contents(trial) for trial in entering])
+        population.write(list(entering.values()), [trial.trainer.slot_contents(trial) for trial in entering])
         self._slots |= entering
         return bool(self._slots)
 
-    def _agreed(self, training: Training) -> Training:
+    def _agreed(self, trainer: RunTrainer) -> RunTrainer:
         """Hosts that have read different checkpoints all begin again."""
-        step, all_min = training.trials[0].progress.step, self._devices.all_min
+        step, all_min = trainer.trials[0].progress.step, self._devices.all_min
         return (
-            training
+            trainer
             if all_min(step) == -all_min(-step)
-            else Training(training.job, self.config, resume=False)
+            else RunTrainer(trainer.job, self.config, resume=False)
         )
 
     def _train(self, population: Population, trials: list[Trial]) -> None:
@@ -160,7 +160,7 @@ class _TrainLoop(Generic[Finished]):
             return
         requests, in_slot = [], {self._slots[trial]: trial for trial in trials}
         for slot, trial in in_slot.items():
-            run, step = trial.training.run, trial.progress.step
+            run, step = trial.trainer.run, trial.progress.step
             wanted = (trial.next_check or 0) - step
             requests.append(
                 StepRequest(slot, wanted, step, run.recipe.batch, *schedule.decay(run, trial.progress))
@@ -169,12 +169,12 @@ class _TrainLoop(Generic[Finished]):
         reached, diverged = population.train(requests, lambda slot, steps: self._stream(in_slot[slot], steps))
         share = (time.perf_counter() - began) / len(trials)
         for trial, step, failed in zip(trials, reached.tolist(), diverged.tolist(), strict=True):
-            trial.training.train_seconds += share
-            trial.training.after_steps(trial, step, failed)
+            trial.trainer.train_seconds += share
+            trial.trainer.after_steps(trial, step, failed)
 
     def _stream(self, trial: Trial, steps: int) -> np.ndarray:
         """The trial's next batches. Those for the call after are drawn while this one runs."""
-        draw, step = trial.training.batches, trial.progress.step
+        draw, step = trial.trainer.batches, trial.progress.step
         first, ahead = trial.drawn_ahead or (None, None)
         batches = ahead.result()[:steps] if ahead and first == step else draw(step, steps)
         trial.drawn_ahead = (
@@ -189,28 +189,24 @@ class _TrainLoop(Generic[Finished]):
         with _evaluating(trials):
             losses = population.validate([self._slots[trial] for trial in trials])
         for trial, bits in zip(trials, losses.tolist(), strict=True):
-            trial.training.after_validation(trial, bits)
+            trial.trainer.after_validation(trial, bits)
 
     def _checkpoint(self, population: Population) -> None:
         began = time.perf_counter()
-        savable = [trial for trial in self._slots if trial.training.can_save(trial)]
+        savable = [trial for trial in self._slots if trial.trainer.can_save(trial)]
         due = [
-            trial
-            for trial in savable
-            if began - trial.training.saved >= trial.training.job.checkpoint_seconds
+            trial for trial in savable if began - trial.trainer.saved >= trial.trainer.job.checkpoint_seconds
         ]
         if not savable or not self._devices.all_min(bool(due) and began >= self._next_save):
             return
         # A slot that is nearly due is saved too, so that the devices stop for checkpoints seldom.
-        due = [
-            one for one in savable if began - one.training.saved >= one.training.job.checkpoint_seconds / 2
-        ]
+        due = [one for one in savable if began - one.trainer.saved >= one.trainer.job.checkpoint_seconds / 2]
         states = population.read([self._slots[trial] for trial in due])
         if self._devices.is_primary:
-            list(self._threads.map(lambda trial, state: trial.training.save(trial, state), due, states))
+            list(self._threads.map(lambda trial, state: trial.trainer.save(trial, state), due, states))
         for trial in due:
-            trial.training.saved = time.perf_counter()
-        if due[0].training.job.checkpoint_seconds:
+            trial.trainer.saved = time.perf_counter()
+        if due[0].trainer.job.checkpoint_seconds:
             self._next_save = began + (time.perf_counter() - began) / _SAVING_SHARE
 
     def _retire(self, population: Population) -> None:
@@ -222,21 +218,21 @@ class _TrainLoop(Generic[Finished]):
         ):
             return
         self._stay = 0
-        paused = {trial: self._slots.pop(trial) for trial in stopped if trial.training.is_competing(trial)}
+        paused = {trial: self._slots.pop(trial) for trial in stopped if trial.trainer.is_competing(trial)}
         finished = {trial: self._slots.pop(trial) for trial in stopped if trial not in paused}
         for trial, state in zip(paused, population.read(list(paused.values())), strict=True):
-            self._waiting.extendleft(trial.training.after_round(trial, state))
+            self._waiting.extendleft(trial.trainer.after_round(trial, state))
         if not finished:
             return
         with _evaluating(list(finished)):
             scores = population.score(list(finished.values()))
         weights = population.read(list(finished.values()), "best")
         for trial, its_scores, best in zip(finished, scores, weights, strict=True):
-            if trial.training.after_scoring(trial, its_scores, best):
-                self._ending.append(self._threads.submit(self._conclude, trial.training))
+            if trial.trainer.after_scoring(trial, its_scores, best):
+                self._ending.append(self._threads.submit(self._conclude, trial.trainer))
 
-    def _conclude(self, training: Training) -> tuple[TrainJob, Finished]:
-        return training.job, self._finish(training.conclude(self._warning))
+    def _conclude(self, trainer: RunTrainer) -> tuple[TrainJob, Finished]:
+        return trainer.job, self._finish(trainer.conclude(self._warning))
 
 
 def with_best_kernel(config: PopulationConfig, jobs: list[TrainJob]) -> tuple[PopulationConfig, str | None]:
@@ -259,4 +255,4 @@ def _evaluating(trials: list[Trial]) -> Iterator[None]:
     yield
     share = (time.perf_counter() - began) / len(trials)
     for trial in trials:
-        trial.training.evaluation_seconds += share
+        trial.trainer.evaluation_seconds += share

@@ -75,7 +75,7 @@ class Trial:
     A run has one, or one for each candidate while they compete.
     """
 
-    training: "Training"
+    trainer: "RunTrainer"
     candidate: Candidate | None
     state: TrainState | None  # on the host, while it has no slot
     progress: Progress = field(default_factory=Progress)
@@ -88,7 +88,7 @@ class Trial:
         return math.inf if self.diverged else best_check(self.progress.checks)[1]
 
 
-class Training:
+class RunTrainer:
     """A run in progress. Candidates compete by successive halving: all take the same batches, and each round
     drops those that validate worst."""
 
@@ -127,10 +127,10 @@ class Training:
             "input": recipe.embedding_rate,
             "hidden": recipe.matrix_rate,
             "output": recipe.output_rate,
-            "decay": recipe.weight_decay,
+            "weight_decay": recipe.weight_decay,
         }
         if candidate:
-            slowed = list(rates) if candidate.embeddings else ["hidden", "decay"]
+            slowed = list(rates) if candidate.embeddings else ["hidden", "weight_decay"]
             rates |= {role: rates[role] * candidate.rate for role in slowed}
         empty, samples = empty_slot(layout)[1], self._held_out
         held_out = np.zeros_like(empty.held_out)

@@ -95,7 +95,7 @@ def test_a_bad_study_is_refused_before_any_training(refused, study, cause):
         ("train genome --params 1k", "./genome or catalogue:genome"),
         ("train texts --params 1k --data 1M", "more than"),
         ("corpus show texts --tier words", "does not apply"),
-        ("corpus show texts --unit word", "unit: Input should be 'byte', 'character' or 'label'"),
+        ("corpus show texts --unit word", "There is no unit 'word'. Choose from: byte, character, label"),
         ("corpus show texts --heading (", "not a regular expression"),
         ("corpus show vulgate --order 2", "only with `surrogate` = markov"),
         ("corpus show texts --encoding klingon", "not a known encoding"),
@@ -111,7 +111,7 @@ def test_a_folder_serves_one_study_and_one_driver(refused, tmp_path):
     with Store.at("out", plan.name).begin(plan, corpora):
         assert "holds the study 'study'" in refused("run", "smoke", "--out", "out")
         assert "already running" in refused("run", "study.toml", "--out", "out")
-    (tmp_path / "out/civ-scaling.json").write_text('{"format": 2, "name": "study"}')
+    (tmp_path / "out/civ-scaling.json").write_text('{"format": 3, "name": "study"}')
     assert "Upgrade" in refused("status", "out")
 
 
@@ -124,6 +124,7 @@ def test_help_loads_neither_jax_nor_ray(scaling, monkeypatch):
     assert imported(scaling("--help")) & {"typer", "jax", "ray"} == {"typer"}
 
 
+@pytest.mark.slow
 def test_train_runs_without_ray_and_keeps_its_result(scaling, monkeypatch, tmp_path):
     (tmp_path / "a.txt").write_text(TEXT)
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
@@ -151,6 +152,7 @@ def test_train_runs_without_ray_and_keeps_its_result(scaling, monkeypatch, tmp_p
     assert json.loads(scaling(*arguments).stdout) == row
 
 
+@pytest.mark.slow
 def test_options_are_the_same_in_a_command_a_study_and_python(scaling, saved):
     calls = saved("calls.csv", "day,kind\n" + "".join(f"{n // 50},call {n * n % 601}\n" for n in range(3000)))
     flags = ["--column", "kind", "--group", "day", "--drop", "call 0", "--drop", "call 1"]
@@ -169,6 +171,7 @@ def test_options_are_the_same_in_a_command_a_study_and_python(scaling, saved):
     assert row["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_plan_counts_runs_and_writes_nothing(scaling, tmp_path):
     assert json.loads(scaling("plan", "smoke", "--json", cwd=tmp_path).stdout)["remaining"] == 24
     assert not list(tmp_path.iterdir())

@@ -36,6 +36,7 @@ def work(finaliser, context="contextlib.nullcontext()", seconds=60):
     ("name", "context", "status"),
     [("SIGINT", "contextlib.nullcontext()", 130), ("SIGTERM", "private_ray(1)", signal.SIGTERM)],
 )
+@pytest.mark.slow
 def test_a_signal_in_a_finaliser_stops_the_command(name, context, status):
     done = work(f"signal.raise_signal(signal.{name})", context)
     assert done.returncode == status

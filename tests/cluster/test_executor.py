@@ -5,6 +5,10 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 import json, logging, os, signal, sys
 from pathlib import Path
@@ -61,7 +65,7 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     assert "JAX cannot use the GPUs" in found.pop("gpu")
-    assert re.search(r"(?s)A pack of 64 runs.*Traceback.*in do.*ZeroDivisionError: oh", found.pop("pack"))
+    assert re.search(r"(?s)A pack of 64 runs.*traceback.*in do.*ZeroDivisionError: oh", found.pop("pack"))
     assert [file.read_text() for file in tmp_path.glob("broken*")] == ["x"]  # it was tried once
     assert found == {
         "doomed": "its worker was lost 3 times, perhaps for lack of memory",

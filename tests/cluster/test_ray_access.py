@@ -21,6 +21,7 @@ assert "RAY_AUTH_TOKEN" not in os.environ
 """
 
 
+@pytest.mark.slow
 def test_ray_binds_and_connects_to_loopback_only(tmp_path):
     if (
         not all(map(shutil.which, ["unshare", "ip", "strace"]))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from scaling.data import Source, load_corpus, split
-from scaling.data.decontamination import withheld
+from scaling.data.decontamination import decontaminate
 from scaling.models.classical import Markov
 
 
@@ -17,7 +17,7 @@ def test_what_an_alien_quotes_of_the_held_out_passages_is_withheld(saved, unit):
         theirs = saved(f"alien/{number:02}.txt", f"{prose(100 + number)}{prose(number)[100:300]}XYZ").parent
     local, alien = load_corpus(ours), load_corpus(theirs, unit=unit)
     test = split(local).test_sample(10**6)
-    left = withheld(alien, 10**6, [(local, test)])
+    left = decontaminate(alien, 10**6, [(local, test)])
 
     def quotes(corpus, of):
         text = corpus.decode(corpus.read(corpus.offsets[:1], corpus.offsets[-1:]))
@@ -34,7 +34,7 @@ def test_short_documents_and_those_beside_boilerplate_are_withheld_too(saved, le
     texts = [header * (number % 3 == 0) + prose(number)[:length] for number in range(300)]
     local = load_corpus(saved("local.txt", "\n".join(texts)), group="line")
     test = split(local).test_sample(10**6)
-    left = withheld(load_corpus(saved("alien.txt", "X".join(texts))), 10**6, [(local, test)])
+    left = decontaminate(load_corpus(saved("alien.txt", "X".join(texts))), 10**6, [(local, test)])
     text = left.decode(left.read(left.offsets[:1], left.offsets[-1:]))
     assert not any(line[-20:] in text for line in local.decode(test.symbols).splitlines())
 
@@ -42,7 +42,7 @@ def test_short_documents_and_those_beside_boilerplate_are_withheld_too(saved, le
 def test_a_corpus_keeps_its_own_and_its_translations_held_out_chapters_from_pretraining():
     latin, english = load_corpus("vulgate"), load_corpus("wycliffe")
     held = {english.keys[english.offsets.searchsorted(start)] for start in split(english).test.starts}
-    left = withheld(latin, 10**7, [(english, split(english).test_sample(1000))])
+    left = decontaminate(latin, 10**7, [(english, split(english).test_sample(1000))])
     text = left.decode(left.read(left.offsets[:1], left.offsets[-1:]))
     chapters = [
         latin.decode(latin.read(latin.offsets[n : n + 1], latin.offsets[n + 1 : n + 2])) for n in range(300)
@@ -54,6 +54,7 @@ def test_a_corpus_keeps_its_own_and_its_translations_held_out_chapters_from_pret
     assert np.mean(kept) > 0.7
 
 
+@pytest.mark.slow
 def test_each_layer_of_a_civilization_adds_structure():
 
     bits, layers = [], ["spelling", "vocabulary", "grammar", "reasoning"]
@@ -72,4 +73,6 @@ def test_what_two_predictable_sources_share_by_chance_is_not_withheld():
     layers = ["spelling", "vocabulary", "grammar"]
     sources = [{"layers": layers + more, "symbols": "300k"} for more in ([], ["reasoning"])]
     local, alien = (load_corpus(Source(civilization=source)) for source in sources)
-    assert withheld(alien, 100_000, [(local, split(local).test_sample(30_000))]).reading["withheld"] < 0.2
+    assert (
+        decontaminate(alien, 100_000, [(local, split(local).test_sample(30_000))]).reading["withheld"] < 0.2
+    )

@@ -12,6 +12,7 @@ def rates(kind, count):
     return calibration.findings(kind, count, SEED)
 
 
+@pytest.mark.slow
 def test_surges_and_plateaus_are_found_and_their_intervals_cover_the_truth():
     surges, plateaus = rates(simulated.surge, 80), rates(simulated.plateau, 80)
     assert surges.found.mean() >= 0.9

@@ -109,6 +109,7 @@ def test_calgary_is_within_five_percent_of_what_is_published(mirror, name, publi
     assert 8 * len(compress(data)) / len(data) == pytest.approx(published, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_commands_with_a_checkpoint(scaling, tmp_path):
     (tmp_path / "a.txt").write_bytes(b"".join(TEXT + b"%d" % number for number in range(99)))
     (tmp_path / "b.bin").write_bytes(data := TEXT * 3 + b"\0\xfe")

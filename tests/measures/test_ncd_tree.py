@@ -82,6 +82,7 @@ def test_the_command_takes_a_folders_files_and_draws(family, scaling, tmp_path):
     assert "b:1,2" in (tmp_path / "tree.svg").read_text()
 
 
+@pytest.mark.slow
 def test_the_mammals_fall_into_their_orders(mirror):
     found = groups(ncd_tree(named_corpora(["mitochondria"], 99)).tree)
     assert all(group in found for group in (PRIMATES, FERUNGULATES, RODENTS))

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 ADDRESS = ("--address", "http://10.77.0.2:8265")
 STUDY = """
 name = "far"

@@ -19,6 +19,7 @@ STUDY = {
 }
 
 
+@pytest.mark.slow
 def test_a_study_defined_in_python_survives_an_interrupt_and_opens_in_float32(saved, tmp_path, monkeypatch):
     saved("texts/a.txt", "".join(np.random.default_rng(0).choice(["ab ", "cd ", "abc\n"], 3000)))
     monkeypatch.chdir(tmp_path)

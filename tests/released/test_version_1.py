@@ -111,6 +111,7 @@ def test_a_plan_whose_runs_have_unknown_settings_is_refused_and_its_table_kept(r
     assert rows(released / "study") == before
 
 
+@pytest.mark.slow
 def test_running_it_again_keeps_the_old_runs_readable_and_apart(released, scaling):
     folder, old = released / "study", rows(released / "study")
     grown = (released / "study.toml").read_text().partition("[[transfer]]")[0].replace("[200, 800]", "[200]")

@@ -18,6 +18,8 @@ import pytest
 from scaling.data import split
 from scaling.study import Store
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 name = "tiny"
 seeds = 2

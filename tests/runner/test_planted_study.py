@@ -24,9 +24,9 @@ test = "16k"
 
 
 @pytest.fixture(scope="module")
-def study(scaling, tmp_path_factory):
+def study(on_shared_ray, tmp_path_factory):
     (file := tmp_path_factory.mktemp("planted") / "planted.toml").write_text(STUDY)
-    done = scaling("run", file, "--out", file.parent / "out", "--json")
+    done = on_shared_ray("run", file, "--out", file.parent / "out", "--json")
     return file, json.loads(done.stdout)["corpora"]
 
 
@@ -42,10 +42,10 @@ def test_tasks_emerge_soon_after_their_table_has_been_seen(study):
     assert [task["steps"] for task in tasks["emergence"]["product"]["tasks"]] == [2, 4, 8]
 
 
-def test_the_extra_budget_is_spent_once(study, scaling):
+def test_the_extra_budget_is_spent_once(study, on_shared_ray):
     file, corpora = study
     assert 0 < sum(added["runs"] for corpus in corpora.values() for added in corpus["refined"]) <= 4
-    again = scaling("run", file, "--out", file.parent / "out", "--json")
+    again = on_shared_ray("run", file, "--out", file.parent / "out", "--json")
     assert "Training" not in again.stderr
     assert json.loads(again.stdout)["corpora"] == corpora
 

@@ -47,7 +47,16 @@ def carry_out(folder, text, truth=converged):
                     m: ((1e3 * rng.normal(v, 0.003, 20)).tolist(), [1000] * 20) for m, v in truth(run).items()
                 }
                 record = Record(
-                    run, 4, run.regime, steps, steps, [(steps, 1.0)], tallies, 1.0, 1.0, {"device": "none"}
+                    run=run,
+                    alphabet=4,
+                    ending=run.regime,
+                    steps=steps,
+                    best_step=steps,
+                    validation=[(steps, 1.0)],
+                    tallies=tallies,
+                    seconds=1.0,
+                    train_seconds=1.0,
+                    environment={"device": "none"},
                 )
                 store.commit(record)
             plans.append(plan)

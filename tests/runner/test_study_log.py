@@ -19,9 +19,3 @@ def test_the_log_keeps_the_traceback_that_ends_a_study_and_no_secret(tmp_path, m
     assert "DEBUG scaling.cluster: false start with [secret]" in log
     assert "Traceback" in log and "KeyError: '[secret]'" in log
     assert "horse" not in log and "staple" not in log
-
-
-def test_a_study_that_never_began_leaves_no_log(tmp_path):
-    with study_log(Store.at(tmp_path, "refused")):
-        logging.getLogger("scaling").warning("something")
-    assert not list(tmp_path.iterdir())

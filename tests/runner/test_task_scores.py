@@ -24,14 +24,15 @@ test = "4k"
 
 
 @pytest.fixture(scope="module")
-def out(tmp_path_factory, scaling):
+def out(tmp_path_factory, on_shared_ray):
     folder = tmp_path_factory.mktemp("achieving")
     (folder / "study.toml").write_text(STUDY)
     (folder / "few.toml").write_text('[fields.few]\nkind = "mazes"\ncount = 5\nsteps = 3')
     assert (
-        "Giving tasks to 12 models" in scaling("run", folder / "study.toml", "--out", folder / "out").stderr
+        "Giving tasks to 12 models"
+        in on_shared_ray("run", folder / "study.toml", "--out", folder / "out").stderr
     )
-    assert "Giving" not in scaling("run", folder / "study.toml", "--out", folder / "out").stderr
+    assert "Giving" not in on_shared_ray("run", folder / "study.toml", "--out", folder / "out").stderr
     return folder / "out"
 
 
@@ -62,7 +63,9 @@ def test_a_checkpoint_scores_alone_as_in_the_study_and_acts_as_an_agent(out, sca
     def measured_here(run_id):
         model = open_study(out).model(id=run_id)
         actor = network_actor(model.network, model.corpus)
-        scores = measure(["it"], lambda episodes: {"it": list(play(actor, episodes["it"], Horizon(30)))}, 5, 40)
+        scores = measure(
+            ["it"], lambda episodes: {"it": list(play(actor, episodes["it"], Horizon(30)))}, 5, 40
+        )
         return scores["it"]["estimate"]
 
     assert found["failures"] == 0

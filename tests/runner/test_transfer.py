@@ -52,6 +52,7 @@ def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
     assert all(run.seed == run.start.parent.seed for run in plan.runs() if run.start and run.start.parent)
 
 
+@pytest.mark.slow
 def test_a_plan_names_each_local_corpus_once_with_all_its_aliens(saved, scaling, tmp_path):
     table = 'local = "ours"\naliens = "{}"\nalien_data = "5k"\ntwin = false\nenciphered = false\n'
     tables = '[[transfer]]\nparams = "3k"\ndata = ["1k"]\n'.join(map(table.format, ["weak", "song"]))
@@ -77,12 +78,12 @@ def test_bad_transfers_are_refused(saved, table, message):
 
 
 @pytest.fixture(scope="module")
-def study(scaling, tmp_path_factory):
+def study(on_shared_ray, tmp_path_factory):
     table = 'local = ["ours", "tiny"]\naliens = ["weak", "=<b>kin", "song"]\nalien_data = "50k"\ntwin = false'
     (file := tmp_path_factory.mktemp("transfer") / "study.toml").write_text(
         STUDY.format(f"{table}\nenciphered = false")
     )
-    pairs = json.loads(scaling("run", file, "--out", file.parent / "out", "--json").stdout)["transfers"]
+    pairs = json.loads(on_shared_ray("run", file, "--out", file.parent / "out", "--json").stdout)["transfers"]
     return file.parent / "out", {(pair["alien"], pair["local"]): pair for pair in pairs}
 
 
@@ -126,19 +127,24 @@ def test_a_control_that_gains_is_announced(study, tmp_path):
     assert "A CONTROL FAILED" in (store.root.path / "report.html").read_text("utf-8")
 
 
-def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(scaling, tmp_path):
+def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(on_shared_ray, tmp_path):
     sizes = ["--params", "800", "--data", "250,1k", "--alien-data", "2k,5k", "--seeds", "2", "--no-controls"]
-    pair = json.loads(scaling("compare", "finch", "finch", *sizes, "--out", tmp_path, "--json").stdout)
+    pair = json.loads(on_shared_ray("compare", "finch", "finch", *sizes, "--out", tmp_path, "--json").stdout)
     assert pair["gap"]["estimate"] > 0.01
 
     def accuracy(role):
-        models = (study.model("finch", data=pair["gap"]["data"], seed=seed, alien="finch", role=role) for seed in (0, 1))
+        models = (
+            study.model("finch", data=pair["gap"]["data"], seed=seed, alien="finch", role=role)
+            for seed in (0, 1)
+        )
         return fmean(model.score().accuracy for model in models)
 
     study = open_study(tmp_path)
     red, twin, blue = map(accuracy, ("red", "twin", "blue"))
     found = [pair["gap"], pair["twin"]["gap"], pair["twin"]["beyond"]]
-    assert [gap["estimate"] for gap in found] == pytest.approx([red - blue, twin - blue, red - twin], abs=0.003)
+    assert [gap["estimate"] for gap in found] == pytest.approx(
+        [red - blue, twin - blue, red - twin], abs=0.003
+    )
     assert pair["enciphered"]["estimate"] < pair["gap"]["estimate"]
     assert len(pair["sweep"]) == 2
     assert (tmp_path / "figures/gap-by-alien-size.png").exists()

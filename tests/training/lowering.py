@@ -6,7 +6,7 @@ The kernels are the real ones. Only the look-ups of the chip and of cuDNN's vers
 
 import json
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import product
 from types import SimpleNamespace
@@ -59,21 +59,26 @@ def configs(alphabets):
                 yield mode, platform, replace(config, policy=policy)
 
 
-def lower(named):
-    """Counts of programs, by mode, platform and kernel. What two platforms share is traced once."""
-    wanted, counts = {}, Counter()
+def programs(named):
+    """Each distinct one, with its platforms. Only training depends on the kernel or on autotuning."""
+    wanted = defaultdict(set)
     for mode, platform, config in named:
-        same = replace(
-            config, layout=replace(config.layout, long=False), devices=replace(config.devices, platform="")
-        )
-        wanted.setdefault((mode, same), set()).add(platform)
-    for (mode, config), platforms in wanted.items():
+        layout, devices = replace(config.layout, long=False), replace(config.devices, platform="")
         for name in program_names(config):
-            traced, kernel = trace(config, name), config.policy.attention
-            for platform in platforms:
-                lowered = traced.lower(lowering_platforms=(LOWERING[platform],))
-                assert name != "train" or kernel == "xla" or KERNEL_CALLS[kernel] in lowered.as_text()
-                counts[f"{mode} {platform} {kernel}"] += 1
+            policy = config.policy if name == "train" else replace(config.policy, attention="xla")
+            wanted[mode, name, replace(config, layout=layout, devices=devices, policy=policy)].add(platform)
+    return sorted(wanted.items(), key=lambda item: repr(item[0]))
+
+
+def lower(wanted):
+    """Counts of programs, by mode, platform and kernel."""
+    counts = Counter()
+    for (mode, name, config), platforms in wanted:
+        traced, kernel = trace(config, name), config.policy.attention
+        for platform in platforms:
+            lowered = traced.lower(lowering_platforms=(LOWERING[platform],))
+            assert kernel == "xla" or KERNEL_CALLS[kernel] in lowered.as_text()
+            counts[f"{mode} {platform} {kernel}"] += 1
     return counts
 
 
@@ -81,11 +86,10 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)
     cudnn.check_cudnn_version = lambda: 91200
     cudnn.check_compute_capability = lambda capability: float(capability) <= 9
-    found = {one for name in sys.argv[2:] for one in configs(alphabets_of(name))}
-    if sys.argv[1] == "old mask":  # as in a2612fc, JAX's own rule batches a mask of B x 1 x L x L
+    part, *studies = sys.argv[1:]
+    found = {one for name in studies for one in configs(alphabets_of(name))}
+    if part == "old mask":  # as in a2612fc, JAX's own rule batches a mask of B x 1 x L x L
         attention._over_one_batch = lambda kernel: kernel
-        found = [one for one in found if one[2].policy.attention == "cudnn-masked" and one[2].shape.heads > 1]
-    if sys.argv[1] == "largest":  # of each kind
-        ordered = sorted(found, key=lambda one: (one[2].shape.params, one[2].layout.batch))
-        found = {(*one[:2], one[2].policy.attention, one[2].layout.streamed): one for one in ordered}.values()
-    print(json.dumps(lower(found)))
+        lower(one for one in programs(found) if one[0][2].policy.attention == "cudnn-masked")
+    else:
+        print(json.dumps(lower(programs(found)[int(part) :: 2])))

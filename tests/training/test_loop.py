@@ -122,7 +122,7 @@ def test_the_state_built_on_the_host_is_optaxs_own(chain_corpus):
 
 
 def test_fused_and_stacked_matrices_are_orthogonalised_as_optax_does_each_alone():
-    stack = np.random.default_rng(0).standard_normal((2, 8, 24), np.float32)
+    stack = jax.numpy.array(np.random.default_rng(0).standard_normal((2, 8, 24), np.float32))
     muon = optax.contrib.scale_by_muon((3.4445, -4.7750, 2.0315), ns_steps=3, beta=0)
     for layer, found in zip(stack, orthogonalise(stack, 3, "float32"), strict=True):
         alone = [muon.update(matrix, muon.init(matrix))[0] for matrix in np.split(layer, 3, 1)]

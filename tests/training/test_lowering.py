@@ -3,8 +3,13 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
 
 STUDIES = sorted(file.stem for file in (Path(__file__).parents[2] / "configs").glob("*.toml"))
 KINDS = {
@@ -21,9 +26,11 @@ def lower(*arguments):
 
 
 def test_every_program_of_every_built_in_study_lowers_for_cuda_and_tpu(mirror):
-    done = lower("all", *STUDIES)
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout).keys() == KINDS
+    with ThreadPoolExecutor() as threads:
+        halves = list(threads.map(lambda half: lower(half, *STUDIES), "01"))
+    for done in halves:
+        assert done.returncode == 0, done.stderr
+    assert {kind for done in halves for kind in json.loads(done.stdout)} == KINDS
 
 
 def test_it_fails_on_a_mask_that_jax_batches_itself():

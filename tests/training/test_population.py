@@ -80,6 +80,7 @@ def test_a_pack_takes_the_steps_that_each_run_takes_alone(chain_corpus, wide_cor
         assert bits(beside) == pytest.approx(bits(record), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_packing_does_not_bias_the_final_loss_over_sixteen_seeds(chain_corpus):
     runs = [
         Run.plan(split(chain_corpus), SHAPE, unique_tokens=4000, seed=seed, scoring=QUICK)
@@ -141,6 +142,7 @@ def test_a_run_that_cannot_be_prepared_fails_alone(chain_corpus):
     assert (found.keys(), errors) == ({jobs[0].run, jobs[2].run}, [(jobs[1], "unreadable")])
 
 
+@pytest.mark.slow
 def test_an_accelerators_step_is_the_same_step_with_rematerialisation_too(chain_corpus, gpu):
     run = replace(
         brief(chain_corpus, steps=19), shape=TransformerConfig(8, 2, context=64, heads=2, hidden=16)
@@ -217,6 +219,7 @@ def test_what_is_compiled_ahead_is_not_compiled_again(chain_corpus, gpu, compile
     assert len(compiled) == 2
 
 
+@pytest.mark.slow
 def test_calls_and_blocking_transfers_do_not_grow_with_the_width(chain_corpus, gpu, monkeypatch):
     """The runs differ only in their seeds, and are capped, so that each has the same four validations."""
     counts, call, fetch = Counter(), jax.stages.Compiled.__call__, jax.device_get

@@ -12,6 +12,8 @@ from scaling.runner.single_run import train
 from scaling.storage.folder import Folder
 from scaling.training import checkpoints
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = Path(__file__).with_name("sharded.py")
 # Processes find each other by the host's name, so they get a host and a network of their own.
 APART = ["unshare", "--map-root-user", "--net", "--uts", "sh", "-c"]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from scaling.data.corpus import Document
@@ -92,7 +92,7 @@ class StepsSource(_TableSource):
     alphabet: int = Field(default=8, ge=2, le=1024)
 
     @cached_property
-    def answers(self) -> Int[np.ndarray, "states"]:
+    def answers(self) -> Integer[np.ndarray, "states"]:
         """The oldest symbol permutes the answers, so that no two states merge and all stay equally likely."""
         rng, newer = np.random.default_rng([self.seed, 0]), self.alphabet ** (self.order - 1)
         return rng.permuted(np.tile(np.arange(self.alphabet), (newer, 1)), axis=1).T.ravel()

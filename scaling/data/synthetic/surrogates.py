@@ -23,7 +23,7 @@ Change = Callable[[TokenIds, bool], TokenIds]  # from some of a document's symbo
 
 
 @dataclass(frozen=True)
-class StandIn:
+class Surrogate:
     kind: SurrogateKind
     order: int
     period: int
@@ -74,7 +74,7 @@ class StandIn:
 
 def _pieces(corpus: Corpus) -> Iterator[tuple[int, TokenIds]]:
     """The corpus in order, with each piece's document. No piece spans two passages."""
-    passages = [starts for starts, _ in passages_by_split(corpus.layout)]
+    passages = [starts for starts, _ in passages_by_split(corpus.index)]
     for first in range(0, corpus.symbols, CHUNK):
         symbols = corpus.span(first, stop := min(first + CHUNK, corpus.symbols))
         inside = [cuts[slice(*np.searchsorted(cuts, [first, stop]))] for cuts in (corpus.offsets, *passages)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Integer
 
 from scaling.errors import InputError
 
@@ -38,7 +38,7 @@ class Runs:
         return {name: np.log(size, dtype=float) for name, size in self.sizes.items()}
 
     @cached_property
-    def point(self) -> Int[np.ndarray, "runs"]:
+    def point(self) -> Integer[np.ndarray, "runs"]:
         """Runs of equal sizes are repeats of one point. This numbers the points."""
         return np.unique(np.stack(list(self.logs.values()), 1), axis=0, return_inverse=True)[1].ravel()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 
 from scaling.data import Corpus, Sample
 from scaling.errors import InputError
@@ -48,7 +48,7 @@ class Codec:
     def of_checkpoint(cls, run_id: str, digest: str, network: "Network", corpus: Corpus) -> "Codec":
         return cls(f"{CHECKPOINT}:{run_id}:{digest}", _OverBytes(network, _bytes_of(corpus)))
 
-    def symbols(self, data: bytes) -> Int[np.ndarray, "n"]:
+    def symbols(self, data: bytes) -> Integer[np.ndarray, "n"]:
         values = np.frombuffer(data, np.uint8)
         return np.unpackbits(values, bitorder="little") if self.binary else values.copy()
 
@@ -157,7 +157,7 @@ class _OverBytes:
         self._network, self._context = FrozenNetwork(network), network.shape.context
         self._ids = np.array([values.index(byte) if byte in values else -1 for byte in range(256)])
 
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "256"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "256"]:
         recent = self._ids[history[-self._context :]]
         known = self._network.predict(recent[np.flatnonzero(np.r_[True, recent < 0])[-1] :]).astype(float)
         probabilities = np.where(self._ids >= 0, known[self._ids], 0) + _ESCAPE / 256

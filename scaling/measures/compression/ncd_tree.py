@@ -13,7 +13,7 @@ import pyppmd
 from Bio import Phylo
 from Bio.Phylo.BaseTree import Clade, Tree
 from Bio.Phylo.TreeConstruction import DistanceMatrix, DistanceTreeConstructor
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
@@ -99,7 +99,7 @@ def ncd_tree(
 
 
 def distances(
-    sequences: list[Int[np.ndarray, "n"]], bits: Callable[[np.ndarray, int], float]
+    sequences: list[Integer[np.ndarray, "n"]], bits: Callable[[np.ndarray, int], float]
 ) -> Float[np.ndarray, "n n"]:
     """(C(xy) - min(C(x), C(y))) / max(C(x), C(y)), with C(xy) the lesser of both orders; 0 for equal ones."""
     alphabet = max(2, 1 + max(int(sequence.max()) for sequence in sequences))
@@ -116,7 +116,7 @@ def distances(
     return np.where([[np.array_equal(x, y) for x in sequences] for y in sequences], 0, found.clip(0))
 
 
-def _in_one_alphabet(corpora: list[Corpus], most: int) -> list[Int[np.ndarray, "n"]]:
+def _in_one_alphabet(corpora: list[Corpus], most: int) -> list[Integer[np.ndarray, "n"]]:
     """Equal symbols get one number, in an order that does not depend on the order of the corpora."""
     read = [np.array(list(map(repr, corpus.meanings)), object)[corpus.span(0, most)] for corpus in corpora]
     ids = {meaning: index for index, meaning in enumerate(sorted(set().union(*read)))}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt64
+from jaxtyping import Bool, Integer, UInt64
 
 from scaling.data import Corpus, Sample
 from scaling.data.rolling_hash import in_repeats, rolling_hashes
@@ -15,18 +15,18 @@ _FILTER_BITS = 20
 _BLOCK = 1 << 22
 
 
-def significant_length(symbols: Int[np.ndarray, "n"], among: int) -> int:
+def significant_length(symbols: Integer[np.ndarray, "n"], among: int) -> int:
     """Under one in a thousand n-grams of this length recur by chance `among` so many independent symbols."""
     unigram = np.bincount(symbols) / len(symbols)
     return math.ceil(math.log2(1000 * among) / max(-math.log2(unigram @ unigram), 1e-6))
 
 
-def repeated(symbols: Int[np.ndarray, "n"], length: int) -> Bool[np.ndarray, "n"]:
+def repeated(symbols: Integer[np.ndarray, "n"], length: int) -> Bool[np.ndarray, "n"]:
     """Whether each symbol lies in an n-gram of `length` that occurs earlier too."""
     return in_repeats(Sample.of(symbols), length)
 
 
-def periodic(symbols: Int[np.ndarray, "n"], length: int) -> Bool[np.ndarray, "n"]:
+def periodic(symbols: Integer[np.ndarray, "n"], length: int) -> Bool[np.ndarray, "n"]:
     """All but the first period, if the symbols are one block over and over with some of them changed."""
     order = np.argsort(hashes := _hashes(symbols, length), kind="stable")
     lags, later = np.diff(order)[np.diff(hashes[order]) == 0], np.zeros(len(symbols), bool)
@@ -70,5 +70,5 @@ def _repeated_fraction(corpus: Corpus, length: int) -> float:
     return float(np.mean(earliest[which] < anchors))
 
 
-def _hashes(symbols: Int[np.ndarray, "n"], length: int) -> UInt64[np.ndarray, "ngrams"]:
+def _hashes(symbols: Integer[np.ndarray, "n"], length: int) -> UInt64[np.ndarray, "ngrams"]:
     return rolling_hashes(Sample.of(symbols), length)[length - 1 :]

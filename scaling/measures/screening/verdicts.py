@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Integer
 
 from scaling.data import Corpus, Sample
 from scaling.data.splits import passages_by_split
@@ -41,7 +41,7 @@ class Screen:
 def screen(corpus: Corpus) -> Screen:
     """Repeats are set aside. What is left is structured if it compresses better than itself shuffled."""
     stored = _sample(corpus)
-    texts, seen_as = _texts(stored, corpus), "bytes" if corpus.unit == "byte" else "symbols"
+    texts, seen_as = _texts(stored, corpus), "bytes" if corpus.tokenizer.takes_bytes else "symbols"
     if texts and (meant := decoded(corpus, "".join(texts))):
         (corpus, seen_as), texts = meant, None
         stored = _sample(corpus)
@@ -80,7 +80,7 @@ def _sample(corpus: Corpus) -> Sample:
     firsts = np.linspace(0, corpus.symbols - size, pieces).astype(np.int64)
     cuts = corpus.offsets
     with suppress(InputError):  # too small to split
-        cuts = np.unique(np.concatenate([cuts, *(starts for starts, _ in passages_by_split(corpus.layout))]))
+        cuts = np.unique(np.concatenate([cuts, *(starts for starts, _ in passages_by_split(corpus.index))]))
     inside = [cuts[slice(*np.searchsorted(cuts, [first, first + size]))] - first for first in firsts]
     starts = np.unique(
         np.concatenate([size * piece + np.append(0, cuts) for piece, cuts in enumerate(inside)])
@@ -90,9 +90,9 @@ def _sample(corpus: Corpus) -> Sample:
 
 def _texts(sample: Sample, corpus: Corpus) -> list[str] | None:
     """Each segment, if it is text."""
-    if corpus.unit == "label":
+    if corpus.tokenizer.takes_labels:
         return None
-    if corpus.unit == "character":
+    if not corpus.tokenizer.takes_bytes:
         return [corpus.decode(part) for part in np.split(sample.symbols, sample.starts[1:])]
     decoder, values = codecs.getincrementaldecoder("utf-8")("ignore"), np.array(corpus.alphabet, np.uint8)
     texts = [decoder.decode(part.tobytes()) for part in np.split(values[sample.symbols], sample.starts[1:])]
@@ -117,7 +117,7 @@ def _without(sample: Sample, unwanted: np.ndarray) -> Sample:
 def _against_surrogates(sample: Sample) -> tuple[list[dict[str, float]], float, bool]:
     """The growth of both code lengths, the share that the sample saves, and whether that is beyond chance."""
     rng, model = np.random.default_rng(0), CTW(max(2, int(sample.symbols.max()) + 1))
-    blocks: Int[np.ndarray, "n"] = np.cumsum(sample.history() % _SHUFFLED_WITHIN == 0) - 1
+    blocks: Integer[np.ndarray, "n"] = np.cumsum(sample.history() % _SHUFFLED_WITHIN == 0) - 1
     orders = [
         np.arange(len(sample)),
         *(np.lexsort([rng.random(len(sample)), blocks]) for _ in range(_SURROGATES)),

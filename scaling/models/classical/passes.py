@@ -54,10 +54,8 @@ def search(state: State, probabilities: np.ndarray, prune: bool) -> int:
         if node < leaves and probabilities[node] > highest * prune:
             enter(state, node, level, False)
             one = 0.0 if forced(state, node, level) else probability_of_one(state, node, level)
-            probabilities[2 * node], probabilities[2 * node + 1] = (
-                probabilities[node] * (1 - one),
-                probabilities[node] * one,
-            )
+            probabilities[2 * node] = probabilities[node] * (1 - one)
+            probabilities[2 * node + 1] = probabilities[node] * one
             node, level = _likelier(probabilities, node), level + 1
             continue
         while node > 1 and node != _likelier(probabilities, node // 2):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Integer
 
 from scaling.data import Sample
 from scaling.errors import InputError
@@ -33,7 +33,7 @@ class Classical:
         self._run(learnt, sample, learning=True, guessing=False)
         return replace(self, _learnt=learnt)
 
-    def predict(self, history: Int[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
+    def predict(self, history: Integer[np.ndarray, "n"]) -> Float[np.ndarray, "alphabet"]:
         follower = self.follow(len(history))
         self._run(follower.state, Sample.of(history), follower.learning, guessing=False)
         return follower.probabilities()

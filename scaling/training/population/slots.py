@@ -101,7 +101,10 @@ class Population:
         fetched, context, found = self._devices.fetch(groups), self.config.shape.context, []
         for index, slot in enumerate(slots):
             group, row = divmod(index, self.config.group)
-            (nats, guesses), (_, validation, test) = (x[row] for x in fetched[group]), self._lengths[slot]
+            (nats, guesses), (_, validation, test) = (
+                (x[row] for x in fetched[group]),
+                self._lengths[slot].tolist(),
+            )
             on_test = slice(validation_windows, None)
             found.append(
                 (
@@ -113,7 +116,7 @@ class Population:
 
     def _score(self, slots: Sequence[int], final: bool) -> tuple[Any, list[Any], int]:
         config = self.config
-        _, *lengths = self._lengths[list(slots)].max(0)
+        _, *lengths = self._lengths[list(slots)].max(0).tolist()
         validation, test = config.scoring_batches(*lengths)
         order = np.full((config.groups, config.group), config.width, np.int32)
         order.flat[: len(slots)] = slots

@@ -51,9 +51,13 @@ class RunData(NamedTuple):
     alphabet: Any
     shuffle_key: Any
     batch: Any
-    peak_rates: dict[str, Any]  # of each role, and "decay"
+    peak_rates: dict[str, Any]  # of each role, and "weight_decay"
     warm_up_steps: Any
     average_over: Any  # the share of the latest steps that the average is over
+
+    @property
+    def train_length(self) -> Any:
+        return self.lengths[0]
 
 
 class StepInputs(NamedTuple):
@@ -178,7 +182,7 @@ def empty_slot(layout: PopulationLayout) -> tuple[TrainState, RunData]:
         alphabet=one,
         shuffle_key=np.uint32(0),
         batch=np.uint32(layout.batch),
-        peak_rates=dict.fromkeys(("input", "hidden", "output", "decay"), np.float32(0)),
+        peak_rates=dict.fromkeys(("input", "hidden", "output", "weight_decay"), np.float32(0)),
         warm_up_steps=np.float32(1),
         average_over=np.float32(0),
     )

@@ -64,10 +64,12 @@ def train_steps(
     return jax.lax.fori_loop(0, iterations, iteration, carry)[0]._replace(best=state.best)
 
 
-def _draw(config: PopulationConfig, state: TrainState, data: RunData, rows_B: Array) -> UInt[Array, "B window"]:
+def _draw(
+    config: PopulationConfig, state: TrainState, data: RunData, rows_B: Array
+) -> UInt[Array, "B window"]:
     """These rows of the run's next batch."""
     positions = window_positions(
-        data.shuffle_key, data.lengths[0], state.epoch, state.window + rows_B, config.shape.context
+        data.shuffle_key, data.train_length, state.epoch, state.window + rows_B, config.shape.context
     )
     return data.train.at[positions].get(mode="promise_in_bounds")
 
@@ -88,16 +90,17 @@ def _update(
     with config.policy.matmul_precision():
         directions, moments = optimiser(specs, config.policy.precision).update(gradients, state.optimiser)
     weights = {
-        name: weight - rate * (peaks[specs[name].role] * directions[name] + peaks["decay"] * weight)
+        name: weight - rate * (peaks[specs[name].role] * directions[name] + peaks["weight_decay"] * weight)
         for name, weight in state.weights.items()
     }
     average = optax.incremental_update(weights, state.average, 1 / (1 + data.average_over * (step - 1)))
     epochs, window = jnp.divmod(
-        state.window + data.batch, windows_per_epoch(data.lengths[0], config.shape.context)
+        state.window + data.batch, windows_per_epoch(data.train_length, config.shape.context)
     )
     loss = state.loss + (loss - state.loss) / jnp.minimum(step, _LOSS_MEMORY)
     # Norms keep a runaway model's loss finite, so one far worse than guessing counts as well as NaN.
-    diverged = (step >= _GRACE_STEPS) & ~(loss < 1.5 * jnp.log(data.alphabet) + 1)
+    far_worse_than_chance = 1.5 * jnp.log(data.alphabet) + 1
+    diverged = (step >= _GRACE_STEPS) & ~(loss < far_worse_than_chance)
     return state._replace(
         weights=weights,
         average=average,

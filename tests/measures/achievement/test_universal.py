@@ -134,6 +134,7 @@ def test_a_ctw_agent_learns_to_earn(trials):
     assert np.mean([one.score for one in play(named_actor("ctw").make(), trials[:20], Horizon(200))]) > 15
 
 
+@pytest.mark.slow
 def test_your_own_agent_gets_the_same_scores_on_ray_and_resumes(scaling, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import os\nclass Sticky:\n"
@@ -146,7 +147,7 @@ def test_your_own_agent_gets_the_same_scores_on_ray_and_resumes(scaling, tmp_pat
     here = scaling(*line, "--plot", "agents.png", cwd=tmp_path).stdout
     assert json.loads(here)["mine.py:Sticky"]["low"] > 0
     (tmp_path / "pids").unlink()
-    eager = "import sys; from scaling.study import agents; agents._WORTH_RAY = 0; "
+    eager = "import sys; from scaling.runner import agents; agents._WORTH_RAY = 0; "
     eager += "from scaling.cli import main; sys.argv[:4] = ['']; main()"
     assert scaling(*line, "--out", "kept", before=[sys.executable, "-c", eager], cwd=tmp_path).stdout == here
     assert len(set((tmp_path / "pids").read_text().split())) > 1 or os.cpu_count() == 1

@@ -32,12 +32,21 @@ with private_ray(this_node().cpus) as ray:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a study, a Ray or a file's fixtures go to one process, which then makes them once."""
+    """Tests that share a study, a Ray or a file's fixtures go to one process, which then makes them once.
+
+    Slow groups go first, so that no process is left alone with one at the end.
+    """
+    groups = {}
     for item in items:
         shared = next((name for name in ("tiny", "on_shared_ray") if name in item.fixturenames), None)
-        item.add_marker(pytest.mark.xdist_group(shared or item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(group := shared or item.path.stem))
+        groups.setdefault(group, []).append(item)
         if shared:
             item.add_marker(pytest.mark.slow)
+    slow_first = sorted(
+        groups.values(), key=lambda tests: not all(t.get_closest_marker("slow") for t in tests)
+    )
+    items[:] = [item for tests in slow_first for item in tests]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -76,6 +76,7 @@ def test_bad_requests_are_refused(family, saved):
             ncd_tree(named_corpora(given, 9), **options)
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_folders_files_and_draws(family, scaling, tmp_path):
     found = json.loads(scaling("tree", tmp_path / "family", "--plot", tmp_path / "tree.svg", "--json").stdout)
     assert len(found["distances"]) == found["newick"].count(",") == 5  # one comma is in a name

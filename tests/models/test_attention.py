@@ -14,6 +14,7 @@ POLICY = Policy("bfloat16", max_segments=4, accelerator=True)
 
 
 @pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.slow
 def test_the_tpu_kernel_agrees_with_plain_attention_in_jaxs_interpreter(packed):
     with tpu.force_tpu_interpret_mode():
         assert refusal(replace(POLICY, attention="pallas", packed=packed), 128, 64) is None

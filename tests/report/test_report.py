@@ -129,6 +129,7 @@ def test_names_stay_text_in_figures_and_cells(store):
         assert {row["corpus"] for row in csv.DictReader(table)} == {f"'{HOSTILE}", "_broken"}
 
 
+@pytest.mark.slow
 def test_a_current_report_is_kept_and_a_missing_file_written_again(store):
     page = store.root.path / "report.html"
     written = page.stat().st_mtime_ns

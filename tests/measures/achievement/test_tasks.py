@@ -241,6 +241,7 @@ def test_learning_is_told_from_luck_from_time_and_from_scoring():
     assert learns(Script([lambda: 9])).verdict == "undetermined"
 
 
+@pytest.mark.slow
 def test_the_command_reports_a_failing_actor_and_goes_on(scaling, saved, tmp_path):
     saved("fields.toml", FILE)
     saved(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from scaling import __version__
-from scaling.cli import achievement, compare, compression, corpus, jobs, signals, study, tables, train
+from scaling.cli import achievement, compare, compression, corpus, jobs, signals, study, tables, train, upkeep
 from scaling.cli.interrupts import resend_discarded_signals
 from scaling.cli.terminal import start_logging
 from scaling.errors import InputError
@@ -20,6 +20,9 @@ for command in (
     study.plan,
     study.status,
     study.report,
+    upkeep.prune,
+    upkeep.share,
+    upkeep.cache,
     compare.compare,
     train.train,
     tables.fit,

@@ -57,7 +57,11 @@ def compare(
         name: source.model_dump() | {"sweep": False} for name, source in zip(names, sources, strict=True)
     }
     table = {"name": f"{names[0]} to {names[1]}", "seeds": seeds, "corpora": corpora, "transfer": transfer}
-    parsed = study_of(table).on(device=device, workers=workers)
+    defined = [
+        source.model_dump(mode="json") | {"path": source.path and str(source.path.resolve())}
+        for source in sources
+    ]
+    parsed = study_of(table).defined_by(defined).on(device=device, workers=workers)
     results, errors = study.run_and_report(parsed, store := study.store_for(parsed, out), address)
     pair = {**results["transfers"][0], "controls": results["controls"]}
     study.show(results, store, pair if as_json else None)

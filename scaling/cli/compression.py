@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
+from scaling.cli.output_files import drafted
 from scaling.cli.terminal import JsonOption, print_json
 from scaling.errors import InputError
 from scaling.storage.paths import user_path
@@ -92,19 +91,17 @@ def _writing(out: str, file: str, force: bool) -> Iterator[IO[bytes]]:
     """
     try:
         target = user_path(out).resolve()
-        if out.endswith(os.sep) or (
-            target.exists() and (not target.is_file() or target.samefile(user_path(file)))
-        ):
-            raise InputError(f"{out} is not a file that can be written. Name a new one.")
-        if os.path.lexists(user_path(out)) and not force:
-            raise InputError(f"{out} exists already. Choose another, or give --force.")
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".scaling-") as folder:
-            with (draft := Path(folder, target.name)).open("wb") as stream:
-                yield stream
-            shutil.copymode(user_path(file), draft)
-            draft.replace(target)
+        unfit = target.exists() and (not target.is_file() or target.samefile(user_path(file)))
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    if unfit or out.endswith(os.sep):
+        raise InputError(f"{out} is not a file that can be written. Name a new one.")
+    if os.path.lexists(user_path(out)) and not force:
+        raise InputError(f"{out} exists already. Choose another, or give --force.")
+    with drafted(target) as draft:
+        with draft.open("wb") as stream:
+            yield stream
+        shutil.copymode(user_path(file), draft)
 
 
 def _show(name: str, data: bytes, packed: bytes, as_json: bool) -> None:

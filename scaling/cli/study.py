@@ -176,10 +176,11 @@ def report(
     store = Store.open(folder)
     if copy_to and Folder.at(copy_to).names():
         raise InputError(f"{copy_to} is not empty. Choose another --copy-to.")
-    evaluate_here(store, store.plan())
-    results = write_report(store, again=not copy_to)
     if copy_to:
-        copy_report(store, Folder.at(copy_to))
+        results = copy_report(store, Folder.at(copy_to))
+    else:
+        evaluate_here(store, store.plan())
+        results = write_report(store)
     show(results, Store(Folder.at(copy_to)) if copy_to else store, results if as_json else None)
 
 

@@ -95,7 +95,7 @@ def fit(
     found = tables.fit(
         path, law, x=x, y=y, params=params, tokens=tokens, unique_tokens=unique_tokens, flops=flops,
         by=by, objective=objective, fixed=fixed, pool=pool, where=_pairs(where, "--where", "dataset=c4"),
-        sheet=sheet, encoding=encoding, decimal=decimal, say=say,
+        sheet=sheet, encoding=encoding, decimal=decimal, say=say, most_groups=_most_groups(plot),
     )  # fmt: skip
     fits: list[Fit] = found if by else [found]
     results = []
@@ -146,7 +146,7 @@ def threshold(
         path, x, y, by=by, chance=chance, tolerance=tolerance, error=error, bits=bits,
         step_accuracy=step_accuracy, steps=steps, percent=percent, pool=pool,
         where=_pairs(where, "--where", "task=squad"),
-        sheet=sheet, encoding=encoding, decimal=decimal, say=say,
+        sheet=sheet, encoding=encoding, decimal=decimal, say=say, most_groups=_most_groups(plot),
     )  # fmt: skip
     if as_json:
         print_json([each.to_json() for each in found])
@@ -177,6 +177,14 @@ def _sizes(text: str) -> dict[str, float]:
     """Of one --predict."""
     named = _pairs(text.split(","), "--predict", "params=7B,tokens=2T") if "=" in text else {"x": text}
     return {name: float(parse_size(size)) for name, size in named.items()}
+
+
+def _most_groups(plot: Path | None) -> int | None:
+    if not plot:
+        return None
+    from scaling.figures.fits import MAX_PANELS
+
+    return MAX_PANELS
 
 
 def _plot(results: "list[Fit] | list[Threshold]", file: Path | None) -> None:

@@ -1,65 +1,82 @@
-"""Prepared corpora in the user's cache. A corpus is there whole or not at all."""
+"""Prepared corpora in the user's cache. A corpus is there whole and checked, or is prepared again."""
 
+import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from scaling.data.corpus import Corpus
-from scaling.errors import InputError
-from scaling.storage.folder import Folder, fingerprint
-from scaling.storage.paths import cache_folder
+from scaling.errors import InputError, StoreError
+from scaling.storage import cache
+from scaling.storage.folder import Folder, fingerprint, unseal
+from scaling.storage.locks import locked
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
 _READERS = 4
 
 
-def prepared(origin: Any, write: Callable[[Folder, Path], Corpus]) -> Corpus:
+def prepared(origin: Any, write: Callable[[Folder, Path], Corpus], *, private: bool = False) -> Corpus:
     """The corpus of `origin`, a JSON value. If it is new, `write` gets an empty folder and one for scratch.
 
-    Two processes may ask at once: the second waits for the first.
+    Two processes may ask at once: the second waits for the first. A `private` one is for this user's eyes.
     """
-    cache, key = Folder(cache_folder()), fingerprint([_READERS, origin])
-    drafts, corpora = cache.path / "drafts", cache / f"corpora-{_READERS}"
+    root, key = Folder(cache.cache_folder()), fingerprint([_READERS, origin])
+    drafts, corpora, index = root.path / "drafts", root / f"corpora-{_READERS}", f"origins/{key}.json"
     try:
-        for folder in (drafts, corpora.path):
-            folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(drafts / f"{key}.lock"):
-            known = cache.read_json(f"origins/{key}.json")
-            if not (known and Corpus.open(corpora / known["digest"])):
-                _sweep(drafts, key)
-                known = _write(drafts / key, corpora, write)
-                cache.write_json(f"origins/{key}.json", known)
-    except OSError as error:
+        root.path.mkdir(0o700, parents=True, exist_ok=True)
+        with locked(drafts / f"{key}.lock", wait=True) as alone:
+            known = unseal(root.read(index))
+            if not (corpus := known and Corpus.open_if_whole(corpora / known["digest"])):
+                if alone:
+                    _sweep(drafts, key)
+                cache.trim()
+                corpus = _write(Path(tempfile.mkdtemp(dir=drafts, prefix=f"{key}-")), corpora, write, private)
+                # Different files can give one corpus, so how it was read is kept apart from it.
+                known = {name: getattr(corpus, name) for name in ("digest", "empty_documents", "reading")}
+                root.write_sealed(index, known)
+                known = unseal(root.read(index)) or known  # in the form that later calls get
+    except (OSError, StoreError) as error:
+        cause = f"Cannot write to {root}: {error.strerror}." if isinstance(error, OSError) else error
         raise InputError(
-            f"Cannot write to {cache.path}: {error.strerror}. Make room, or set SCALING_CACHE elsewhere."
+            f"{cause} This is the cache: `scaling cache --clear` empties it, and SCALING_CACHE moves it."
         ) from error
-    corpus = Corpus.open(corpora / known["digest"])
-    assert corpus
+    cache.mark_used(corpus.folder.path)
     return replace(corpus, **known)
 
 
-def _write(draft: Path, corpora: Folder, write: Callable[[Folder, Path], Corpus]) -> dict[str, Any]:
-    """What was read. Different files can give one corpus, so that is kept apart from the corpus itself."""
+def derived(source: Corpus, origin: Any, write: Callable[[Folder], Corpus]) -> Corpus:
+    """`prepared`, for a corpus that is made from another, and so is as private."""
+    return prepared([origin, source.is_private], lambda folder, _: write(folder), private=source.is_private)
+
+
+def _write(draft: Path, corpora: Folder, write: Callable[[Folder, Path], Corpus], private: bool) -> Corpus:
     try:
-        (draft / "scratch").mkdir(parents=True)
+        (draft / "scratch").mkdir()
         corpus = write(Folder(draft / "corpus"), draft / "scratch")
-        with FileLock(draft.with_name(f"{corpus.digest}.lock")):
-            if Corpus.open(home := corpora / corpus.digest) is None:
+        if private:
+            corpus.make_private()
+        with locked(draft.with_name(f"{corpus.digest}.lock"), wait=True):
+            corpora.path.mkdir(exist_ok=True)
+            if not Corpus.open_if_whole(home := corpora / corpus.digest):
                 shutil.rmtree(home.path, ignore_errors=True)
                 corpus.folder.path.rename(home.path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return {"digest": corpus.digest, "empty_documents": corpus.empty_documents, "reading": corpus.reading}
+    corpus = replace(corpus, folder=home)
+    if private:  # also if a file that others may read has given the same corpus before
+        corpus.make_private()
+    return corpus
 
 
 def _sweep(drafts: Path, mine: str) -> None:
     """Remove what killed processes left."""
-    shutil.rmtree(drafts / mine, ignore_errors=True)
-    for draft in filter(Path.is_dir, list(drafts.iterdir())):
-        with suppress(Timeout), FileLock(drafts / f"{draft.name}.lock", timeout=0):
+    for draft in filter(os.path.isdir, list(drafts.iterdir())):
+        if (key := draft.name.partition("-")[0]) == mine:
+            shutil.rmtree(draft, ignore_errors=True)
+            continue
+        with suppress(BlockingIOError), locked(drafts / f"{key}.lock", wait=False):
             shutil.rmtree(draft, ignore_errors=True)

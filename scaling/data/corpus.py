@@ -1,5 +1,6 @@
 """A corpus: documents over one alphabet, stored once under a digest of its content."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,11 +10,14 @@ import numpy as np
 from jaxtyping import Integer, UInt64
 
 from scaling.data.tokenizers import MAX_TOKENS, Chunk, Tokenizer, tokenizer_named
-from scaling.errors import InputError
-from scaling.storage.folder import Folder
+from scaling.errors import DamagedError, InputError
+from scaling.storage.folder import Folder, unseal
 
 FORMAT = 1
 MARKER = "corpus.json"
+WITHHELD_MARKER = "without-text"  # in a copy that has only the marker
+_CHECKSUMS = "checksums.json"
+_PRIVATE = "private"
 CHUNK = 1 << 20
 _MOST_COMPARED = 32 * CHUNK
 _MOST_HELD = 8 * CHUNK  # symbols; a corpus of no more is read once, since a study draws many samples of it
@@ -58,18 +62,62 @@ class Corpus:
     @classmethod
     def open(cls, folder: Folder) -> "Corpus | None":
         """The corpus in `folder`, or None unless all of it is there."""
-        facts = folder.read_json(MARKER)
-        if facts is None:
+        if folder.read(MARKER) is None:
             return None
+        checksums = unseal(folder.read(_CHECKSUMS)) or {}  # those of format 1 stores have none
+        if _wrong(folder, {name: value for name, value in checksums.items() if name.endswith(".json")}):
+            raise folder.damaged()  # arrays' chunks have checksums of their own
+        facts = folder.read_json(MARKER)
         if facts.pop("format") != FORMAT:
             raise InputError(f"A newer civ-scaling wrote the corpus in {folder}. Upgrade to open it.")
         return cls(folder, **facts | {"alphabet": tuple(facts["alphabet"])})
 
+    @classmethod
+    def open_if_whole(cls, folder: Folder) -> "Corpus | None":
+        """None unless every byte of it is as it was written."""
+        checksums = unseal(folder.read(_CHECKSUMS))
+        return cls.open(folder) if checksums and not _wrong(folder, checksums) else None
+
+    def seal(self) -> None:
+        """Note the checksum of each of its files."""
+        names = self.folder.names()
+        self.folder.write_sealed(
+            _CHECKSUMS, dict(zip(names, map(_checksum, self.folder.read_many(names)), strict=True))
+        )
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it comes from a file that not everyone may read. Then nobody else may read a copy."""
+        return self.folder.read(_PRIVATE) is not None
+
+    def make_private(self) -> None:
+        _close_to_others(self.folder)
+
     def copy_to(self, folder: Folder) -> None:
-        """Write what `folder` lacks or has wrong. A large corpus that is there already is not compared."""
-        if self.symbols > _MOST_COMPARED and folder.read(MARKER) == self.folder.read(MARKER):
+        """Write what `folder` lacks or has wrong, and only what passes its checksum.
+
+        A large corpus that a bucket has already is not read back.
+        """
+        if (checksums := unseal(sealed := self.folder.read(_CHECKSUMS))) is None:
+            raise DamagedError(f"{self.folder} is damaged. Run the same command again to restore it.")
+        if self.is_private:
+            _close_to_others(folder)
+        listed = folder.read(_CHECKSUMS) == sealed
+        if listed and folder.bucket and self.symbols > _MOST_COMPARED:
             return
-        self.folder.copy_to(folder, sorted(self.folder.names(), key=MARKER.__eq__))
+        for name in sorted(_wrong(folder, checksums), key=MARKER.__eq__):
+            if _checksum(content := self.folder.read(name)) != checksums[name]:
+                raise DamagedError(f"{self.folder} is damaged. Run the same command again to restore it.")
+            folder.write(name, content)
+        if not listed:
+            folder.write(_CHECKSUMS, sealed)
+            folder.write(WITHHELD_MARKER, None)
+
+    @property
+    def _text(self) -> Folder:
+        if self.folder.read(WITHHELD_MARKER) is not None:
+            raise InputError("This needs the corpus's text, and the study was shared without its texts.")
+        return self.folder
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -78,21 +126,21 @@ class Corpus:
     @cached_property
     def offsets(self) -> Integer[np.ndarray, "documents+1"]:
         """Document i is the symbols from `offsets[i]` up to `offsets[i + 1]`."""
-        return self.folder.read_array("offsets")
+        return self._text.read_array("offsets")
 
     @cached_property
     def keys(self) -> UInt64[np.ndarray, "documents"]:
         """A hash of each document's passage name, or of its content where it has none."""
-        return self.folder.read_array("keys")
+        return self._text.read_array("keys")
 
     @cached_property
     def contents(self) -> UInt64[np.ndarray, "documents"]:
         """A hash of each document's content."""
-        return self.folder.read_array("contents")
+        return self._text.read_array("contents")
 
     @cached_property
     def _stored(self) -> Any:
-        return self.folder.open_array("symbols", cached=True)
+        return self._text.open_array("symbols", cached=True)
 
     @cached_property
     def _all_symbols(self) -> np.ndarray:
@@ -153,3 +201,21 @@ class Corpus:
     def decode(self, symbols: Integer[np.ndarray, "n"]) -> str:
         """Symbols as a person reads them: text, or labels with spaces between."""
         return self.tokenizer.decode(np.asarray(symbols, int))
+
+
+def _checksum(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def _wrong(folder: Folder, checksums: dict[str, str]) -> list[str]:
+    """The files that are missing or have changed."""
+    found = map(_checksum, folder.read_many(checksums))
+    return [name for name, checksum in zip(checksums, found, strict=True) if checksum != checksums[name]]
+
+
+def _close_to_others(folder: Folder) -> None:
+    """A bucket's own policy says who may read it."""
+    if not folder.bucket:
+        folder.path.mkdir(0o700, parents=True, exist_ok=True)
+        folder.path.chmod(0o700)
+    folder.write(_PRIVATE, b"")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scaling.data.cache import prepared
+from scaling.data.cache import derived
 from scaling.data.corpus import Corpus, Document
 from scaling.data.splits import Sample, split
 from scaling.data.writing import write_corpus
@@ -64,9 +64,8 @@ def decontaminate(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, 
         return replace(corpus, reading={"withheld": float(out.mean())})
 
     content = [(corpus.digest, zlib.crc32(sample.symbols.tobytes())) for corpus, sample in held_out]
-    return prepared(
-        ["withheld", _LENGTHS, _SHORTEST, alien.digest, symbols, fingerprint(content)],
-        lambda folder, _: write(folder),
+    return derived(
+        alien, ["withheld", _LENGTHS, _SHORTEST, alien.digest, symbols, fingerprint(content)], write
     )
 
 

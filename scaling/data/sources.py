@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError, field_validator, model_validator
 
 from scaling.data import readers
-from scaling.data.cache import prepared
+from scaling.data.cache import derived, prepared
 from scaling.data.catalogue.entries import ABOUT, CATALOGUE, Entry
 from scaling.data.corpus import Corpus
 from scaling.data.readers.archives import unpack
@@ -22,6 +23,7 @@ from scaling.data.synthetic.planted import InteractionSource, MarkovSource, Prog
 from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
 from scaling.parsing.corpus_options import CorpusOptions, ReaderOptions
+from scaling.parsing.sizes import format_bytes
 from scaling.storage.folder import Folder
 from scaling.storage.paths import user_path
 
@@ -150,7 +152,7 @@ def load_corpus(source: Source | str | os.PathLike, **options: Any) -> Corpus:
 
 
 def surrogate_of(corpus: Corpus, surrogate: surrogates.Surrogate) -> Corpus:
-    return prepared([corpus.digest, asdict(surrogate)], lambda folder, _: surrogate.write(corpus, folder))
+    return derived(corpus, [corpus.digest, asdict(surrogate)], partial(surrogate.write, corpus))
 
 
 def _original(source: Source) -> Corpus:
@@ -170,7 +172,8 @@ def _original(source: Source) -> Corpus:
         (real, name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for real, (name, s) in stats.items()
     )
     files = [File.named(path.as_posix(), path) for path in paths]
-    return prepared([state, len(files), given], partial(_from_files, files, source))
+    private = not all(status.st_mode & stat.S_IROTH for _, status in stats.values())
+    return prepared([state, len(files), given], partial(_from_files, files, source), private=private)
 
 
 def _with_companions(paths: list[Path]) -> list[Path]:
@@ -193,7 +196,7 @@ def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scrat
     size, free = sum(file.path.stat().st_size for file in files), shutil.disk_usage(scratch).free
     if size > free:
         raise InputError(
-            f"The files come to {size / 1e9:,.0f} GB, and the cache's disk has {free / 1e9:,.0f} GB free. "
+            f"The files come to {format_bytes(size)}, and the cache's disk has {format_bytes(free)} free. "
             "Set SCALING_CACHE to a folder on a larger one."
         )
     job = ReadJob(options, [], scratch)

@@ -84,7 +84,9 @@ def write_corpus(
         "aligned": named if aligned is None else aligned,
     }
     folder.write_json(MARKER, {"format": FORMAT, **facts})
-    return Corpus(folder, **facts, reading={"dropped": dict(tokenizer.dropped)})
+    corpus = Corpus(folder, **facts, reading={"dropped": dict(tokenizer.dropped)})
+    corpus.seal()
+    return corpus
 
 
 class _Column:

@@ -2,11 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jax
+from jax._src import compilation_cache
 
-from scaling.storage.paths import cache_folder
+from scaling.storage.cache import cache_folder, read_compiled, write_compiled
 
 # On a CPU, compiling can cost more than a small run. The first two shorten it and leave the step as fast.
 _CPU_OPTIONS = {
@@ -35,6 +38,14 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def keep_compiled_steps() -> None:
-    """Keep this process's compiled steps in the user's cache, however quick they were to compile."""
+    """Keep this process's compiled steps in the user's cache, however quick they were to compile.
+
+    JAX's own files have no checksum, and it never replaces one that is damaged.
+    """
+
+    def checked_cache(path: str) -> Any:
+        return SimpleNamespace(get=read_compiled, put=write_compiled, _path=Path(path)), path
+
+    compilation_cache.get_file_cache = checked_cache
     jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -11,12 +11,12 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, Integer
 
 from scaling.data import Sample
-from scaling.models.architecture import Architecture, Weights, padded
+from scaling.models.architecture import Architecture, Weights, padded, symbols_in_cache
 from scaling.models.compiling import jit
 from scaling.models.policy import Policy
 from scaling.models.predictor import Scores, checked
 
-_SYMBOLS_PER_CALL = {"cpu": 1024, "gpu": 8192, "tpu": 8192}
+_SYMBOLS_ON_AN_ACCELERATOR = 8192  # in one call
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Network:
         checked(sample.symbols, self.alphabet)
         context = self.shape.context
         stride = context // 2 if overlap else context
-        batch = max(1, _SYMBOLS_PER_CALL[jax.default_backend()] // context)
+        on_cpu = jax.default_backend() == "cpu"
+        batch = max(1, (symbols_in_cache(self.alphabet) if on_cpu else _SYMBOLS_ON_AN_ACCELERATOR) // context)
         calls = -(-scoring_windows(len(sample), context, stride) // batch)
         starts = stride * np.arange(calls * batch).reshape(calls, batch, 1)
         positions = np.minimum(starts + np.arange(context), len(sample) - 1)

@@ -33,6 +33,12 @@ def format_size(size: float, digits: int = 3) -> str:
     return f"{rounded:g}"
 
 
+def format_bytes(size: float) -> str:
+    """To three significant digits, like `12.3 MB`."""
+    power = min(4, max(0, len(f"{float(f'{size:.3g}'):.0f}") - 1) // 3)
+    return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
 def previous_power_of_two(most: float) -> int:
     """The largest that is at most `most`, and at least 1."""
     return 1 << max(1, int(most)).bit_length() - 1

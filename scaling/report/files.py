@@ -11,6 +11,7 @@ from scaling.results.schema import Results
 from scaling.results.summary import results
 from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
+from scaling.study.store import ReadOnlyStore
 
 _REVISION = 3  # a report of another is written again
 _STAMP = "store/report.json"
@@ -26,20 +27,8 @@ def write_report(store: Store, plan: Plan | None = None, *, again: bool = True) 
     if not again and (found := written_results(store, plan, table)) and _unchanged(store.root, before):
         return found
 
-    # Plotting libraries take seconds to load, so they wait until they are needed.
-    from scaling.report.page import render
-    from scaling.report.pictures import draw_all
-
     found = results(store, plan, records)
-    store.root.write("runs.csv", _csv(columns, table))
-    store.root.write_json("results.json", found, indent=1)
-    pictures = draw_all(found)
-    store.root.write("report.html", render(found, pictures).encode())
-    files = ["runs.csv", "results.json", "report.html"]
-    for picture in pictures:
-        for suffix, content in picture.files.items():
-            files.append(f"figures/{picture.stem}.{suffix}")
-            store.root.write(files[-1], content)
+    files = _write_files(store.root, found, columns, table)
     for name in before.keys() - set(files):
         if name.startswith("figures/") and name.count("/") == 1:
             store.root.write(name, None)  # of a corpus that the study no longer has
@@ -54,10 +43,32 @@ def written_results(store: Store, plan: Plan, table: list[dict[str, Any]]) -> Re
     return store.root.read_json(name) if current else None
 
 
-def copy_report(store: Store, to: Folder) -> None:
-    """The report, its tables and its figures, without the store."""
-    figures = [f"figures/{name}" for name in (store.root / "figures").names()]
-    store.root.copy_to(to, ["runs.csv", "results.json", "report.html", *figures])
+def copy_report(store: Store, to: Folder) -> Results:
+    """Write the report, its tables and its figures to another folder, and nothing to the store's."""
+    store, plan = ReadOnlyStore(store.root), store.plan()
+    records = store.records(plan)
+    _write_files(to, found := results(store, plan, records), *run_table(store, plan, records))
+    return found
+
+
+def _write_files(
+    folder: Folder, found: Results, columns: list[str], table: list[dict[str, Any]]
+) -> list[str]:
+    """Returns their names."""
+    # Plotting libraries take seconds to load, so they wait until they are needed.
+    from scaling.report.page import render
+    from scaling.report.pictures import draw_all
+
+    folder.write("runs.csv", _csv(columns, table))
+    folder.write_json("results.json", found, indent=1)
+    pictures = draw_all(found)
+    folder.write("report.html", render(found, pictures).encode())
+    figures = {
+        f"figures/{one.stem}.{suffix}": content for one in pictures for suffix, content in one.files.items()
+    }
+    for name, content in figures.items():
+        folder.write(name, content)
+    return ["runs.csv", "results.json", "report.html", *figures]
 
 
 def _stamp(store: Store) -> tuple[str | None, dict[str, str]]:

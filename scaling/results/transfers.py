@@ -128,9 +128,10 @@ class Comparison:
             yield Kept(data=size, seeds=kept, everything_hinders=hurt[True] > hurt[False], capped=capped)
 
     def _no_local_data(self, arm: Arm) -> dict[str, IntervalJson] | None:
-        scored = [
-            record.untrained for run in arm.runs if (record := self.records.get(run)) and record.untrained
-        ]
+        found = (record for run in arm.runs if (record := self.records.get(run)) and record.untrained)
+        scored = list(
+            {record.run.seed: record.untrained for record in found}.values()
+        )  # the same at every size
         if not scored:
             return None
         tallies = {

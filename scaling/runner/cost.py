@@ -8,7 +8,7 @@ from scaling.cluster.executor import Executor
 from scaling.cluster.placement import Placement
 from scaling.errors import InputError
 from scaling.evaluation.record import Record
-from scaling.runner.speed import measure_speeds
+from scaling.runner.speed import TRIAL_ALPHABETS, Speed, measure_speeds
 from scaling.runner.training import tasks_for
 from scaling.study.plan import Plan
 from scaling.training import Run
@@ -17,6 +17,8 @@ from scaling.training.pace import expected_tokens
 _CHECKS = 15  # validations in a converged run
 _RECORD_BYTES = 8000
 _START_UP_SECONDS = 12
+_SMALL_ALPHABET = 256  # up to this, a trial with a large one is not worth its time
+_FOR_A_SYMBOL = ("training", "scoring")
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,22 @@ def estimate(
             raise InputError(
                 f"Cannot place {task.name}: {reason}. Ask for less, or give a cluster's --address."
             )
-    speeds = measure_speeds(executor, plan.precision)
+    small, large = TRIAL_ALPHABETS
+    speeds = wide = measure_speeds(executor, plan.precision, small)
+    if max(map(plan.alphabet, to_do)) > _SMALL_ALPHABET:
+        wide = measure_speeds(executor, plan.precision, large)
     converged = [record for run, record in records.items() if run.regime == "converged" and not record.failed]
     guessed = sum(plan.expected_flops(record.run) for record in converged)
     longer = sum(record.flops for record in converged) / guessed if len(converged) >= 10 else 1
 
-    def along(name: str, flops: float) -> float:
-        """Time is taken as linear in FLOPs between the sizes that were tried, and proportional beyond."""
-        known = [speed.flops for speed in speeds]
-        beyond = max(1, flops / known[-1]) if name in ("training", "scoring") else 1
-        return float(np.interp(flops, known, [getattr(speed, name) for speed in speeds])) * beyond
+    def along(name: str, run: Run) -> float:
+        """Time is taken as linear in the alphabet."""
+        flops = run.shape.flops_per_token(small)
+        narrow = _interpolated(speeds, name, flops)
+        if name not in _FOR_A_SYMBOL:
+            return narrow
+        share = max(0, (plan.alphabet(run) - small) / (large - small))
+        return narrow + share * max(0, _interpolated(wide, name, flops) - narrow)
 
     worker_groups = {
         task.requirements: executor.worker_groups_for(task)
@@ -65,11 +73,18 @@ def estimate(
         assert isinstance(placement, Placement)
         tokens = expected_tokens(run) * (longer if run.regime == "converged" else 1)
         scored = 2 * run.test_symbols + run.validation_symbols * (_CHECKS if run.regime == "converged" else 2)
-        alone = tokens * along("training", each) + scored * along("scoring", each)
+        alone = tokens * along("training", run) + scored * along("scoring", run)
         seconds = alone / (placement.request.hosts * placement.request.each)
-        seconds += along("other", each) + along("compiling", each) * (task.kind not in compiled)
+        seconds += along("other", run) + along("compiling", run) * (task.kind not in compiled)
         compiled.add(task.kind)
         flops += tokens * each
         spread += seconds / worker_groups[task.requirements]
         longest = max(longest, seconds)
     return CostEstimate(flops, _START_UP_SECONDS + max(spread, longest), stored, speeds[0].device, count)
+
+
+def _interpolated(speeds: list[Speed], name: str, flops: float) -> float:
+    """Time is taken as linear in FLOPs between the sizes that were tried, and proportional beyond."""
+    known = [speed.flops for speed in speeds]
+    beyond = max(1, flops / known[-1]) if name in _FOR_A_SYMBOL else 1
+    return float(np.interp(flops, known, [getattr(speed, name) for speed in speeds])) * beyond

@@ -17,9 +17,11 @@ from scaling.runner.evaluation import evaluate_on
 from scaling.runner.refine import refine
 from scaling.runner.study_log import study_log
 from scaling.runner.training import requirements_alone, tasks_for, train_runs
+from scaling.storage import cache
 from scaling.study.file import Study
 from scaling.study.plan import Plan
 from scaling.study.store import Store
+from scaling.study.upkeep import unused
 from scaling.training import Run
 from scaling.training.layout import PopulationLayout
 
@@ -49,6 +51,7 @@ def run_study(
     """The plan as it has grown, and how many of its runs ended in an error."""
     if executor.cluster.address:
         store.create(plan.name)  # the nodes are asked whether they see it
+    cache.trim()
     plan = resolve_precision(plan, store, executor)
     to_do = store.remaining(plan, store.records(plan), verify=True)
     executor.check(tasks_for(plan, to_do, executor.packs))
@@ -80,7 +83,22 @@ def run_study(
             errors = sum(_train(plan, to_do, store, executor, progress))
         errors += evaluate_on(executor, store, plan)
         store.tidy(plan)
+        _say_unused(store, plan)
     return plan, errors
+
+
+def _say_unused(store: Store, plan: Plan) -> None:
+    found, cure = unused(store, plan), f"`scaling prune {store.root}` lists"
+    if found.corpora:
+        logger.warning(
+            f"The store still holds the text of {len(found.corpora)} of the corpora that the study no longer "
+            f"has. {cure} them, and with --yes deletes them."
+        )
+    if found.weights:
+        logger.warning(
+            f"`keep` rules out the weights of {len(found.weights)} finished runs. {cure} them, and with "
+            "--yes deletes them."
+        )
 
 
 def _train(

@@ -75,22 +75,29 @@ class Folder:
     def _keys(self) -> ts.KvStore:
         if self.bucket:
             return open_bucket(self.bucket) + self._prefix
-        return ts.KvStore.open({"driver": "file", "path": f"{self.path.resolve()}/"}).result()
+        # Writes are whole files, renamed into place, so they need no locks, which many clusters' file systems
+        # lack.
+        spec = {"driver": "file", "path": f"{self.path.resolve()}/", "file_io_locking": {"mode": "none"}}
+        return ts.KvStore.open(spec).result()
 
     @contextmanager
     def explaining(self, *, damage: bool = False) -> Iterator[None]:
         """Put TensorStore's errors into words. With `damage`, what cannot be decoded counts as damaged."""
         try:
             yield
-        except ValueError as error:
-            if isinstance(error, InputError) or not (code := re.match(r"([A-Z_]{7,}): ", str(error))):
+        except (ValueError, IndexError, NotImplementedError) as error:
+            message = str(error)
+            # TensorStore's binding names no code if that is INVALID_ARGUMENT or OUT_OF_RANGE.
+            coded, detailed = re.match(r"([A-Z_]{7,}): ", message), re.search(r" \[\w+='", message)
+            if isinstance(error, InputError) or not (coded or detailed or damage):
                 raise
-            if damage and code[1] in _DAMAGE:
+            code = coded[1] if coded else "INVALID_ARGUMENT"
+            if damage and code in _DAMAGE and "http_response_code='400'" not in message:
                 raise self.damaged() from error
-            raise StoreError(f"Cannot use {self}: {_trouble(code[1], str(error))}") from error
+            raise StoreError(f"Cannot use {self}: {_trouble(code, message)}") from error
 
     def damaged(self) -> DamagedError:
-        return DamagedError(f"{self} is damaged. Delete it, and run the study again.")
+        return DamagedError(f"{self} is damaged. Run the study again to restore it.")
 
     def names(self) -> list[str]:
         """Every key below the folder, but not the leavings of interrupted writes."""
@@ -201,6 +208,10 @@ def _trouble(code: str, message: str) -> str:
     number = int(found[1]) if (found := re.search(r"os_error_code='(\d+)'", message)) else None
     if number in (errno.ENOSPC, errno.EDQUOT):
         return "the disk is full. Make room, and run the same command again."
+    if "ExpiredToken" in message:
+        return "the credentials have expired. Renew them, and run the same command again."
+    if re.search("AuthorizationHeaderMalformed|PermanentRedirect|IllegalLocationConstraint", message):
+        return "the bucket is in another region. Set AWS_REGION to its own."
     if code in ("PERMISSION_DENIED", "UNAUTHENTICATED"):
         return "permission is denied. Check this machine's credentials and rights."
     if code in ("UNAVAILABLE", "ABORTED", "DEADLINE_EXCEEDED") or "CURL error" in message:

@@ -1,14 +1,19 @@
 """How loops are compiled with numba."""
 
 import hashlib
+import pickle
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 
-from scaling.storage.paths import cache_folder
+from scaling.storage.cache import read_compiled, write_compiled
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -18,11 +23,9 @@ def kernel(function: Function) -> Function:
 
     Arithmetic is strictly IEEE's, so it gives the same bits on any machine. It releases the GIL.
     """
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache()  # type: ignore[attr-defined]
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))  # type: ignore[call-overload]
-    finally:
-        numba.config.CACHE_DIR = before  # type: ignore[attr-defined]
+    dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)  # type: ignore[call-overload]
+    dispatcher._cache = _CheckedCache(f"{function.__module__}.{function.__qualname__}")
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
@@ -30,9 +33,28 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))  # type: ignore[call-overload]
 
 
+class _CheckedCache(NullCache):
+    """numba's own cache runs a damaged entry, and writes beside the source if its folder is read-only."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        content = read_compiled(self._key(sig, target_context.codegen()))
+        return CompileResult._rebuild(target_context, *pickle.loads(content)) if content else None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if not cres.library.has_dynamic_globals:  # those are addresses in this process
+            write_compiled(self._key(sig, cres.codegen), serialize.dumps(cres._reduce()))
+
+    def _key(self, signature: Any, codegen: Any) -> str:
+        versions = sys.version, numba.__version__, _sources_digest()
+        return repr((self._name, str(signature), codegen.magic_tuple(), versions))
+
+
 @cache
-def _cache() -> str:
-    """Named by every kernel's source. numba itself would miss a change to a function in another file."""
+def _sources_digest() -> str:
+    """Of every kernel's source, since one may call a function in another file."""
     sources = (file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if __name__.encode() in source))
-    return str(cache_folder() / "compiled" / f"numba-{digest.hexdigest()[:12]}")
+    return hashlib.sha256(b"".join(source for source in sources if __name__.encode() in source)).hexdigest()

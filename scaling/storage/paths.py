@@ -13,13 +13,6 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def cache_folder() -> Path:
-    """Where downloads, prepared corpora and compiled steps are kept. All of it can be made again."""
-    import pooch
-
-    return user_path(os.environ.get("SCALING_CACHE") or pooch.os_cache("civ-scaling")).absolute()
-
-
 def slug(name: str) -> str:
     """A name that is safe as part of a file name on any system."""
     return re.sub(r"[\W_]+", "-", name.lower())[:40].strip("-")

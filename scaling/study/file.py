@@ -22,6 +22,7 @@ from scaling.errors import InputError, known, suggest
 from scaling.models.architecture import DEFAULT_ARCHITECTURE, Architecture, architecture_named
 from scaling.parsing.sizes import parse_size
 from scaling.parsing.toml_files import Name, explain, parse_toml, read_toml
+from scaling.storage.folder import fingerprint
 from scaling.storage.paths import user_path
 from scaling.study.coordinates import SETTINGS, Settings
 from scaling.training import Scoring, Tuning
@@ -153,6 +154,18 @@ class Study(BaseModel):
     refine: Refine | None = None
     transfer: Annotated[list[Transfer], _one_or_many] = []
 
+    _origin: str | None = None
+
+    @property
+    def origin(self) -> str | None:
+        """A hash of where it is defined, which tells apart two studies that happen to have one name."""
+        return self._origin
+
+    def defined_by(self, source: Any) -> "Study":
+        copy = self.model_copy()
+        copy._origin = fingerprint(source)
+        return copy
+
     @property
     def architecture(self) -> type[Architecture]:
         return architecture_named(self.model)
@@ -169,6 +182,13 @@ class Study(BaseModel):
                 "tasks: every model's weights are needed to give it tasks. Leave out compute.keep."
             )
         architecture_named(self.model)
+        if not any(member.sweep for member in self.corpora.values()):
+            idle = [f"sweep.{key}" for key in sorted(self.sweep.model_fields_set - {"context"})]
+            if idle := [*idle, *(key for key in ("tasks", "refine") if getattr(self, key))]:
+                raise InputError(
+                    f"{idle[0]} applies to swept corpora, and this study has only transfers. Leave it out, "
+                    "or sweep a corpus."
+                )
         names, pairs = [*self.corpora, *CATALOGUE], Counter[tuple[str, str]]()
         for transfer in self.transfer:
             if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in names]:
@@ -218,7 +238,7 @@ def read_study(study: str | Path) -> Study:
                 f"The corpus {name!r} would include {path} itself. Give the texts a folder of their own, "
                 'or use a glob like "*.txt".'
             )
-    return parsed
+    return parsed.defined_by(path.name if path.parent == _BUILT_IN else str(path.resolve()))
 
 
 def _rooted(study: Study, folder: Path) -> Study:

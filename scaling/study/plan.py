@@ -67,6 +67,29 @@ class Plan:
     alphabets: dict[str, int] = field(default_factory=dict)  # of the transfers' corpora, by digest
     precision: Precision = "float32"
     keep: str = "auto"
+    origin: str | None = field(
+        default=None, compare=False, repr=False
+    )  # a hash of where its study is defined
+
+    @property
+    def digests(self) -> set[str]:
+        """Of every corpus that it needs."""
+        return set(self._alphabets)
+
+    def continues(self, last: "Plan") -> bool:
+        """Whether it is the study that was `last` run under its name: of the same file, or grown from it."""
+        if self.origin in (None, last.origin):
+            return True
+        if last.origin is None:  # a store of format 1 does not say
+            return bool(self.digests & last.digests or self.corpora.keys() & last.corpora.keys())
+        return last.given_digests <= self.given_digests
+
+    @property
+    def given_digests(self) -> set[str]:
+        """Of the swept and the local corpora."""
+        return {run.corpus for run in self.runs() if run.start} | {
+            one.digest for one in self.corpora.values()
+        }
 
     def transfers_by_local(self) -> dict[str, list[LocalPlan]]:
         """A local corpus has a plan for each table that names it."""
@@ -146,7 +169,8 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     planner = TransferPlanner(study)
     transfers = planner.plans()
     alphabets = {digest: len(corpus.alphabet) for digest, corpus in planner.corpora.items()}
-    return Plan(study.name, axis, plans, transfers, alphabets), [*corpora, *planner.corpora.values()]
+    plan = Plan(study.name, axis, plans, transfers, alphabets, origin=study.origin)
+    return plan, [*corpora, *planner.corpora.values()]
 
 
 def _fields(study: Study, corpus: Corpus) -> list[Field]:

@@ -13,13 +13,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from scaling.data import Corpus
 from scaling.errors import DamagedError, InputError, StoreError
 from scaling.evaluation.record import Evaluation, Record
 from scaling.storage.folder import Folder, fingerprint, unseal
+from scaling.storage.locks import locked
 from scaling.storage.paths import STUDY_MARKER, SYSTEM_FILES, slug
 from scaling.study.plan import Plan
 from scaling.training import Run, checkpoints
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from scaling.models.network import Network
 
 FORMAT = 2
-_NOT_CONTENT = {*SYSTEM_FILES, f"{STUDY_MARKER}.__lock", "lost+found"}
+_NOT_CONTENT = {*SYSTEM_FILES, "lost+found"}
 _MOST_VERIFIED = 250_000_000  # parameters, read on resuming; of larger models, only that they are there
 _PLAN, _EVALUATION = TypeAdapter(Plan), TypeAdapter(Evaluation)
 
@@ -63,55 +63,72 @@ class Store:
             self._mark(name)
 
     def _mark(self, name: str) -> None:
-        self.root.write_json(STUDY_MARKER, {"format": FORMAT, "name": name})
+        self.root.write_json(
+            STUDY_MARKER, {"format": FORMAT, "name": name, "check": fingerprint([FORMAT, name])}
+        )
 
     @contextmanager
-    def begin(self, plan: Plan, corpora: list[Corpus]) -> Iterator[None]:
-        """Keep the plan and its corpora. A folder keeps other drivers out meanwhile, to spare their work."""
-        self.create(plan.name)
+    def driver_lock(self) -> Iterator[None]:
+        """A folder keeps other drivers out meanwhile, to spare their work."""
         with ExitStack() as held:
             try:
                 if not self.root.bucket:
-                    held.enter_context(FileLock(self.data.path / "driver.lock").acquire(timeout=0))
-            except Timeout as error:
+                    held.enter_context(locked(self.data.path / "driver.lock", wait=False))
+            except BlockingIOError as error:
                 raise InputError(
                     f"This study is already running in {self.root}. Wait for it to end."
                 ) from error
             except OSError as error:
                 raise StoreError(f"Cannot use {self.root}: {error.strerror}.") from error
-            if self.root.read_json(STUDY_MARKER)["format"] < FORMAT:
-                self._mark(plan.name)  # all that an earlier format needs: it keeps earlier releases out
+            yield
+
+    @contextmanager
+    def begin(self, plan: Plan, corpora: list[Corpus]) -> Iterator[None]:
+        """Keep the plan and its corpora, and hold the driver's lock."""
+        self.create(plan.name)
+        with self.driver_lock():
+            if (last := self._plan_if_whole()) and not plan.continues(last):
+                raise InputError(
+                    f"{self.root} holds another study that is also called {plan.name!r}, from another file "
+                    "and with other corpora. Give this one a `name` of its own, or choose another --out."
+                )
+            self._mark(plan.name)  # all that an earlier format needs: it keeps earlier releases out
             self.keep_corpora(corpora)
-            self._set_aside_older_results(plan)
+            if last and last.revision not in (None, plan.revision):
+                self._set_aside_older_results(last)
             self.keep_plan(plan)
             yield
 
-    def _set_aside_older_results(self, plan: Plan) -> None:
+    def _set_aside_older_results(self, last: Plan) -> None:
         """A plan of a newer recipe shares no run with the last, whose report would otherwise be lost."""
-        stored = self.data.read("plan.json")
-        if unseal(stored) is None or (revision := self.plan().revision) in (None, plan.revision):
-            return
-        archive = self.root / f"recipe-{revision}"
-        figures = [f"figures/{name}" for name in (self.root / "figures").names()]
-        self.root.copy_to(archive, ["runs.csv", "results.json", "report.html", *figures])
-        self.data.write(f"plan-recipe-{revision}.json", stored)
+        archive = self.root / f"recipe-{last.revision}"
+        self.root.copy_to(archive, self.report_files())
+        self.data.write(f"plan-recipe-{last.revision}.json", self.data.read("plan.json"))
         logger.warning(
             f"The runs in {self.root} are of an earlier training recipe, and are not pooled with new ones. "
             f"Their models still open by id, and any report of them is now in {archive}."
         )
+
+    def report_files(self) -> list[str]:
+        figures = [f"figures/{name}" for name in (self.root / "figures").names()]
+        return ["runs.csv", "results.json", "report.html", *figures]
 
     def keep_corpora(self, corpora: list[Corpus]) -> None:
         for corpus in {corpus.digest: corpus for corpus in corpora}.values():
             corpus.copy_to(self.data / "corpora" / corpus.digest)
 
     def keep_plan(self, plan: Plan) -> None:
-        self.data.write_json("precision.json", plan.precision)
         ids = sorted(run.id for run in plan.runs())
         self.data.write_sealed("plan.json", _PLAN.dump_python(plan, mode="json") | {"ids": ids})
 
     def plan(self) -> Plan:
+        if (plan := self._plan_if_whole()) is None:
+            raise (self.data / "plan.json").damaged()
+        return plan
+
+    def _plan_if_whole(self) -> Plan | None:
         if (value := unseal(self.data.read("plan.json"))) is None:
-            raise DamagedError(f"{self.data / 'plan.json'} is damaged. Run the study again to restore it.")
+            return None
         plan = _PLAN.validate_python(value)
         for run_id, stored in zip(sorted(run.id for run in plan.runs()), value.get("ids", ()), strict=False):
             check_id(run_id, stored)
@@ -119,9 +136,11 @@ class Store:
 
     def precision(self) -> Precision | None:
         """That of the study as it was last run, if any of it has been finished."""
-        if self._name() is None or not (self.data / "runs").names():
+        if self._name() is None or not (finished := self.ids_under("runs")):
             return None
-        return self.data.read_json("precision.json")
+        if value := unseal(self.data.read("plan.json")):
+            return value["precision"]
+        return next((record.run.precision for record in map(self.record, sorted(finished)) if record), None)
 
     def corpus(self, digest: str) -> Corpus:
         if (corpus := Corpus.open(self.data / "corpora" / digest)) is None:
@@ -135,7 +154,7 @@ class Store:
 
     def records(self, plan: Plan) -> dict[Run, Record]:
         """Those that are whole."""
-        present = self._ids("runs")
+        present = self.ids_under("runs")
         runs = [run for run in plan.runs() if run.id in present]
         values = map(unseal, self.data.read_many(f"runs/{run.id}.json" for run in runs))
         return {
@@ -155,7 +174,7 @@ class Store:
         To `verify` is to read the smallest models and any that are needed to start from, and to say what is
         damaged.
         """
-        kept, present = plan.kept(), self._ids("weights") if records else set()
+        kept, present = plan.kept(), self.ids_under("weights") if records else set()
         wanted = [record for run, record in records.items() if run in kept and not record.failed]
         lost = {record.run for record in wanted if not record.weights or record.run.id not in present}
         if verify:
@@ -169,7 +188,7 @@ class Store:
             with ThreadPoolExecutor(16 if self.root.bucket else 1) as threads:
                 whole = threads.map(partial(self.has_weights, verify=True), checked)
                 lost |= {record.run for record, is_whole in zip(checked, whole, strict=True) if not is_whole}
-            damaged = {run.id for run in plan.runs() if run not in records} & self._ids("runs")
+            damaged = {run.id for run in plan.runs() if run not in records} & self.ids_under("runs")
             for trouble, count in (
                 ("a damaged record", len(damaged)),
                 ("damaged or missing weights", len(lost)),
@@ -201,12 +220,9 @@ class Store:
         return record
 
     def tidy(self, plan: Plan) -> None:
-        """Delete the checkpoints that kills have left, and the weights that `keep` rules out."""
-        ids, finished = {run.id for run in plan.runs()}, self._ids("runs")
-        unwanted = ids - {run.id for run in plan.kept()} if plan.keep != "auto" else set()
-        for kind, names in (("progress", ids & finished), ("weights", unwanted)):
-            for run_id in names & self._ids(kind) if names else ():
-                (self.data / kind / run_id).clear()
+        """Delete the checkpoints that kills have left of runs that have since finished."""
+        for run_id in self.ids_under("progress") & self.ids_under("runs") & {run.id for run in plan.runs()}:
+            (self.data / "progress" / run_id).clear()
 
     def with_weights(self, run_id: str) -> Record:
         if (record := self.record(run_id)) is None or record.failed:
@@ -243,7 +259,7 @@ class Store:
     def _weights(self, run: Run) -> Folder:
         return self.data / "weights" / run.id
 
-    def _ids(self, kind: str) -> set[str]:
+    def ids_under(self, kind: str) -> set[str]:
         return {name.partition("/")[0].removesuffix(".json") for name in (self.data / kind).names()}
 
     def has_weights(self, record: Record, verify: bool) -> bool:
@@ -252,7 +268,9 @@ class Store:
         if not verify:
             return bool(self._weights(record.run).names())
         try:
-            checkpoints.read(self._weights(record.run), record.weights)
+            checkpoints.load_weights(
+                self._weights(record.run), record.weights, record.run.shape, record.alphabet
+            )
         except DamagedError:
             return False
         return True
@@ -260,9 +278,9 @@ class Store:
     def _holds_something(self) -> bool:
         folder = self.root.path
         if self.root.bucket:
-            return any(name.lower() not in _NOT_CONTENT for name in self.root.names() if name)
+            return any(_is_content(name) for name in self.root.names() if name)
         return folder.exists() and (
-            not folder.is_dir() or any(child.name.lower() not in _NOT_CONTENT for child in folder.iterdir())
+            not folder.is_dir() or any(_is_content(child.name) for child in folder.iterdir())
         )
 
     def _name(self) -> str | None:
@@ -272,7 +290,11 @@ class Store:
             if (marker := self.root.read_json(STUDY_MARKER)) is None:
                 return None
             newer, name = marker["format"] > FORMAT, marker["name"]
+            if marker.get("check") not in (None, fingerprint([marker["format"], name])):
+                raise self.root.damaged()
         except (DamagedError, KeyError, TypeError) as error:
+            if plan := unseal(self.data.read("plan.json")):
+                return str(plan["name"])
             raise InputError(
                 f"{self.root / STUDY_MARKER} is damaged. It should hold "
                 f'{{"format": {FORMAT}, "name": "the study\'s name"}}.'
@@ -292,6 +314,11 @@ class ReadOnlyStore(Store):
         if (key := _measure_of(inputs)) not in self._computed:
             self._computed[key] = next(self.recall([inputs])) or compute()
         return self._computed[key]
+
+
+def _is_content(name: str) -> bool:
+    """Not a system's own file, nor what is left of an interrupted write."""
+    return name.lower() not in _NOT_CONTENT and "__lock" not in name
 
 
 def default_folder(name: str) -> Path:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from scaling.data import Corpus, Sample, Source, Splits, load_corpus, split
 from scaling.data.decontamination import decontaminate
 from scaling.data.sources import surrogate_of
-from scaling.data.splits import HELD_OUT
+from scaling.data.splits import HELD_OUT, piece_for
 from scaling.data.synthetic.surrogates import ORDER, PERIOD, Surrogate
 from scaling.errors import InputError
 from scaling.measures.screening.survey import FEWEST_TESTED
@@ -120,7 +120,11 @@ class TransferPlanner:
         found = []
         for local in self._locals:
             splits, scoring = self._split(local), self.study.scoring
-            scored = splits.validation_sample(scoring.validation), splits.test_sample(scoring.test)
+            piece = piece_for(max(self.study.sweep.context))
+            scored = (
+                splits.validation_sample(scoring.validation, piece),
+                splits.test_sample(scoring.test, piece),
+            )
             rest = (part.sample(_MOST_WITHHELD, 0, 1 << 16) for part in (splits.validation, splits.test))
             found += [(local, sample) for sample in (*scored, *rest)]
         return found
@@ -137,11 +141,11 @@ class TransferPlanner:
             aliens += self._controls(transfer, local)
         return LocalPlan(name, about, None, aliens)
 
-    def _pretraining_corpus(self, name: str, alien: Corpus) -> Corpus:
-        """The same for every table of the study, so that each alien is pretrained once."""
-        most = max(size for transfer in self.study.transfer for size in transfer.alien_data)
+    def _pretraining_corpus(self, name: str, symbols: int) -> Corpus:
+        """It depends on no other size in the study, so adding one changes no run."""
+        alien = self._load(name)
         try:
-            corpus = decontaminate(alien, round(_SPARE * most), self._held_out)
+            corpus = decontaminate(alien, round(_SPARE * symbols), self._held_out)
             self._split(corpus)
         except InputError as error:
             raise InputError(
@@ -151,9 +155,9 @@ class TransferPlanner:
         return corpus
 
     def _alien(self, transfer: Transfer, local: Corpus, name: str) -> AlienPlan:
-        alien, most = self._pretraining_corpus(name, self._load(name)), max(transfer.alien_data)
+        alien = self._pretraining_corpus(name, most := max(transfer.alien_data))
         shared, available = len(shared_symbols(alien, local)[0]), self._split(alien).train.symbols
-        reds = self._reds(transfer, local, alien, transfer.params, most, bool(shared), score_first=True)
+        reds = self._reds(transfer, local, alien, transfer.params, most, bool(shared))
         arms = [Arm("red", most, reds)]
         if transfer.twin:
             twin = surrogate_of(alien, Surrogate("markov", ORDER, PERIOD, 0))
@@ -170,7 +174,11 @@ class TransferPlanner:
         ]
         others += [(params, most) for params in sorted(set(transfer.alien_params) - {transfer.params})]
         arms += [
-            Arm("sweep", data, self._reds(transfer, local, alien, params, data, False))
+            Arm(
+                "sweep",
+                data,
+                self._reds(transfer, local, self._pretraining_corpus(name, data), params, data, False),
+            )
             for params, data in others
         ]
         return AlienPlan(
@@ -178,11 +186,11 @@ class TransferPlanner:
         )
 
     def _controls(self, transfer: Transfer, local: Corpus) -> Iterator[AlienPlan]:
-        """Noise over the largest local corpus's alphabet, as long as any alien."""
-        most, model = max(transfer.alien_data), max(self._locals, key=lambda corpus: corpus.symbols)
+        """Noise over the local corpus's alphabet, as long as any alien."""
+        most = max(transfer.alien_data)
         for kind in ("noise", "repeated-noise"):
             surrogate = Surrogate(kind, ORDER, PERIOD, 0, round(_SPARE * most))
-            noise = surrogate_of(model, surrogate)
+            noise = surrogate_of(local, surrogate)
             shared = len(shared_symbols(noise, local)[0])
             about = {"title": "Synthetic control", "synthetic": True}
             arm = Arm("red", most, self._reds(transfer, local, noise, transfer.params, most, bool(shared)))
@@ -196,11 +204,10 @@ class TransferPlanner:
         params: int,
         data: int,
         as_written: bool,
-        score_first: bool = False,
     ) -> list[Run]:
         """Every alien sees as many symbols, so a small one is repeated more often."""
         self.corpora[alien.digest] = alien
-        study, shape = self.study, self.study.architecture.of_size(params)
+        study, shape = self.study, self.study.architecture.of_size(params, max(self.study.sweep.context))
         splits, theirs = self._split(local), self._split(alien)
         sizes = sorted(set(transfer.data or [size for size in _DEFAULT_DATA if size <= splits.train.symbols]))
         runs = []
@@ -208,6 +215,6 @@ class TransferPlanner:
             settings: dict[str, Any] = {"seed": seed, "tuning": study.training, "scoring": study.scoring}
             unique = min(data, theirs.train.symbols)
             parent = Run.plan(theirs, shape, unique_tokens=unique, tokens=transfer.passes * data, **settings)
-            start = Start(parent, AS_WRITTEN if as_written else ENCIPHERED, score_first and size == sizes[0])
+            start = Start(parent, AS_WRITTEN if as_written else ENCIPHERED, score_first=True)
             runs.append(replace(Run.plan(splits, shape, unique_tokens=size, **settings), start=start))
         return runs

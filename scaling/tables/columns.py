@@ -1,5 +1,7 @@
 """Which columns mean what, and which rows belong to one curve."""
 
+import logging
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,6 +25,10 @@ LOSSES = ("loss", "bits_per_symbol", "test_loss", "val_loss", "validation_loss",
 _REPEATS = ("seed", "random_seed", "repeat", "replicate", "rep", "trial", "fold")
 _STUDY = ("id", "corpus", "regime", "status", "ending", "context")  # the columns of a study's runs.csv
 
+_SECONDS_BETWEEN_LINES = 5
+
+logger = logging.getLogger(__name__)
+
 PerGroup = TypeVar("PerGroup")
 
 
@@ -32,6 +38,7 @@ class ReadOptions(TypedDict, total=False):
     encoding: str
     decimal: Mark | None
     say: Callable[[str], None]  # is told of each row that is dropped; by default, a warning
+    most_groups: int | None  # that can be drawn; more are refused before any is fitted
 
 
 def groups_of(
@@ -48,13 +55,21 @@ def groups_of(
         sheet=options.get("sheet"),
         decimal=options.get("decimal"),
     )
-    return table.where(where).groups(by)
+    groups = table.where(where).groups(by)
+    if (most := options.get("most_groups")) and len(groups) > most:
+        raise InputError(
+            f"There is room for {most} and there are {len(groups)} results to draw. Choose with `where`."
+        )
+    return groups
 
 
 def for_each(groups: list[Table], work: Callable[[Table], PerGroup]) -> list[PerGroup]:
     """A group that cannot be used is dropped with a warning, unless none can."""
-    results, refusals = [], []
-    for group in groups:
+    results, refusals, said = [], [], time.monotonic()
+    for done, group in enumerate(groups):
+        if time.monotonic() - said >= _SECONDS_BETWEEN_LINES:
+            logger.info(f"Fitted {done:,} of {len(groups):,} groups")
+            said = time.monotonic()
         try:
             results.append(work(group))
         except InputError as error:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from scaling.errors import DamagedError
-from scaling.models.architecture import Architecture, padded
+from scaling.models.architecture import Architecture, Weights, padded
 from scaling.models.transformer_config import TransformerConfig
 from scaling.storage.folder import Folder, unseal
 
@@ -53,47 +53,53 @@ def load(folder: Folder, digest: str) -> dict[str, np.ndarray]:
 
 
 def restore(saved: dict[str, np.ndarray], like: Tree, folder: Folder) -> Tree:
-    """The arrays, each under its own name in the structure of `like`. Names and shapes must all agree."""
+    """The arrays, each under its own name in the structure of `like`."""
     import jax
 
     wanted = _by_name(like)
-    theirs, ours = ({(name, leaf.shape) for name, leaf in arrays.items()} for arrays in (saved, wanted))
+    _check(saved, {name: leaf.shape for name, leaf in wanted.items()}, folder)
+    leaves = [saved[name].view(leaf.dtype) for name, leaf in wanted.items()]
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+def load_weights(folder: Folder, digest: str, shape: Architecture, alphabet: int) -> Weights:
+    """Without JAX, so that a driver can check them."""
+    saved = load(folder, digest)
+    if isinstance(shape, TransformerConfig) and any(name.startswith("blocks.") for name in saved):
+        saved = _stack_layers(saved, shape, folder)
+    _check(saved, {name: spec.shape for name, spec in shape.weight_specs(padded(alphabet)).items()}, folder)
+    return saved
+
+
+def load_network(folder: Folder, digest: str, shape: Architecture, alphabet: int) -> "Network":
+    from scaling.models.network import Network
+
+    return Network(shape, alphabet, load_weights(folder, digest, shape, alphabet))
+
+
+def _check(saved: dict[str, np.ndarray], shapes: dict[str, tuple[int, ...]], folder: Folder) -> None:
+    """Names and shapes must all agree."""
+    theirs, ours = {(name, array.shape) for name, array in saved.items()}, set(shapes.items())
     if theirs != ours:
         stored, expected = (
             ", ".join(f"{name} {list(shape)}" for name, shape in sorted(only)) or "nothing"
             for only in (theirs - ours, ours - theirs)
         )
         raise DamagedError(f"{folder} does not fit the model: it holds {stored} in place of {expected}.")
-    leaves = [saved[name].view(leaf.dtype) for name, leaf in wanted.items()]
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 
-def load_network(folder: Folder, digest: str, shape: Architecture, alphabet: int) -> "Network":
-    from scaling.models.network import Network
-
-    saved = load(folder, digest)
-    if isinstance(shape, TransformerConfig) and any(name.startswith("blocks.") for name in saved):
-        saved = _stack_layers(saved, shape, folder)
-    like = {name: _like(spec.shape) for name, spec in shape.weight_specs(padded(alphabet)).items()}
-    return Network(shape, alphabet, restore(saved, like, folder))
-
-
-def _stack_layers(
-    saved: dict[str, np.ndarray], shape: TransformerConfig, folder: Folder
-) -> dict[str, np.ndarray]:
+def _stack_layers(saved: dict[str, np.ndarray], shape: TransformerConfig, folder: Folder) -> Weights:
     """Stores of format 1 have each layer's matrices apart, and its queries, keys and values too."""
-    square, oblong = _like((shape.width, shape.width)), _like((shape.width, shape.hidden))
-    layer = dict.fromkeys(["query_DxD", "key_DxD", "value_DxD", "out_DxD"], square)
-    layer |= dict.fromkeys(["up_DxF", "down_DxF"], oblong)
+    layer = dict.fromkeys(["query_DxD", "key_DxD", "value_DxD", "out_DxD"], (shape.width, shape.width))
+    layer |= dict.fromkeys(["up_DxF", "down_DxF"], (shape.width, shape.hidden))
     others = {name: array for name, array in saved.items() if not name.startswith("blocks.")}
-    layers = restore(saved, others | {"blocks": [layer] * shape.depth}, folder)["blocks"]
-    query, key, value, out, up, down = (np.stack([one[name] for one in layers]) for name in layer)
+    blocks = {name: array for name, array in saved.items() if name not in others}
+    _check(blocks, {f"blocks.{i}.{name}": layer[name] for i in range(shape.depth) for name in layer}, folder)
+    query, key, value, out, up, down = (
+        np.stack([blocks[f"blocks.{i}.{name}"] for i in range(shape.depth)]) for name in layer
+    )
     fused = np.concatenate([query, key, value], -1)
     return others | {"qkv_YxDx3D": fused, "out_YxDxD": out, "up_YxDxF": up, "down_YxDxF": down}
-
-
-def _like(shape: tuple[int, ...]) -> Any:
-    return np.broadcast_to(np.float32(0), shape)
 
 
 def save_progress(folder: Folder, tree: Any, notes: dict[str, Any]) -> None:

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from scaling.models.architecture import symbols_in_cache
 from scaling.parsing.sizes import previous_power_of_two
 from scaling.training.layout import MOST_RESIDENT, PopulationLayout
 
-_SYMBOLS_AT_ONCE = 1024
 _PROCESS_BYTES = 600e6
 _COPIES_OF_WEIGHTS = 10  # weights, average, best and momentum; two gradients; the optimiser's workspace
 _COPIES_ON_HOST = 10  # a checkpoint, as arrays and as one vector
@@ -23,6 +23,7 @@ class Footprint:
     host: float  # what its process holds for it, apart from its devices
     batch: int
     context: int
+    symbols_on_cpu: int = 1024  # at once
 
     @classmethod
     def of(cls, layout: PopulationLayout, symbols: int = MOST_RESIDENT, candidates: int = 0) -> "Footprint":
@@ -41,12 +42,13 @@ class Footprint:
             + held_out,
         )
         state, window, remat_window, host = (2 ** (math.ceil(4 * math.log2(size)) / 4) for size in sizes)
-        return cls(state, window, remat_window, host, layout.batch, shape.context)
+        on_cpu = symbols_in_cache(layout.vocabulary)
+        return cls(state, window, remat_window, host, layout.batch, shape.context, on_cpu)
 
     @property
     def microbatch_on_cpu(self) -> int:
         """A CPU takes a large batch in parts: that bounds memory, and is quicker, as parts stay in cache."""
-        return min(self.batch, previous_power_of_two(_SYMBOLS_AT_ONCE / self.context))
+        return min(self.batch, previous_power_of_two(self.symbols_on_cpu / self.context))
 
     def on_host(self, device: str, width: int = 1) -> float:
         working = self.state + self.microbatch_on_cpu * self.window if device == "cpu" else 0

@@ -50,10 +50,13 @@ def host(tmp_path, monkeypatch):
     """A server on loopback in GitHub's place. It sends a file's first half alone until `whole` is set."""
 
     class Handler(BaseHTTPRequestHandler):
-        whole, asked = False, 0
+        whole, asked, refusals = False, 0, ()
 
         def do_GET(self):
             Handler.asked += 1
+            if self.asked <= len(self.refusals):
+                self.send_error(self.refusals[self.asked - 1])
+                return
             self.send_response(200)
             self.send_header("Content-Length", len(SONG))
             self.end_headers()
@@ -65,6 +68,7 @@ def host(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(download, "_PAUSES", (0, 0))
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setenv("SCALING_CACHE", str(tmp_path / "cache"))
         monkeypatch.delenv("SCALING_MIRROR", raising=False)
@@ -78,7 +82,26 @@ def test_an_interrupted_download_is_not_taken_for_whole(host, tmp_path):
     assert not list((tmp_path / "cache/downloads").iterdir())
     host.whole = True
     assert HOSTED.fetch().read_bytes() == HOSTED.fetch().read_bytes() == SONG
-    assert host.asked == 2
+    assert host.asked == 3 + 1
+
+
+def test_a_download_is_tried_again_while_the_server_is_busy(host):
+    host.whole, host.refusals = True, (503, 429)
+    assert HOSTED.fetch().read_bytes() == SONG
+
+
+@pytest.mark.parametrize(("status", "tries"), [(404, 1), (403, 1), (502, 3)])
+def test_a_refused_download_names_its_status(host, status, tries):
+    host.refusals = [status] * 9
+    with pytest.raises(InputError, match=f"HTTP {status} .*SCALING_MIRROR"):
+        HOSTED.fetch()
+    assert host.asked == tries
+
+
+def test_a_cache_that_cannot_take_a_download_is_not_blamed_on_the_network(host, saved):
+    saved("cache/downloads", "a file in the folder's place")
+    with pytest.raises(InputError, match=r"Cannot keep a download.*SCALING_CACHE"):
+        HOSTED.fetch()
 
 
 def test_a_mirror_is_tried_first_and_checked(host, index, tmp_path, monkeypatch):

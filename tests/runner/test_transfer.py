@@ -43,13 +43,42 @@ def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
     roles = Counter(
         role for _, role in {(run, role) for local in plan.transfers for run, _, role, _ in local.runs()}
     )
-    assert roles["pretraining"] == (2 + 2) * 4  # aliens and controls, for each seed
+    assert roles["pretraining"] == (2 + 2 * 2) * 4  # aliens, and each local's controls, for each seed
     assert roles["blue"] == 2 * 2 * 4 * 3  # locals, sizes, seeds; fresh, as written and enciphered
     parents = [run for run in plan.runs() if run.regime == "budget"]
     assert [run.recipe.steps * run.tokens_per_step for run in parents] == pytest.approx(
-        [200_000] * 16, rel=0.01
+        [200_000] * 24, rel=0.01
     )
     assert all(run.seed == run.start.parent.seed for run in plan.runs() if run.start and run.start.parent)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "controls"),
+    [
+        ('local = "ours"', 'local = ["ours", "weak"]', "true"),
+        ('[250, "1k"]', '[125, 250, "1k"]', "true"),
+        ('aliens = "song"', 'aliens = ["song", "weak"]', "true"),
+        ('alien_data = "5k"', 'alien_data = ["5k", "10k"]', "false"),  # controls are as long as the longest
+    ],
+)
+def test_growing_a_transfer_keeps_the_ids_of_its_runs(saved, old, new, controls):
+    study = STUDY.format(
+        f'local = "ours"\naliens = "song"\nalien_data = "5k"\ntwin = false\ncontrols = {controls}'
+    )
+    before, after = (
+        {run.id for run in make_plan(read_study(saved("study.toml", text)))[0].runs()}
+        for text in (study, study.replace(old, new))
+    )
+    assert before < after
+
+
+def test_a_transfer_takes_the_context_and_refuses_settings_that_it_would_ignore(saved):
+    table = 'local = "ours"\naliens = "song"\nalien_data = "5k"\n'
+    assert {run.shape.context for run in planned(saved, table + "[sweep]\ncontext = 32").runs()} == {32}
+    with pytest.raises(InputError, match=r"sweep\.params applies to swept corpora"):
+        planned(saved, table + "[sweep]\nparams = [200]")
+    with pytest.raises(InputError, match="tasks applies to swept corpora"):
+        read_study(saved("study.toml", 'tasks = ["passages"]' + STUDY.format(table)))
 
 
 @pytest.mark.slow

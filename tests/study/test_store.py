@@ -14,6 +14,7 @@ from scaling.storage import buckets
 from scaling.storage.folder import Folder
 from scaling.study import Store, make_plan
 from scaling.study.file import study_of
+from scaling.study.upkeep import prune
 
 STUDY = {
     "name": "small",
@@ -102,7 +103,8 @@ def test_keep_decides_whose_weights_stay_and_widening_it_trains_them_again(begun
     store, plan, _ = begun
     fill(store, plan)
     first, second = plan.runs()
-    store.tidy(few := replace(plan, keep="first-seed"))
+    store.keep_plan(few := replace(plan, keep="first-seed"))
+    assert prune(store).weights == [second.id]
     assert (remaining(store, few), remaining(store, plan)) == ([], [second])
     assert store.network(first.id).alphabet == 4
     with pytest.raises(InputError, match="were not kept"):

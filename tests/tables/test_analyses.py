@@ -44,6 +44,20 @@ def test_groups_are_fitted_apart_and_never_mixed_unasked(runs):
     assert len(library.fit(runs.assign(seed=runs.pop("data")), "chinchilla").runs.loss) == 50
 
 
+def test_too_many_groups_to_draw_are_refused_before_any_is_fitted(scaling, saved, tmp_path):
+    table = saved("t.csv", "task,params,accuracy\n" + "".join(f"t{n},100,0.5\n" for n in range(2000)))
+    arguments = ["--x", "params", "--y", "accuracy", "--by", "task", "--plot", tmp_path / "plot.png"]
+    [said] = scaling("threshold", table, *arguments, status=2).stderr.splitlines()  # no group could be fitted
+    assert "2000 results to draw" in said
+
+
+def test_many_groups_show_progress(runs, monkeypatch, caplog):
+    monkeypatch.setattr("scaling.tables.columns._SECONDS_BETWEEN_LINES", 0)
+    with caplog.at_level("INFO", "scaling"):
+        library.fit(runs, "chinchilla", by="data")
+    assert "Fitted 1 of 2 groups" in caplog.messages
+
+
 def test_what_is_dropped_or_assumed_is_a_warning(runs):
     web = runs.query("data == 'web'")
     with pytest.warns(UserWarning, match=r"flops / \(6 params\)"):
@@ -100,6 +114,7 @@ def test_a_result_draws_on_given_axes(tasks):
     assert any(list(line.get_xdata()) == [found.emergence.estimate] * 2 for line in ax.lines)
 
 
+@pytest.mark.slow
 def test_fit_command(scaling, runs, tmp_path):
     runs.loc[3, "loss"] = -1
     runs.to_csv(file := tmp_path / "runs.csv", sep=";", decimal=",", index=False)

@@ -38,7 +38,8 @@ def alphabets_of(name):
     splits, [transfer] = SimpleNamespace(train=part, validation=part, test=part), study.transfer
     shapes = {TransformerConfig.of_size(*sizes) for sizes in product(study.sweep.params, study.sweep.context)}
     runs = [cell.run for cell in Planner(study, study.corpora["ours"], splits).cells(shapes)]
-    for shape in map(TransformerConfig.of_size, [transfer.params, *transfer.alien_params]):
+    for params in [transfer.params, *transfer.alien_params]:
+        shape = TransformerConfig.of_size(params, max(study.sweep.context))
         sizes = [
             *((size, None) for size in transfer.data),
             *((n, transfer.passes * n) for n in transfer.alien_data),

@@ -107,7 +107,7 @@ def test_a_budget_counts_symbols_seen_apart_from_distinct_ones(chain_corpus):
 def test_a_batch_taken_in_parts_equals_the_whole(chain_corpus, monkeypatch):
     run = Run.plan(split(chain_corpus), SHAPE, tokens=102_400, scoring=QUICK)
     _, whole = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
-    monkeypatch.setattr(memory, "_SYMBOLS_AT_ONCE", 128)
+    monkeypatch.setattr(memory, "symbols_in_cache", lambda _: 128)
     assert run.recipe.batch == 4 * memory.Footprint.of(layouts({run: 4}, packed=False)[run]).microbatch_on_cpu
     _, in_parts = train(replace(run, recipe=replace(run.recipe, steps=5)), chain_corpus)
     for first, second in zip(*map(jax.tree.leaves, (whole.weights, in_parts.weights)), strict=True):

@@ -15,7 +15,7 @@ from scaling.models import TransformerConfig
 from scaling.runner.single_run import train
 from scaling.storage.folder import Folder
 from scaling.training import Run, Scoring
-from scaling.training.layout import layouts
+from scaling.training.layout import PopulationLayout, layouts
 from scaling.training.loop import train_population
 from scaling.training.population import programs
 from scaling.training.population.devices import Devices
@@ -60,6 +60,7 @@ def trained(jobs, devices=None, width=4, **options):
     }
 
 
+@pytest.mark.slow
 def test_a_pack_takes_the_steps_that_each_run_takes_alone(chain_corpus, wide_corpus):
     """Whatever its corpus, alphabet, length, rates and batch, and though a neighbour diverges."""
     jobs = [
@@ -93,6 +94,7 @@ def test_packing_does_not_bias_the_final_loss_over_sixteen_seeds(chain_corpus):
     assert abs(differences.mean()) < min(0.003, alone.std() / 2)
 
 
+@pytest.mark.slow
 def test_candidates_compete_in_a_pack_as_they_do_alone(chain_corpus):
     plain = Run.plan(split(chain_corpus), SHAPE, unique_tokens=2000, scoring=QUICK)
     runs = [replace(plain, seed=seed, start=Start(None, AS_WRITTEN, True)) for seed in range(2)]
@@ -104,6 +106,7 @@ def test_candidates_compete_in_a_pack_as_they_do_alone(chain_corpus):
         assert sum(record.untrained["bits_per_symbol"][0]) == pytest.approx(2 * run.test_symbols)
 
 
+@pytest.mark.slow
 def test_a_killed_pack_resumes_exactly_in_other_slots_and_company(chain_corpus, wide_corpus, tmp_path):
     sizes = [(chain_corpus, 4000), (wide_corpus, 4000), (chain_corpus, 500), (chain_corpus, 2000)]
     jobs = [
@@ -126,6 +129,7 @@ def test_a_killed_pack_resumes_exactly_in_other_slots_and_company(chain_corpus, 
         assert distance(resumed.network, unbroken[run].network) == 0
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_be_prepared_fails_alone(chain_corpus):
     class Unreadable(TrainJob):
         def sample(self):
@@ -186,6 +190,7 @@ def compiled():
     jax.monitoring.unregister_event_duration_listener(note)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_one_shape_compiles_four_programs(chain_corpus, wide_corpus, gpu, compiled):
     """Corpora, alphabets, sizes, seeds, batches and regimes differ, and reds come after their parents."""
     shape = TransformerConfig.of_size(200, context=16)
@@ -279,3 +284,10 @@ def test_out_of_memory_narrows_the_pack_then_rematerialises_then_accumulates(cha
     assert tried == [(4, False, 8), (2, False, 8), (1, False, 8), (1, True, 8), (1, True, 4)]
     assert len(distances) == 3
     assert max(distances) < 1e-3
+
+
+def test_a_cpu_holds_few_logits_of_a_large_alphabet_at_once():
+    layout = PopulationLayout(TransformerConfig.of_size(3000), "float32", 20_032, 32, 4096, 4096, 4096)
+    config = PopulationConfig.of(layout, 1, Devices(1, 1))
+    for windows in (config.microbatch, config.scoring_batch):
+        assert 4 * windows * layout.shape.context * layout.vocabulary < 9e6

@@ -1,10 +1,12 @@
 """The catalogue's files, each checked against its hash: from `SCALING_MIRROR`, the cache or the network."""
 
+import logging
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +15,15 @@ from urllib.parse import quote
 import pooch
 
 from scaling.errors import InputError
-from scaling.storage.paths import cache_folder, user_path
+from scaling.storage.cache import cache_folder
+from scaling.storage.paths import user_path
+
+logger = logging.getLogger(__name__)
 
 HOST = "https://raw.githubusercontent.com"
 # One platform and one Python, so that every machine gets the same bytes.
 _SAME_EVERYWHERE = ["--python-version=3.13", "--implementation=cp", "--platform=manylinux2014_x86_64"]
+_PAUSES = (1.0, 4.0)  # seconds before each further try
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,30 @@ class Hosted:
         return _retrieve(f"{HOST}/{quote(self.place)}", self.sha256, self._download)
 
     def _download(self, url: str, target: str) -> None:
-        try:
-            pooch.HTTPDownloader()(url, target, None)
-        except OSError as error:
-            raise InputError(
-                f"Could not download {url} ({type(error).__name__}). Check the network, or put the file at "
-                f"{self.place} in the folder that SCALING_MIRROR names."
-            ) from error
+        for pause in (*_PAUSES, None):
+            try:
+                pooch.HTTPDownloader()(url, target, None)
+                return
+            except OSError as error:
+                if not hasattr(error, "response"):  # it is not the network's
+                    raise
+                cause, passing = _network_trouble(error)
+                if pause is None or not passing:
+                    cure = "Check the network and run this again, or put" if passing else "Put"
+                    raise InputError(
+                        f"Could not download {url} ({cause}). {cure} the file at {self.place} in the folder "
+                        "that SCALING_MIRROR names."
+                    ) from error
+                logger.warning(f"Could not download {url} ({cause}). Trying again.")
+                time.sleep(pause)
+
+
+def _network_trouble(error: OSError) -> tuple[str, bool]:
+    """The cause of an error of `requests`, and whether another try may fare better."""
+    if (answer := getattr(error, "response", None)) is None:
+        return type(error).__name__, True
+    status = answer.status_code
+    return f"HTTP {status} {answer.reason}", status in (408, 429) or status >= 500
 
 
 @dataclass(frozen=True)
@@ -93,5 +116,11 @@ def _retrieve(source: str, sha256: str, download: Callable[[str, str], None]) ->
 
     pooch.get_logger().setLevel("WARNING")
     folder = cache_folder() / "downloads"
-    folder.mkdir(parents=True, exist_ok=True)
-    return Path(pooch.retrieve(source, f"sha256:{sha256}", sha256[:20], folder, downloader=checked))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(pooch.retrieve(source, f"sha256:{sha256}", sha256[:20], folder, downloader=checked))
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep a download in {folder}: {error.strerror or error}. Mend that, or set SCALING_CACHE "
+            "to another folder."
+        ) from error

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from scaling.data import Corpus
-from scaling.data.cache import prepared
+from scaling.data.cache import derived
 from scaling.data.corpus import CHUNK, Document
 from scaling.data.readers.text import cut_after
 from scaling.data.writing import write_corpus
@@ -44,7 +44,9 @@ def decoded(corpus: Corpus, sample: str) -> tuple[Corpus, str] | None:
         return None
     name, decode = found
     origin = ["spelt out", _REVISION, corpus.digest]
-    return prepared(origin, lambda folder, _: write_corpus(folder, [Document(decode(_texts(corpus)))])), name
+    return derived(
+        corpus, origin, lambda folder: write_corpus(folder, [Document(decode(_texts(corpus)))])
+    ), name
 
 
 def _recognise(sample: str) -> tuple[str, Decoder] | None:

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 
 from scaling.data.batches import token_dtype
-from scaling.models.architecture import Architecture, Weights, WeightSpec
+from scaling.models.architecture import Architecture, Weights, WeightSpec, symbols_in_cache
 from scaling.models.network import scoring_windows
 from scaling.models.policy import Policy
 from scaling.parsing.sizes import previous_power_of_two
@@ -140,6 +140,11 @@ class PopulationConfig:
         """
         least, most = (symbols * self.devices.count / self.shape.context for symbols in _SCORED_AT_ONCE)
         fitting = 2 * self.microbatch * self.width / self.group
+        if (
+            not self.policy.accelerator
+            and (cached := symbols_in_cache(self.layout.vocabulary)) < _SCORED_AT_ONCE[0]
+        ):
+            least = most = cached * self.devices.count / self.shape.context
         return max(self.devices.count, previous_power_of_two(np.clip(fitting, least, most)))
 
     def scoring_batches(self, validation_symbols: int, test_symbols: int) -> tuple[int, int]:

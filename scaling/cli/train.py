@@ -29,7 +29,7 @@ def train(
     **options: Any,
 ) -> None:
     """Train and score one model."""
-    from scaling.cluster.local_node import unused_accelerators
+    from scaling.cluster.local_node import this_node, unused_accelerators
     from scaling.data import Source, load_corpus, split
     from scaling.models import TransformerConfig
     from scaling.runner.single_run import STUDY_NAME, check_fits, train_named
@@ -61,7 +61,7 @@ def train(
 
     keep_compiled_steps()
     if jax.default_backend() != "cpu":
-        run = run.in_precision("bfloat16")
+        run = run.in_precision("bfloat16" if this_node().bfloat16 else "float32")
     elif reason := unused_accelerators():
         say(reason)
     record, _, warning = train_named(run, corpus, source, read, store, on_progress=show)

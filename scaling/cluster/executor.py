@@ -6,13 +6,14 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from scaling.cluster import local_node
 from scaling.cluster.compute import Compute
-from scaling.cluster.faults import Faults, TaskFailure, is_lost_peer
+from scaling.cluster.faults import Faults, TaskFailure, is_lost_peer, summary
+from scaling.cluster.growth import any_node, request_to_grow, waiting_groups
 from scaling.cluster.nodes import Cluster
 from scaling.cluster.placement import (
     Device,
@@ -21,9 +22,12 @@ from scaling.cluster.placement import (
     ResourceRequest,
     TaskRequirements,
     bin_pack,
+    device_name,
     place,
 )
 from scaling.cluster.queue import Affinity, ClusterTask, Queue
+from scaling.cluster.waiting import Wait
+from scaling.cluster.worker import MissingDeviceError
 from scaling.cluster.worker_group import WorkerGroup
 from scaling.errors import InputError
 from scaling.storage.folder import Folder
@@ -35,8 +39,7 @@ _PACKS_AT_ONCE = 4  # a worker group gets more runs than slots, to fill those th
 _IDLE_SECONDS = 60.0
 _WORTH_A_SWAP = 120.0  # seconds of a run
 _FALSE_STARTS = 20
-_BETWEEN_REMINDERS = 60.0
-_START_UP_SECONDS = 30.0
+_RELEASE_SECONDS = 5.0  # for an ended worker's devices to come free
 
 # Runs in a worker. Given tasks' keys and their placement, it gives each key with a result or a `TaskFailure`.
 Do = Callable[[list[Any], Placement], Iterator[tuple[Any, Any]]]
@@ -66,20 +69,36 @@ class Executor(ExitStack):
         self._placed_on: list[Node] = []
         self._placements: dict[TaskRequirements, Placement | InputError] = {}
         self._false_starts = 0  # workers that died with no task, since the last result
-        self._waiting_since, self._reminded = time.monotonic(), -_BETWEEN_REMINDERS
+        self._to_grow: dict[TaskRequirements, ResourceRequest | None] = {}
+        self._wait = Wait(compute.wait if address else 0)
+        self._no_start_before = 0.0
 
     @cached_property
     def device(self) -> Device:
         """By default, the accelerators that there are at the start, or else CPU cores."""
         if self.compute.device != "auto":
             return self.compute.device
-        while not (nodes := self.cluster.nodes()):
-            self._scale({_any("cpu"): 1})
-            self._wait("there is no node to train on", hopeless=True)
-            time.sleep(0.5)
+        nodes = self._first_nodes("cpu", "node")
         if not self.cluster.address and (reason := local_node.unused_accelerators()):
             logger.warning(reason)
         return max(nodes, key=lambda node: node.accelerators).device
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """Whether the devices compute in it. On a cluster that has none yet, this waits for the first."""
+        if self.device == "cpu":
+            return False
+        if self.cluster.address:
+            self._first_nodes(self.device, device_name(self.device))
+        return all(node.bfloat16 for node in self.cluster.nodes() if node.count(self.device))
+
+    def _first_nodes(self, device: Device, name: str) -> list[Node]:
+        self._wait.reset()
+        while not (nodes := [node for node in self.cluster.nodes() if node.count(device)]):
+            self._scale({}, [any_node(device)])
+            self._wait.for_nodes(f"there is no {name} to train on", self.cluster.starting)
+            time.sleep(0.5)
+        return nodes
 
     @property
     def packs(self) -> bool:
@@ -88,9 +107,12 @@ class Executor(ExitStack):
         return (compute.pack > 1 if compute.pack else self.device != "cpu") and (compute.devices or 1) == 1
 
     def device_count(self) -> int:
-        """On the nodes that there are now."""
+        """How many can be used at once, on the nodes that there are now."""
         device = self.device  # first, since it may wait for nodes
-        return sum(node.count(device) for node in self.cluster.nodes())
+        count = sum(node.count(device) for node in self.cluster.nodes())
+        requests = [one.request for one in self._placements.values() if isinstance(one, Placement)]
+        widest = max((one.hosts * one.each for one in requests), default=self.compute.devices or 1)
+        return min(count, self.compute.workers * widest) if self.compute.workers else count
 
     def placement(self, requirements: TaskRequirements) -> Placement | InputError:
         """On the nodes that there are now."""
@@ -102,7 +124,7 @@ class Executor(ExitStack):
                 and any(node.accelerators for node in set(nodes) - set(self._placed_on))
             ):
                 logger.warning("Accelerators have joined work that began on CPUs. To use them, run it again.")
-            self._placed_on, self._placements = nodes, {}
+            self._placed_on, self._placements, self._to_grow = nodes, {}, {}
         if requirements not in self._placements:
             try:
                 self._placements[requirements] = place(
@@ -136,7 +158,8 @@ class Executor(ExitStack):
             return
         queue, total, done = Queue(tasks), sum(task.seconds for task in tasks), 0.0
         at_once = max(1, self.worker_groups_for(next(iter(tasks))))
-        began = self._waiting_since = time.monotonic()
+        began = time.monotonic()
+        self._wait.reset()
         while queue.pending or any(group.busy for group in self._groups):
             self._dispatch(queue, do, with_jax)
             for task, result, error in self._collect(queue):
@@ -153,27 +176,33 @@ class Executor(ExitStack):
     def _dispatch(self, queue: Queue, do: Do, with_jax: bool) -> None:
         placements = {affinity: self.placement(affinity[1]) for affinity in queue.pending}
         placed = {affinity: found for affinity, found in placements.items() if isinstance(found, Placement)}
-        demand = self._demand(queue, placed)
-        if placements and not any(node.count(self.device) for node in self._placed_on):
-            demand[_any(self.device)] = 1
-        self._scale(demand)
+        unplaced = (self._request_to_grow(affinity[1]) for affinity in placements if affinity not in placed)
+        self._scale(self._demand(queue, placed), list(dict.fromkeys(filter(None, unplaced))))
         for group in [group for group in self._groups if group.idle]:
             if tasks := self._next_for(group, queue, placed):
                 group.give(tasks, do, placed[tasks[0].affinity], with_jax=with_jax)
         if not queue.pending or any(group.busy for group in self._groups):
-            self._waiting_since = time.monotonic()
+            self._wait.reset()
         elif placed:
-            self._wait(f"{next(iter(placed.values())).request} are not free", hopeless=False)
+            self._wait.for_room(f"{next(iter(placed.values())).request} are not free")
         else:
             affinity, reason = next(iter(placements.items()))
-            self._wait(f"{queue.pending[affinity][-1].name} cannot be placed: {reason}", hopeless=True)
+            name = queue.pending[affinity][-1].name
+            self._wait.for_nodes(f"{name} cannot be placed: {reason}", self.cluster.starting)
+
+    def _request_to_grow(self, requirements: TaskRequirements) -> ResourceRequest | None:
+        if requirements not in self._to_grow:
+            self._to_grow[requirements] = request_to_grow(
+                requirements, self.cluster.seen, self.device, self.compute
+            )
+        return self._to_grow[requirements]
 
     def _demand(self, queue: Queue, placed: dict[Affinity, Placement]) -> dict[ResourceRequest, int]:
         """How many worker groups of each request there is work for, the most urgent first."""
         urgency: dict[ResourceRequest, float] = {}
         demand = Counter[ResourceRequest]()
         for group in (group for group in self._groups if group.busy):
-            demand[request := _kind(group.request)] += 1
+            demand[request := group.request.on_any_slice] += 1
             urgency[request] = max([urgency.get(request, 0), *(task.seconds for task in group.tasks)])
         for affinity, found in placed.items():
             demand[found.request] += queue.packs(affinity, found.pack)
@@ -194,7 +223,8 @@ class Executor(ExitStack):
         self, group: WorkerGroup, queue: Queue, placed: dict[Affinity, Placement]
     ) -> list[ClusterTask]:
         """Tasks of one affinity, taken from the queue; none if it has nothing for this group's resources."""
-        mine = [one for one in queue.pending if one in placed and placed[one].request == _kind(group.request)]
+        request = group.request.on_any_slice
+        mine = [one for one in queue.pending if one in placed and placed[one].request == request]
         if not mine:
             return []
         affinity = queue.choose(mine, group.affinity, {other.affinity for other in self._groups})
@@ -203,22 +233,17 @@ class Executor(ExitStack):
         packs = math.ceil(queue.packs(affinity, width) / peers)
         return queue.take(affinity, width * max(1, min(packs, _PACKS_AT_ONCE)) if width > 1 else 1)
 
-    def _scale(self, demand: dict[ResourceRequest, int]) -> None:
-        """Start and shut down worker groups until they are those that the nodes hold.
+    def _scale(self, demand: dict[ResourceRequest, int], unplaced: Collection[ResourceRequest]) -> None:
+        """Start and shut down worker groups until they are those that the nodes hold, and some that wait.
 
         The most urgent request comes first.
         """
         wanted, now = bin_pack(demand, self.cluster.nodes(), self.compute.workers), time.monotonic()
         placed = Counter(group.request for group in self._groups if group.hosts)
         cramped = bool(wanted - placed)
-        held = Counter(map(_kind, wanted.elements()))
-        unmet = next(
-            (request for request in demand if demand[request] > held[request] and request.hosts == 1), None
-        )
-        if self.cluster.address and unmet and not cramped and not (self.compute.workers and wanted):
-            # Worker groups that have to wait make an autoscaler add nodes, and unlike its own
-            # requests they end with us.
-            wanted[unmet] += min(demand[unmet] - held[unmet], max(1, held[unmet]))
+        if self.cluster.address and not cramped:
+            wanted += waiting_groups(demand, wanted, unplaced, self.compute.workers)
+            cramped = bool(unplaced)  # idle workers would keep their nodes from counting towards these
         have = Counter(group.request for group in self._groups)
         for group in sorted(self._groups, key=lambda group: (group.started, bool(group.hosts))):
             spare = not group.started or (group.idle and (cramped or now - group.idle_since > _IDLE_SECONDS))
@@ -230,17 +255,6 @@ class Executor(ExitStack):
         self._groups += [
             WorkerGroup(self.cluster, request) for request in list((wanted - have).elements())[:room]
         ]
-
-    def _wait(self, reason: str, *, hopeless: bool) -> None:
-        waited = (now := time.monotonic()) - self._waiting_since
-        if hopeless and (waited >= self.compute.wait or not self.cluster.address):
-            raise InputError(
-                f"Gave up after {waited:.0f} s, since {reason}. Finished runs are kept. Add nodes or ask "
-                "for less, and run the same command again."
-            )
-        if (hopeless or waited > _START_UP_SECONDS) and now - self._reminded > _BETWEEN_REMINDERS:
-            self._reminded, limit = now, f" up to {self.compute.wait - waited:.0f} s" if hopeless else ""
-            logger.warning(f"Waiting{limit}, since {reason}.")
 
     def _collect(self, queue: Queue) -> Iterator[tuple[ClusterTask, Any, str | None]]:
         ray, faults = self.cluster.ray, Faults(self.compute, queue)
@@ -254,7 +268,7 @@ class Executor(ExitStack):
             time.sleep(0.05)
         for group in list(self._groups):
             try:
-                if not group.started:
+                if not group.started and time.monotonic() >= self._no_start_before:
                     group.start({core for other in self._groups for core in other.cores})
                 for task, result in group.results(ready):
                     self._false_starts = 0
@@ -270,25 +284,29 @@ class Executor(ExitStack):
 
     def _blame(self, group: WorkerGroup, error: Any, faults: Faults) -> Iterator[tuple[ClusterTask, str]]:
         logger.debug(f"A worker failed:\n{error}")
-        raised = isinstance(error, self.cluster.ray.exceptions.RayTaskError)
+        exceptions = self.cluster.ray.exceptions
         if not group.tasks:
             self._false_starts += 1
             if self._false_starts > max(_FALSE_STARTS, sum(node.cpus for node in self._placed_on)):
-                raise InputError(f"Workers die before they start. The last: {str(error).strip()}")
-        elif raised and not (group.request.hosts > 1 and is_lost_peer(error.cause)):
-            yield from faults.raised(group.tasks, error.cause, str(error))
+                last = str(error).strip().rpartition("\n")[2]
+                raise InputError(
+                    f"Workers die before they start, the last with: {last} Check that every node has this "
+                    "package's dependencies, and memory to spare."
+                )
+        elif isinstance(error, exceptions.OutOfMemoryError):
+            yield from faults.lost(group.tasks, "the last time for lack of memory")
+        elif not isinstance(error, exceptions.RayTaskError):
+            gone = any(map(self.cluster.ruled_out, group.hosts)) or "node has died" in str(error)
+            yield from faults.lost(
+                group.tasks, "the last time with its node" if gone else "perhaps for lack of memory"
+            )
+        elif group.request.hosts > 1 and is_lost_peer(error.cause):
+            yield from faults.lost(group.tasks, f"the last time with {summary(error.cause)}")
         else:
-            yield from faults.lost(group.tasks)
+            if isinstance(error.cause, MissingDeviceError):
+                self._no_start_before = time.monotonic() + _RELEASE_SECONDS
+            yield from faults.raised(group.tasks, error.cause)
 
     def _shutdown(self, group: WorkerGroup) -> None:
         self._groups.remove(group)
         group.shutdown()
-
-
-def _any(device: Device) -> ResourceRequest:
-    """What to ask an autoscaler for, before any node has shown what its devices hold."""
-    return ResourceRequest(1, 1, 1 << 20, device)
-
-
-def _kind(request: ResourceRequest) -> ResourceRequest:
-    return replace(request, slice="")

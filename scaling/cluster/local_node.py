@@ -1,52 +1,42 @@
 """What the machine that this runs on has."""
 
 import os
-import shutil
-import subprocess
+from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
-import psutil
+from scaling.cluster.gpus import Gpus, visible_gpus
+from scaling.cluster.limits import usable_cores, usable_memory
+from scaling.cluster.placement import USABLE, Node
+from scaling.errors import InputError
 
-from scaling.cluster.placement import Device, Node
+MEMORY_FRACTION, OLD_MEMORY_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 
 def this_node() -> Node:
     """As a private Ray will have it. GPUs that JAX cannot use are left out."""
-    gpus = gpu_memories() if has_plugin("gpu") else []
-    memory = 0.95 * psutil.virtual_memory().total
-    device: Device = "gpu" if gpus else "cpu"
-    return Node("", "this machine", _usable_cores(), memory, device, len(gpus), min(gpus, default=0))
-
-
-def _usable_cores() -> int:
-    """How many cores this process may use: no more than a container's quota pays for."""
-    quota = Path("/sys/fs/cgroup/cpu.max")
-    allowed, period = quota.read_text().split() if quota.exists() else ("max", "")
-    cores = len(allowed_cores())
-    return cores if allowed == "max" else min(cores, max(1, int(allowed) // int(period)))
-
-
-def allowed_cores() -> list[int]:
-    return (
-        sorted(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else list(range(os.cpu_count() or 1))
+    node = Node("", "this machine", usable_cores(), 0.95 * usable_memory())
+    if not has_plugin("gpu") or not (gpus := usable_gpus()).count:
+        return node
+    return replace(
+        node, device="gpu", accelerators=gpus.count, accelerator_memory=gpus.memory, bfloat16=gpus.bfloat16
     )
 
 
-def gpu_memories() -> list[float]:
-    """In bytes, for each NVIDIA GPU that CUDA_VISIBLE_DEVICES leaves."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=index,uuid,memory.total", "--format=csv,noheader,nounits"]
-    rows = [
-        line.split(", ") for line in subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
-    ]
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    # A container may number its GPUs anew, so only the count of the visible ones is relied on.
-    count = None if visible is None else sum(name not in ("", "-1") for name in visible.split(","))
-    return sorted(2.0**20 * int(row[2]) for row in rows if len(row) == 3 and row[2].isdigit())[:count]
+def usable_gpus() -> Gpus:
+    """With less memory, where a site allows JAX less of it than placement counts on."""
+    gpus = visible_gpus()
+    return replace(gpus, memory=gpus.memory * min(1, memory_fraction() / USABLE)) if gpus.count else gpus
+
+
+def memory_fraction() -> float:
+    """How much of a GPU's memory JAX is to take."""
+    for name in (MEMORY_FRACTION, OLD_MEMORY_FRACTION):
+        if value := os.environ.get(name):
+            try:
+                return float(value)
+            except ValueError:
+                raise InputError(f"{name} is {value!r}. Set it to a number like 0.9, or unset it.") from None
+    return USABLE
 
 
 def has_plugin(device: str) -> bool:
@@ -55,7 +45,10 @@ def has_plugin(device: str) -> bool:
 
 def unused_accelerators() -> str | None:
     """Why a study on this machine alone would leave its accelerators idle, if it would."""
-    if gpu_memories() and not has_plugin("gpu"):
+    gpus = visible_gpus()
+    if gpus.trouble:
+        return f"This machine has a GPU that cannot be used: {gpus.trouble}"
+    if gpus.count and not has_plugin("gpu"):
         return "This machine has a GPU that JAX cannot use. For it, install the extra: pip install '.[cuda]'."
     if has_plugin("tpu"):
         return "To train on this machine's TPUs, start Ray with launch/node.sh and give --address."

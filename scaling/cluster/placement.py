@@ -35,10 +35,12 @@ class Node:
     memory: float
     device: Device = "cpu"
     accelerators: int = 0
-    accelerator_memory: float = 0  # of each
+    accelerator_memory: float = 0  # of each device
     model: str = ""  # of its accelerators
     slice: str = ""  # the name of the TPU slice that it is a host of
     slice_hosts: int = 1
+    per_chip: int = 1  # devices that JAX shows for each accelerator
+    bfloat16: bool = True  # whether its accelerators have it in hardware
 
     def count(self, device: Device) -> int:
         return self.cpus if device == "cpu" else self.accelerators if self.device == device else 0
@@ -54,7 +56,7 @@ class TaskRequirements:
 
 @dataclass(frozen=True)
 class ResourceRequest:
-    """What a worker group of workers holds: `each` devices and `memory` bytes on each of `hosts` nodes."""
+    """What a worker group holds: `each` chips or cores and `memory` bytes on each of `hosts` nodes."""
 
     hosts: int
     each: int
@@ -62,10 +64,25 @@ class ResourceRequest:
     device: Device
     models: tuple[str, ...] = ()  # of accelerator, where not every one will do
     slice: str = ""
+    per_chip: int = 1  # devices that are used on each chip
 
     @property
     def devices(self) -> int:
-        return self.hosts * self.each
+        return self.hosts * self.each * self.per_chip
+
+    @property
+    def on_any_slice(self) -> "ResourceRequest":
+        return replace(self, slice="")
+
+    def is_met_by(self, devices: int) -> bool:
+        """Whether JAX shows the right number. Work for one device leaves a TPU chip's second one idle."""
+        return devices == self.devices or (self.device, self.devices, devices) == ("tpu", 1, 2)
+
+    def can_span(self, nodes: Sequence[Node]) -> bool:
+        """TPU hosts work together only as one whole slice, which Ray does not see to unless it is named."""
+        if self.device != "tpu" or self.hosts == 1:
+            return True
+        return {(node.slice, node.slice_hosts) for node in nodes} == {(nodes[0].slice, self.hosts)}
 
     def resources(self) -> dict[str, float]:
         """On each host, in Ray's terms."""
@@ -149,12 +166,13 @@ def _on(
         )
         width = _pack_width(requirements.runs, most)
         return Placement(ResourceRequest(1, 1, max(memory(), int(share)), device), width)
-    fitting = []
+    fitting, per_chip = [], 1 if device == "cpu" else nodes[0].per_chip
     for hosts, each in sorted(set(_meshes(nodes, device)), key=lambda mesh: (mesh[0] * mesh[1], mesh[0])):
-        count = hosts * each
+        request = ResourceRequest(hosts, each, memory(), device, per_chip=per_chip)
+        count = request.devices
         shards = next((n for n in _powers(count) if size.state / n + size.remat_window <= room), None)
         if shards and size.batch % count == 0:
-            fitting.append(Placement(ResourceRequest(hosts, each, memory(), device), shards=shards))
+            fitting.append(Placement(request, shards=shards))
     if enough := [one for one in fitting if one.request.devices >= wanted]:
         return enough[0]
     return fitting[-1] if fitting and not devices else None
@@ -199,7 +217,7 @@ def _shortfall(requirements: TaskRequirements, nodes: list[Node], device: Device
         return f"it needs about {host / 1e9:.0f} GB of memory, and no machine has over {most / 1e9:.0f} GB"
     if devices and _on(requirements, nodes, device, None, None):
         return f"it is to have {devices} {name}, and so many cannot be had together"
-    total = sum(node.accelerators * node.accelerator_memory for node in nodes)
+    total = sum(node.accelerators * node.per_chip * node.accelerator_memory for node in nodes)
     return (
         f"it needs about {(size.state + size.remat_window) / 1e9:.0f} GB on {name} that can share its batch "
         f"of {size.batch}, and there are {sum(node.accelerators for node in nodes)} with "

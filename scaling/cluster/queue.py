@@ -25,6 +25,7 @@ class ClusterTask:
     after: Hashable | None = None  # the key of a task that must end first
     errors: int = 0
     preemptions: int = 0  # of the worker or the node under it
+    refusals: int = 0  # by devices that would not open
 
     @property
     def affinity(self) -> Affinity:

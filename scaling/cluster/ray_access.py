@@ -4,6 +4,7 @@ By default Ray listens on every interface without authentication, and asks the c
 where it is even with usage statistics off. This is the only module that imports or starts it.
 """
 
+import json
 import logging
 import os
 import re
@@ -27,6 +28,7 @@ _SETTINGS = {
     "RAY_AUTH_MODE": "token",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` each worker builds the environment anew
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # or SIGTERM prints a native stack trace
 }
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback, on Linux too
@@ -106,6 +108,11 @@ def joined_ray(address: str) -> Iterator[ModuleType]:
         except ray.exceptions.AuthenticationError as error:
             raise InputError(f"The cluster refused the token. {_TOKEN_HELP}") from error
         except (ConnectionError, RuntimeError) as error:
+            if str(error).startswith("Version mismatch"):
+                raise InputError(
+                    f"{' '.join(str(error).split())}. Install the cluster's Ray and Python here; the "
+                    "Python's patch version must match too."
+                ) from error
             raise InputError(
                 f"Cannot join a Ray cluster at {address}: {str(error).splitlines()[0]} Run this on one of "
                 "its nodes, or use `scaling submit`."
@@ -130,7 +137,12 @@ def job_client(url: str) -> Iterator[Any]:
         from aiohttp import ClientError
         from ray.job_submission import JobSubmissionClient
 
-        for name in ("ray", "ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+        for name in (
+            "ray",
+            "ray.dashboard.modules.dashboard_sdk",
+            "ray.dashboard.modules.job.sdk",
+            "ray._private.runtime_env.packaging",
+        ):
             logging.getLogger(name).setLevel(logging.ERROR)
         try:
             yield JobSubmissionClient(url)
@@ -149,7 +161,33 @@ def job_client(url: str) -> Iterator[Any]:
         except RuntimeError as error:
             if type(error) is not RuntimeError:
                 raise
+            if "status code 413" in str(error):
+                raise InputError(
+                    f"Something on the way to {url} refuses a job of this size. Let it pass 100 MB, or reach "
+                    "the dashboard through a tunnel."
+                ) from error
             raise InputError(f"The cluster at {url} failed to do that: {str(error).strip()[:300]}") from error
+
+
+def nodes_starting() -> int:
+    """How many nodes the joined cluster's autoscaler has asked for, and not yet got."""
+    import ray
+    from ray.autoscaler.v2.sdk import get_cluster_status
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
+    from ray.experimental.internal_kv import _internal_kv_get
+
+    if is_autoscaler_v2():
+        status = get_cluster_status(ray.get_runtime_context().gcs_address)
+        return len(status.pending_nodes) + sum(launch.count for launch in status.pending_launches)
+    report = json.loads(_internal_kv_get("__autoscaling_status") or "{}").get("autoscaler_report", {})
+    return len(report.get("pending_nodes", [])) + sum(report.get("pending_launches", {}).values())
+
+
+def wait_for_tpus() -> None:
+    """In a worker. Chips stay busy for seconds after their last worker has ended, and libtpu tries once."""
+    from ray._private.accelerators.tpu import wait_for_tpu_vfio_ready
+
+    wait_for_tpu_vfio_ready()
 
 
 def _token() -> None:

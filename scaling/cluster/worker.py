@@ -2,16 +2,20 @@
 
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from scaling.cluster.local_node import allowed_cores
-from scaling.cluster.placement import USABLE, ResourceRequest
+from scaling.cluster.limits import allowed_cores
+from scaling.cluster.local_node import MEMORY_FRACTION, OLD_MEMORY_FRACTION, memory_fraction
+from scaling.cluster.placement import ResourceRequest
+from scaling.cluster.ray_access import wait_for_tpus
 from scaling.errors import InputError
 
 _PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
 _EXTRAS = {"cpu": "`cluster`", "gpu": "`cuda` or `cuda13`", "tpu": "`tpu`"}
+_REACH_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,6 @@ class Worker:
         """All of this must come before JAX loads."""
         self._context, request = context, context.request
         os.environ["JAX_PLATFORMS"] = _PLATFORMS[request.device]  # so that a missing accelerator is an error
-        if request.device == "gpu":
-            os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(USABLE)
         if request.device == "cpu":
             os.environ["PJRT_NPROC"] = str(request.each)  # the size of XLA's thread pools
             if context.cores and hasattr(os, "sched_setaffinity"):
@@ -54,18 +56,31 @@ class Worker:
 
 
 def _take_devices(context: WorkerContext) -> None:
-    import jax
+    request, host = context.request, socket.gethostname()
+    if request.device == "gpu":
+        os.environ[MEMORY_FRACTION] = str(memory_fraction())
+        os.environ.pop(OLD_MEMORY_FRACTION, None)  # JAX refuses the two together
+    if request.device == "tpu":
+        wait_for_tpus()
+    try:
+        import jax
 
-    from scaling.models.compiling import keep_compiled_steps
+        from scaling.models.compiling import keep_compiled_steps
+    except (ImportError, RuntimeError) as error:
+        raise WorkerSetupError(
+            f"JAX does not load on {host}: {error} Install this package there again."
+        ) from error
 
-    request = context.request
-    # Only the first host writes the cache. Next time it would skip compiling, while the others waited for its
-    # share of the autotuning.
-    if request.hosts == 1:
-        keep_compiled_steps()
     if request.device == "cpu":
         jax.config.update("jax_num_cpu_devices", request.each)
-    if request.hosts > 1:
+    if request.hosts == 1:
+        keep_compiled_steps()
+    else:
+        # Only the first host writes a cache, be it ours or a site's. Next time it would skip compiling, while
+        # the others waited for its share of the autotuning.
+        jax.config.update("jax_enable_compilation_cache", False)
+        if context.rank:
+            _reach(context.coordinator)
         jax.distributed.initialize(
             context.coordinator,
             request.hosts,
@@ -77,14 +92,36 @@ def _take_devices(context: WorkerContext) -> None:
         found = jax.device_count()
     except (RuntimeError, AssertionError) as error:
         raise MissingDeviceError(
-            f"JAX cannot use the {request.device.upper()}s of {socket.gethostname()}: {error} "
-            f"Check the driver, and that the extra {_EXTRAS[request.device]} is installed there."
-        ) from None
-    if found != request.devices:
-        raise MissingDeviceError(
-            f"JAX finds {found} devices on {socket.gethostname()}, where Ray gave {request}."
+            f"JAX cannot use the {request.device.upper()}s of {host}: {error} Check the driver, that no "
+            f"other program holds them, and that the extra {_EXTRAS[request.device]} is installed there."
+        ) from error
+    if not request.is_met_by(found):
+        raise WorkerSetupError(
+            f"JAX finds {found} devices on {host}, where Ray gave {request}. Start Ray there with the "
+            "accelerators that the node has."
         )
 
 
-class MissingDeviceError(InputError):
+def _reach(coordinator: str) -> None:
+    """JAX would wait five minutes and then abort the process, which looks like a lost worker."""
+    host, _, port = coordinator.rpartition(":")
+    deadline = time.monotonic() + _REACH_SECONDS
+    while True:
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+            return
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise WorkerSetupError(
+                    f"{socket.gethostname()} cannot reach {coordinator}, the first host of its run "
+                    f"({error.strerror or error}). Open all ports between the nodes."
+                ) from error
+            time.sleep(0.2)
+
+
+class WorkerSetupError(InputError):
     """No other run would fare better, so the study stops."""
+
+
+class MissingDeviceError(WorkerSetupError):
+    """The devices would not open. A worker that was just ended may hold them for some seconds yet."""

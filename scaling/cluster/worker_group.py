@@ -77,7 +77,7 @@ class WorkerGroup:
         if self._placing and not ray.wait(self._placing, num_returns=request.hosts, timeout=0)[1]:
             self.hosts, self._placing = ray.get(self._placing), []
         nodes = [node for host in self.hosts if (node := self._cluster.node(host))]
-        if len(nodes) < request.hosts:
+        if len(nodes) < request.hosts or not request.can_span(nodes):
             return
         coordinator = ""
         if request.hosts > 1:

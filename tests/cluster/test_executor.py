@@ -18,7 +18,7 @@ from scaling.cluster.executor import Executor
 from scaling.cluster.faults import PackError, TaskFailure
 from scaling.cluster.placement import ResourceRequest, TaskRequirements
 from scaling.cluster.queue import ClusterTask
-from scaling.cluster.worker import WorkerContext, Worker
+from scaling.cluster.worker import MissingDeviceError, WorkerContext, Worker
 from scaling.training.memory import Footprint
 
 folder = Path(sys.argv[1])
@@ -32,13 +32,15 @@ def do(keys, placement):
         tries = (folder / key).stat().st_size
         if key == "doomed" or key == "unlucky" and tries in (1, 3):
             os.kill(os.getpid(), signal.SIGKILL)
+        if key == "held" and tries == 1:
+            raise MissingDeviceError("busy")
         if key.startswith("broken") or key == "unlucky" and tries == 2:
             raise ZeroDivisionError("oh")
         yield key, TaskFailure.of(ZeroDivisionError("oh")) if key == "faulty" else tries
 
 need = TaskRequirements(Footprint(1, 1, 1, 1, 1, 1), 1, 1)
 many = TaskRequirements(need.footprint, 1, 1, runs=64)
-tasks = [ClusterTask(key, key, key, need, 1) for key in ("doomed", "unlucky")]
+tasks = [ClusterTask(key, key, key, need, 1) for key in ("doomed", "unlucky", "held")]
 tasks += [ClusterTask(key, key, "packed", many, 1) for key in ("neighbour", "faulty")]
 tasks += [ClusterTask("child", "child", "child", need, 1, after="doomed")]
 with Executor(None, Compute(device="cpu", restarts=2, retries=1, pack=64)) as executor:
@@ -65,11 +67,14 @@ def test_losses_and_errors_have_budgets_of_their_own_and_a_missing_gpu_is_an_err
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     assert "JAX cannot use the GPUs" in found.pop("gpu")
-    assert re.search(r"(?s)A pack of 64 runs.*traceback.*in do.*ZeroDivisionError: oh", found.pop("pack"))
+    assert re.fullmatch(
+        r"A pack of 64 runs.*ZeroDivisionError: oh.*logs have the traceback.*", found.pop("pack")
+    )
     assert [file.read_text() for file in tmp_path.glob("broken*")] == ["x"]  # it was tried once
     assert found == {
         "doomed": "its worker was lost 3 times, perhaps for lack of memory",
         "unlucky": 4,
+        "held": 2,
         "faulty": "ZeroDivisionError: oh",
         "neighbour": 1,
         "child": "it starts from doomed",

@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scaling import InputError
-from scaling.cluster.nodes import node_of
+from scaling.cluster.compute import Compute
+from scaling.cluster.gpus import Gpus
+from scaling.cluster.growth import request_to_grow, waiting_groups
+from scaling.cluster.nodes import accelerator_trouble, node_of
 from scaling.cluster.placement import Node, ResourceRequest, bin_pack, place
 from scaling.cluster.queue import ClusterTask, Queue
 from scaling.data import split
@@ -24,9 +27,9 @@ def gpus(name, count=8, memory=80, model="H100"):
     return Node(name, name, 64, 2000 * GB, "gpu", count, memory * GB, model)
 
 
-def tpu_slice(name, hosts=4):
+def tpu_slice(name, hosts=4, model="TPU-V6E"):
     labels = {
-        "ray.io/accelerator-type": "TPU-V6E",
+        "ray.io/accelerator-type": model,
         "ray.io/tpu-topology": "4x4",
         "ray.io/tpu-slice-name": name,
     }
@@ -35,7 +38,7 @@ def tpu_slice(name, hosts=4):
         "Resources": {"CPU": 100, "TPU": 4, "memory": 700 * GB},
         "Labels": labels,
     }
-    return [node_of(entry | {"NodeID": f"{name}{host}"}, 0) for host in range(hosts)]
+    return [node_of(entry | {"NodeID": f"{name}{host}"}, Gpus()) for host in range(hosts)]
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +90,68 @@ def test_tpus_come_as_chips_or_as_whole_slices(requirements):
     }
     with pytest.raises(InputError, match="GB on TPUs"):
         place(requirements(3e9), tpu_slice("partial", 3), "tpu")
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("V2", "V2"),
+        ("V3", "V3"),
+        ("V4", "V4"),
+        ("V5LITEPOD", "V5E"),
+        ("V5P", "V5P"),
+        ("V6E", "V6E"),
+        ("V7X", "7X"),
+    ],
+)
+def test_each_tpu_has_the_devices_and_the_memory_that_jax_knows_it_by(requirements, model, name):
+    from jax._src.pallas.mosaic.tpu_info import ChipVersion, get_tpu_info_for_chip
+
+    chip, nodes = ChipVersion[f"TPU_{name}"], tpu_slice("a", model=f"TPU-{model}")
+    cores = chip.num_physical_tensor_cores_per_chip
+    joined = cores if chip.supports_megacore else 1  # cores that are one device
+    memory = joined * get_tpu_info_for_chip(chip, joined).hbm_capacity_bytes
+    assert nodes[0].accelerator_memory == pytest.approx(memory, rel=0.02)
+    small, whole = place(requirements(1e5), nodes, "tpu"), place(requirements(1e8, 1e11), nodes, "tpu")
+    assert (small.request.devices, small.request.is_met_by(cores // joined)) == (1, True)
+    assert (whole.request.hosts, whole.request.devices) == (4, 16 * cores // joined)
+
+
+def test_a_node_that_counts_half_chips_or_cannot_use_its_gpus_is_refused():
+    def trouble(resources, model="", gpus=None):
+        entry = {"NodeID": "", "NodeManagerAddress": "", "Labels": {"ray.io/accelerator-type": model}}
+        return accelerator_trouble(entry | {"Resources": {"CPU": 1} | resources}, gpus or Gpus())
+
+    assert '{"TPU": 4}' in trouble({"TPU": 8}, "TPU-V7X")
+    assert "no driver" in trouble({"GPU": 1}, gpus=Gpus(trouble="no driver"))
+    assert trouble({"TPU": 4}, "TPU-V7X") is trouble({"TPU": 8}, "TPU-V6E") is None
+
+
+def test_an_autoscaler_is_asked_for_the_fewest_nodes_that_hold_a_run(requirements):
+    def asked(size, seen, device, tokens=1e7, **compute):
+        request = request_to_grow(requirements(size, tokens), seen, device, Compute(**compute))
+        return request and (request.hosts, request.each)
+
+    assert asked(5e9, [gpus("a", 1)], "gpu") == asked(5e9, [gpus("a", 1)], "gpu", tokens=1e12) == (4, 1)
+    assert asked(1e6, [gpus("a", 2)], "gpu", devices=8) == (4, 2)
+    assert asked(3e9, tpu_slice("partial", 1), "tpu") == (4, 4)
+    assert asked(1e4, [], "gpu") == (1, 1)
+    assert asked(1e6, tpu_slice("a"), "tpu", devices=32) is None  # a run does not span slices
+    larger = request_to_grow(requirements(1e9), [Node("a", "a", 8, 16 * GB)], "cpu", Compute())
+    assert larger.memory > 40 * GB
+
+
+def test_groups_that_wait_double_a_cluster_up_to_the_most_workers():
+    one, wide = ResourceRequest(1, 1, 1, "gpu"), ResourceRequest(4, 8, 1, "gpu")
+    assert waiting_groups({wide: 9}, Counter({wide: 2}), [], None) == {wide: 2}
+    assert waiting_groups({one: 9}, Counter({one: 4}), [wide], None) == {wide: 1, one: 4}
+    assert waiting_groups({one: 9}, Counter({one: 4}), [], 6) == {one: 2}
+    assert not waiting_groups({one: 9}, Counter({one: 4}), [wide], 4)
+
+
+def test_tpu_hosts_of_different_slices_are_never_started_as_one():
+    request, nodes = ResourceRequest(4, 4, 1, "tpu"), [*tpu_slice("a"), *tpu_slice("b")]
+    assert (request.can_span(nodes[:4]), request.can_span(nodes[2:6])) == (True, False)
 
 
 @pytest.mark.parametrize(

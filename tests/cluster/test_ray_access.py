@@ -44,8 +44,17 @@ def test_ray_binds_and_connects_to_loopback_only(tmp_path):
     assert set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def test_a_ray_imported_with_its_defaults_is_never_started(monkeypatch):
+@pytest.mark.slow
+def test_sigterm_prints_no_native_stack_trace():
+    program = PROGRAM.replace(
+        "    seen = ", "    os.kill(os.getpid(), 15); __import__('time').sleep(60)\n    seen = "
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 15
+    assert not re.search("SIGTERM received|PC: @", done.stderr)
 
+
+def test_a_ray_imported_with_its_defaults_is_never_started(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", object())
     with pytest.raises(InputError, match="new process"), private_ray(1):
         pass

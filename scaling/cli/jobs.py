@@ -14,6 +14,7 @@ DashboardOption = Annotated[str, typer.Option(help="The cluster's dashboard, lik
 JobArgument = Annotated[str | None, typer.Argument(help="The job's id.", show_default="the latest")]
 _TUNNEL = "http://127.0.0.1:8265"
 _POLL_SECONDS = 1.0
+_QUIET_SECONDS = 30.0
 
 app = typer.Typer(no_args_is_help=True, help="Follow and stop submitted studies.")
 
@@ -126,6 +127,7 @@ def _follow(client: Any, job: str, address: str, as_json: bool) -> None:
             print(lines, end="", file=sys.stderr if as_json else sys.stdout, flush=True)
 
     try:
+        _await_start(client, job)
         asyncio.run(copy())
     except KeyboardInterrupt:
         say(f"Detached; the job goes on. To see it again: scaling job follow {job} --address {address}")
@@ -139,6 +141,16 @@ def _follow(client: Any, job: str, address: str, as_json: bool) -> None:
             fate = "was stopped" if info.status == "STOPPED" else "has died"
             say(f"The job {fate}. Submit it again to go on.")
         raise typer.Exit(2 if info.driver_exit_code == 2 else 1)
+
+
+def _await_start(client: Any, job: str) -> None:
+    """A job has no output until the head has set it up."""
+    said = time.monotonic()
+    while (info := client.get_job_info(job)).status == "PENDING":
+        if time.monotonic() - said > _QUIET_SECONDS:
+            said = time.monotonic()
+            say(f"Waiting for the job to start. Ray says: {info.message}")
+        time.sleep(_POLL_SECONDS / 4)
 
 
 def _facts(info: Any) -> dict[str, str]:

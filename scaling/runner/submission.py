@@ -1,5 +1,6 @@
 """A study as a Ray job: what is taken along, and the job's life afterwards."""
 
+import logging
 import secrets
 import shutil
 import tempfile
@@ -16,9 +17,11 @@ from scaling.study.file import Study
 from scaling.study.plan import Plan
 from scaling.study.store import Store
 
+logger = logging.getLogger(__name__)
+
 MARK = "civ-scaling"  # the key, in a job's metadata, of its study's folder
 _PACKAGE = Path(__file__).parents[1]
-_MOST_CARRIED = 400e6  # bytes; Ray takes about 500 MB with a job
+_MOST_CARRIED = 90e6  # bytes of corpora; Ray's dashboard takes 100 MiB with a job, code and plan included
 
 
 @dataclass(frozen=True)
@@ -52,14 +55,12 @@ def submit(client: Any, study: Study, plan: Plan, corpora: list[Corpus], out: st
                 f"The job {job.submission_id} is already writing to {place}. Follow it, or stop it."
             )
     corpora = list({corpus.digest: corpus for corpus in corpora}.values())
-    if sum(corpus.stored_bytes for corpus in corpora) > _MOST_CARRIED:
-        _send_ahead(plan, corpora, out)
-        corpora = []
     with tempfile.TemporaryDirectory() as temporary:
         folder = Folder(Path(temporary))
         shutil.copytree(_PACKAGE, folder.path / "scaling", ignore=shutil.ignore_patterns("__pycache__"))
-        for corpus in corpora:
-            corpus.copy_to(folder / "corpora" / corpus.digest)
+        if not _pack(corpora, folder / "corpora"):
+            _send_ahead(plan, corpora, out)
+            corpora = []
         payload = JobPayload(study, plan, place, [corpus.digest for corpus in corpora])
         folder.write("payload.json", _PAYLOAD.dump_json(payload, exclude_unset=True))
         return client.submit_job(
@@ -68,6 +69,18 @@ def submit(client: Any, study: Study, plan: Plan, corpora: list[Corpus], out: st
             runtime_env={"working_dir": temporary},
             metadata={MARK: place},
         )
+
+
+def _pack(corpora: list[Corpus], folder: Folder) -> bool:
+    """Whether they are small enough to travel with the job. If so, they are now in the folder."""
+    if sum(corpus.stored_bytes for corpus in corpora) > _MOST_CARRIED:
+        return False
+    for corpus in corpora:
+        corpus.copy_to(folder / corpus.digest)
+    if sum(file.stat().st_size for file in folder.path.rglob("*")) > _MOST_CARRIED:  # that was an estimate
+        folder.clear()
+        return False
+    return True
 
 
 def _send_ahead(plan: Plan, corpora: list[Corpus], out: str) -> None:
@@ -79,6 +92,7 @@ def _send_ahead(plan: Plan, corpora: list[Corpus], out: str) -> None:
             "inside the cluster."
         )
     store.create(plan.name)
+    logger.info(f"Writing the corpora to {store.root}, since they are too large to travel with the job")
     store.keep_corpora(corpora)
 
 

@@ -1,6 +1,8 @@
-"""What travels with a job. tests/cluster submits real ones."""
+"""What travels with a job. tests/multi_node submits real ones."""
 
+import re
 import shutil
+from importlib.metadata import distribution
 from types import SimpleNamespace
 
 import pytest
@@ -48,6 +50,14 @@ def test_the_study_its_plan_and_its_corpora_arrive_whole(planned, tmp_path, monk
     assert (payload.study.model_dump(), payload.plan) == (study.model_dump(), plan)
     assert {corpus.digest for corpus in carried} == {corpus.digest for corpus in corpora}
     assert {run.precision for run in payload.plan.in_precision("bfloat16").runs()} == {"bfloat16"}
+
+
+def test_a_job_stays_within_what_rays_dashboard_takes(planned, tmp_path):
+    constants = distribution("ray").locate_file("ray/_private/ray_constants.py").read_text()
+    most = int(re.search(r"DASHBOARD_CLIENT_MAX_SIZE = (\d+) \* 1024\*\*2", constants)[1]) << 20
+    submission.submit(client_keeping(tmp_path / "job"), *planned, "/shared/out")
+    others = sum(file.stat().st_size for file in (tmp_path / "job").rglob("*") if "corpora" not in file.parts)
+    assert submission._MOST_CARRIED + others < most
 
 
 def test_large_corpora_go_ahead_to_the_store_or_are_refused(planned, tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY scaling /src/scaling
 COPY configs /src/configs
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[$EXTRAS]" && useradd --create-home --uid 1000 ray
+# GKE mounts the NVIDIA driver here, and adds it to neither path.
+ENV PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 1000
 WORKDIR /home/ray
 # Without these, Ray reports its use and asks the cloud metadata addresses where it is.

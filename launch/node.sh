@@ -16,6 +16,18 @@ case "$role:$#" in
 esac
 [ -n "$role" ] || { echo "Usage: $0 head [OPTIONS], or $0 worker HEAD_IP [OPTIONS]" >&2; exit 2; }
 
+# Without the extra, Ray starts a head that takes no jobs, and does not say so.
+modules="ray"
+case "$role $*" in
+    *"--include-dashboard"[" ="][Ff]alse*) ;;
+    head*) modules="ray aiohttp aiohttp_cors grpc opencensus prometheus_client" ;;
+esac
+# shellcheck disable=SC2086
+python -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' $modules 2>/dev/null || {
+    echo "The \`python\` on the path lacks Ray or its dashboard. Activate an environment with: pip install '.[cluster]'" >&2
+    exit 2
+}
+
 token="${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}"
 if [ -z "${RAY_AUTH_TOKEN:-}" ] && [ ! -s "$token" ]; then
     [ "$role" = head ] || { echo "There is no token. Copy the head's to $token." >&2; exit 2; }
@@ -29,4 +41,4 @@ port="${RAY_PORT:-6379}"
 # Without this file, Ray asks the cloud metadata addresses where it is.
 [ -e "$HOME/ray_bootstrap_config.yaml" ] || echo "{}" >"$HOME/ray_bootstrap_config.yaml"
 # The dashboard, which takes jobs, is reached through a tunnel: tokens travel unencrypted.
-exec ray start --head --port "$port" --dashboard-host 127.0.0.1 --disable-usage-stats "$@"
+exec ray start --head --port "$port" --dashboard-host 127.0.0.1 --include-dashboard true --disable-usage-stats "$@"

@@ -20,30 +20,45 @@ trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 RAY_AUTH_TOKEN="$(python -c 'import secrets; print(secrets.token_hex(32))')"
 export RAY_AUTH_TOKEN RAY_PORT="${RAY_PORT:-6379}"
 
-# This script runs on the first node, which is the head.
-mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
-address() { getent ahostsv4 "$1" | awk 'NR == 1 { print $1 }'; }
-head="$(address "${nodes[0]}")"
-start() {
-    srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" --nodelist="$1" \
-        launch/node.sh "${@:2}" --node-ip-address "$(address "$1")" --block &
+fail() { echo "$1" >&2; exit 2; }
+# Whether a command succeeds within some minutes.
+soon() {
+    for _ in {1..60}; do
+        "$@" && return
+        sleep 2
+    done
+    return 1
 }
 
-start "${nodes[0]}" head --include-dashboard false
-for _ in {1..120}; do
-    (exec 3<>"/dev/tcp/$head/$RAY_PORT") 2>/dev/null && break
-    sleep 1
-done
-for node in "${nodes[@]:1}"; do
-    start "$node" worker "$head"
-done
+# This script runs on the first node, which is the head.
+mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+outward() { awk '$1 !~ /^127\./ && !found++ { print $1 }'; }
+# A machine may know its own name as 127.0.1.1, so the last node is asked too.
+address() {
+    getent ahostsv4 "$1" | outward | grep . ||
+        srun --nodes=1 --ntasks=1 --overlap --nodelist="${nodes[-1]}" getent ahostsv4 "$1" | outward | grep . ||
+        { [ "${#nodes[@]}" = 1 ] && hostname -I | outward | grep .; } ||
+        fail "The name $1 has no IPv4 address that other nodes can reach. Check /etc/hosts and DNS."
+}
+start() {
+    srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" --nodelist="$1" \
+        launch/node.sh "${@:3}" --node-ip-address "$2" --block &
+}
+joined() {
+    count="$(RAY_AUTH_MODE=token timeout 10 ray status --address "$head:$RAY_PORT" 2>/dev/null | grep -c '^ 1 node_' || true)"
+    [ "$count" -ge "$1" ]
+}
 
-# A folder that a node cannot see is an error only for the nodes that are there at the start.
-for _ in {1..120}; do
-    joined="$(RAY_AUTH_MODE=token ray status --address "$head:$RAY_PORT" 2>/dev/null | grep -c '^ 1 node_' || true)"
-    [ "$joined" -ge "${#nodes[@]}" ] && break
-    sleep 1
+head="$(address "${nodes[0]}")"
+echo "Starting Ray on ${#nodes[@]} nodes, with its head at $head" >&2
+start "${nodes[0]}" "$head" head --include-dashboard false
+soon joined 1 || fail "Ray's head did not start at $head:$RAY_PORT. See its output above."
+for node in "${nodes[@]:1}"; do
+    own="$(address "$node")"
+    start "$node" "$own" worker "$head"
 done
+soon joined "${#nodes[@]}" ||
+    fail "Only $count of ${#nodes[@]} nodes joined $head:$RAY_PORT. See their output above, and check that they reach it."
 
 # In the background, so that the trap is heard.
 scaling run "$study" --out "$out" --address "$head:$RAY_PORT" "$@" &

@@ -118,7 +118,9 @@ def study(on_shared_ray, tmp_path_factory):
 
 def test_gaps_come_in_the_planted_order_and_noise_gains_nothing(study):
     weak, kin, song, *noises = (pair for (_, local), pair in study[1].items() if local == "ours")
-    assert 0.01 < weak["gap"]["low"] < weak["gap"]["estimate"] < kin["gap"]["estimate"]
+    assert max(pair["gap"]["high"] for pair in (song, *noises)) < weak["gap"]["low"]
+    assert weak["gap"]["high"] < kin["gap"]["low"]
+    assert weak["gap"]["low"] > 0.01
     assert "none" not in weak["allowed"]
     assert all("none" in pair["allowed"] for pair in (song, *noises))
     assert (song["pretraining"]["small"], song["pretraining"]["shared_symbols"]) == (True, 0)

@@ -36,7 +36,7 @@ def resolve_precision(plan: Plan, store: Store, executor: Executor) -> Plan:
     compute, before = executor.compute, store.precision()
     precision = compute.precision
     if precision == "auto":
-        precision = before or ("float32" if executor.device == "cpu" else "bfloat16")
+        precision = before or ("bfloat16" if executor.has_bfloat16 else "float32")
     return replace(plan.in_precision(precision), keep=compute.keep)
 
 

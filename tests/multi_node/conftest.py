@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-HOSTS = {"store": 1, "head": 2, "first": 3, "second": 4, "client": 5}
+HOSTS = {"store": 1, "head": 2, "first": 3, "second": 4, "client": 5, "elastic": 6}
 HEAD, S3 = "10.77.0.2", "http://10.77.0.1:8333"
 
 collect_ignore_glob = [] if os.environ.get("SCALING_ISOLATED") else ["*"]
@@ -71,12 +71,13 @@ class Site:
                 stderr=log,
             )
 
-    def boot_node(self, host):
-        role = (
+    def boot_node(self, host, role=None, settings=None):
+        role = role or (
             ["head", "--num-cpus", 0, "--dashboard-host", HEAD]
             if host == "head"
             else ["worker", HEAD, "--num-cpus", 1]
         )
+        variables = [f"{name}={value}" for name, value in (settings or {}).items()]
         options = [
             "--node-ip-address",
             f"10.77.0.{HOSTS[host]}",
@@ -84,7 +85,7 @@ class Site:
             100 << 20,
             "--block",
         ]
-        self.boot(host, ROOT / "launch/node.sh", *role, *options)
+        self.boot(host, "env", *variables, ROOT / "launch/node.sh", *role, *options)
 
     def kill(self, host):
         (process := self.started.pop(host)).kill()
@@ -135,8 +136,8 @@ class Site:
         ]
         return subprocess.run(command, capture_output=True, text=True, env=self.environment("client"))
 
-    def nodes(self):
-        answer = self.curl(f"http://{HEAD}:8265/api/v0/nodes", "-H", f"Authorization: Bearer {self.token}")
+    def nodes(self, head=HEAD):
+        answer = self.curl(f"http://{head}:8265/api/v0/nodes", "-H", f"Authorization: Bearer {self.token}")
         return (
             0
             if answer.returncode

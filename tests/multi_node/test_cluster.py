@@ -97,6 +97,25 @@ def test_a_run_sharded_over_both_nodes_matches_one_device(site):
     assert float(two["bits_per_symbol"]) == pytest.approx(float(one["bits_per_symbol"]), rel=0.01)
 
 
+def test_a_corpus_of_150_mb_is_submitted(site):
+    """Its bytes are random, so that no packing brings it under what Ray's dashboard takes."""
+    (site.client_files / "large.bin").write_bytes(random.Random(0).randbytes(150_000_000))
+    study = ONE_RUN.replace('"words.txt"', '"large.bin", format = "bytes"').replace("150_000", "20_000")
+    (site.client_files / "large.toml").write_text(study)
+    site.scaling("submit", "large.toml", *ADDRESS, "--out", "s3://studies/large")
+    [row] = metrics(site, "large")
+    assert float(row["bits_per_symbol"]) == pytest.approx(8, abs=0.2)
+
+
+def test_the_slurm_script_would_count_these_nodes(site):
+    [pattern] = re.findall(
+        r"grep -c '(.*?)'", (Path(__file__).parents[2] / "launch/slurm.sbatch").read_text()
+    )
+    command = site.command(inside=True, RAY_AUTH_MODE="token")
+    command["args"][-3:] = ["ray", "status", "--address", "10.77.0.2:6379"]
+    site.wait_for(lambda: len(re.findall(f"(?m){pattern}", subprocess.check_output(**command))) == 3)
+
+
 def test_two_drivers_inside_the_cluster_share_one_bucket(site, unbroken):
     home = site.folder / "head"
     shutil.copytree(Path(__file__).parents[2] / "scaling", home / "code/scaling")

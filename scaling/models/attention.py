@@ -33,10 +33,13 @@ def attend(q: Heads, k: Heads, v: Heads, segment_ids: SegmentIds, policy: Policy
     kernel = kernels[policy.attention]
     if policy.packed:
         kernel = _over_one_batch(kernel)
-    if policy.mesh:  # the compiler cannot divide a fused kernel by itself
-        batch = PartitionSpec(AXES)
-        kernel = jax.shard_map(kernel, mesh=policy.mesh, in_specs=batch, out_specs=batch, check_vma=False)
-    return kernel(q, k, v, segment_ids)
+    if not policy.mesh:
+        return kernel(q, k, v, segment_ids)
+    # The compiler cannot divide a fused kernel by itself, and each device must get as many windows.
+    batch, spare = PartitionSpec(AXES), -len(q) % policy.mesh.size
+    kernel = jax.shard_map(kernel, mesh=policy.mesh, in_specs=batch, out_specs=batch, check_vma=False)
+    padded = (jnp.pad(x, [(0, spare)] + [(0, 0)] * (x.ndim - 1)) for x in (q, k, v, segment_ids))
+    return kernel(*padded)[: len(q)]
 
 
 def attention_weights(q: Heads, k: Heads, segment_ids: SegmentIds) -> Float[Array, "B H L L"]:

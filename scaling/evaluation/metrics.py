@@ -14,7 +14,16 @@ Tallies = dict[str, Tally]  # by metric
 
 STEPS = (2, 4, 8)
 COMPOSITE = "accuracy_4"  # the headline composite task
+HARD_TASK = "proofreading"  # the headline task with one right answer
+PROOFREADING = {k: HARD_TASK if k == 16 else f"proofreading_{k}" for k in (1, 2, 4, 8, 16, 32)}  # by copies
+TASKS = (*PROOFREADING.values(), "reply")
 TASK_INTELLIGENCE = "task_intelligence"
+
+
+def context_metrics(context: int) -> dict[int, str]:
+    """For each length of history that a model of this context is tried with, the name of its loss."""
+    lengths = [*(2**power for power in range((context - 2).bit_length())), context - 1]
+    return {length: f"bits_at_context_{length}" for length in lengths}
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ class Cell:
     run: Run
     refined: bool = False  # added to narrow a finding, and not by the sweep
     settings: Settings = ()
+    check: bool = False  # it tests the recipe's regularisation, and is no part of any curve
 
     @property
     def coordinates(self) -> Coordinates:
@@ -48,6 +49,7 @@ class CorpusPlan:
     about: dict[str, Any]
     cells: list[Cell]
     fields: list[Field] = field(default_factory=list)  # of tasks, for its models
+    surrogate_of: str | None = None  # the study's corpus that this is the Markov surrogate of
 
     @property
     def swept(self) -> list[Cell]:

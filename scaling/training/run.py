@@ -155,7 +155,7 @@ class TrainingLog:
 
     run: Run
     alphabet: int
-    ending: Literal["converged", "capped", "budget", "diverged"]
+    ending: Literal["converged", "capped", "budget", "stalled", "diverged"]
     steps: int
     best_step: int
     validation: Checks

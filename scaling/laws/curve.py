@@ -1,18 +1,18 @@
 """A metric against size, with bootstrap replicates for its uncertainty."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 from jaxtyping import Float
-from scipy.ndimage import convolve1d
 
 from scaling.errors import InputError
+from scaling.laws.resampling import Counts, Grid, Sums, resample
 
-REPLICATES = 1000
 MAX_POINTS = 32
 _FEWEST_REPEATS = 3
+_MOST_SEEDS = 64  # more are averaged into this many
 
 
 class IntervalJson(TypedDict):
@@ -51,11 +51,16 @@ class Curve:
 
     @classmethod
     def from_runs(
-        cls, x: Float[np.ndarray, "runs"], y: Float[np.ndarray, "runs"], errors: np.ndarray | None = None
+        cls,
+        x: Float[np.ndarray, "runs"],
+        y: Float[np.ndarray, "runs"],
+        errors: np.ndarray | None = None,
+        seeds: Sequence[Hashable] | np.ndarray | None = None,
     ) -> "Curve":
         """The mean at each size. Runs of one size are repeats, and `errors` are any known standard errors.
 
-        Over `MAX_POINTS` sizes, neighbours are taken together.
+        Runs with the same one of `seeds` are resampled as a whole curve. Without those, the first run of each
+        size is taken for the first seed, and so on. Over `MAX_POINTS` sizes, neighbours are taken together.
         """
         x, y = np.asarray(x, float), np.asarray(y, float)
         if not (len(x) and x.shape == y.shape and np.all(np.isfinite(x) & (x > 0) & np.isfinite(y))):
@@ -63,52 +68,33 @@ class Curve:
         sizes, point = np.unique(x, return_inverse=True)
         point = point * min(len(sizes), MAX_POINTS) // len(sizes)
         counts = np.bincount(point)
-        means = np.bincount(point, y) / counts
         if len(sizes) > MAX_POINTS:
             sizes = np.exp(np.bincount(point, np.log(x)) / counts)
-        squares, freedom = np.bincount(point, (y - means[point]) ** 2), len(y) - len(counts)
-        repeated = bool(freedom >= _FEWEST_REPEATS and squares.sum() > 1e-20)
-        variance = np.zeros(len(counts)) if errors is None else np.bincount(point, errors**2) / counts
-        if repeated:  # a few repeats say little, so each size leans on the variance of them all
-            variance = np.maximum(variance, (squares + 6 * squares.sum() / freedom) / (counts + 5))
-        noise = np.random.default_rng(0).standard_t(
-            max(freedom, 4) if repeated else 1000, (REPLICATES, len(means))
-        )
-        return cls(sizes, means, means + np.sqrt(variance / counts) * noise, repeated)
+        table = _by_seed(point, y, seeds)
+        means, noise = resample(table[..., None], np.ones(1), sizes[:, None])
+        freedom = np.isfinite(table).sum() - len(table)
+        repeated = bool(freedom >= _FEWEST_REPEATS and np.nanvar(table, 1).max() > 1e-20)
+        noise = noise * repeated
+        if errors is not None:  # as far as the repeats do not show them
+            shown = np.quantile(np.abs(noise), 0.68, 0) ** 2
+            unshown = (np.bincount(point, errors**2) / counts**2 - shown).clip(0)
+            noise = noise + np.sqrt(unshown) * np.random.default_rng(0).standard_normal(noise.shape)
+        return cls(sizes, means, means + noise, repeated)
 
     @classmethod
     def from_tallies(
-        cls,
-        x: Float[np.ndarray, "points"],
-        sums: Float[np.ndarray, "points seeds passages"],
-        counts: Float[np.ndarray, "passages"],
+        cls, x: Float[np.ndarray, "points"], sums: Sums, counts: Counts, grid: Grid | None = None
     ) -> "Curve":
-        """The mean over seeds of sum(sums) / sum(counts). A missing run is a row of NaN.
+        """The mean over seeds of sum(sums) / sum(counts), as `resample` takes them.
 
-        Passages are resampled together for all points, so differences along the curve stay paired.
-        A few seeds say little of their own variance, so each point pools its neighbours'. Both kinds
-        of error get Student's tails for the few values that they rest on.
+        Points that differ in more than `x` need a `grid` of their coordinates.
         """
-        rng = np.random.default_rng(0)
-        sums, counts = sums[..., counts > 0], counts[counts > 0]
-        by_seed = sums.sum(-1) / counts.sum()
-        y = np.nanmean(by_seed, 1)
+        x = np.asarray(x, float)
+        y, errors = resample(sums, counts, x[:, None] if grid is None else grid)
+        return cls(x, y, y + errors, bool(np.isfinite(sums).any(2).sum(1).max() > 1))
 
-        n = len(counts)
-        weights = rng.multinomial(n, np.full(n, 1 / n), REPLICATES)
-        resampled = weights @ np.nanmean(sums, 1).T / (weights @ counts)[:, None]
-        passage_error = (resampled - y) * np.sqrt(n / rng.chisquare(max(n - 1, 1), (REPLICATES, 1)))
-
-        seeds = np.isfinite(by_seed).sum(1)
-        squares = np.nansum((by_seed - y[:, None]) ** 2, 1)
-        # Seeds also differ by chance on single passages. Resampling passages has counted that already.
-        residuals = sums - np.nanmean(sums, 1, keepdims=True) - (by_seed - y[:, None])[..., None] * counts
-        shared = np.nansum(residuals**2, (1, 2)) / counts.sum() ** 2 * n / max(n - 1, 1)
-        squares, shared, freedom = convolve1d([squares, shared, seeds - 1.0], np.ones(3), mode="constant")
-        freedom = np.maximum(freedom, 1)
-        variance = np.maximum(squares - shared, 0) / freedom
-        seed_error = np.sqrt(variance / seeds) * rng.standard_t(freedom, (REPLICATES, len(y)))
-        return cls(np.asarray(x, float), y, y + passage_error + seed_error, bool(seeds.max() > 1))
+    def __getitem__(self, points: Sequence[int] | np.ndarray | slice) -> "Curve":
+        return replace(self, x=self.x[points], y=self.y[points], replicates=self.replicates[:, points])
 
     def too_short(self, sizes: int, finding: str) -> str | None:
         """Why the curve cannot show a `finding` that needs so many sizes, if it cannot."""
@@ -129,3 +115,19 @@ class Curve:
         """For each point, within the values that the metric can take."""
         columns = self.replicates.clip(least, most).T
         return [Interval.around(y, column) for y, column in zip(self.y, columns, strict=True)]
+
+
+def _by_seed(
+    point: np.ndarray, y: np.ndarray, seeds: Sequence[Hashable] | np.ndarray | None
+) -> Float[np.ndarray, "points seeds"]:
+    """Each seed's mean at each point, or NaN. Labels that do not recur along the curve only name repeats."""
+    order, seed = np.argsort(point, kind="stable"), np.empty_like(point)
+    seed[order] = np.arange(len(point)) - np.searchsorted(point[order], point[order])
+    if seeds is not None:
+        names, named = np.unique(np.asarray(seeds), return_inverse=True)
+        seed = named if 1 < len(names) <= len(point) / 2 else seed
+    seed = seed % _MOST_SEEDS
+    sums, counts = np.zeros((2, point.max() + 1, seed.max() + 1))
+    np.add.at(sums, (point, seed), y)
+    np.add.at(counts, (point, seed), 1)
+    return sums / np.where(counts, counts, np.nan)

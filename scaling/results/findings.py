@@ -11,7 +11,7 @@ from scaling.laws import Baseline, Finding, explain_surge, find_convergence, fin
 from scaling.laws.finding import Details, FindingJson
 from scaling.measures.compression.complexity import Complexity, prequential, two_part
 from scaling.parsing.sizes import format_size
-from scaling.results.points import Ladders, Point, curve, intervals
+from scaling.results.points import Along, Ladders, Point, intervals
 from scaling.results.schema import CurvePoint, Thresholds, with_keys
 from scaling.study.plan import Axis
 
@@ -29,31 +29,41 @@ class Findings:
 
     def thresholds(self, only: str | None = None) -> Thresholds:
         by_params, by_data = self.ladders.by_params, self.ladders.by_data
-        along_params = self._unsupported("convergence") or _emergence(by_params, "params", self.composite)
+        along_params = self._unsupported("convergence") or _emergence(
+            self.ladders, by_params, "params", self.composite
+        )
         return {
             "convergence": self.convergence.to_json() | {"metric": self.simple, "axis": "params"},
-            "emergence": _explained(self.emergence, by_data, "level", self.composite) | {"axis": self.axis},
-            "emergence_by_params": _explained(along_params, by_params, "params", self.composite)
+            "emergence": _explained(self.ladders, self.emergence, by_data, "level", self.composite)
+            | {"axis": self.axis},
+            "emergence_by_params": _explained(self.ladders, along_params, by_params, "params", self.composite)
             | {"axis": "params"},
-            "curves": {"params": _ladder(by_params, "params", only), "data": _ladder(by_data, "level", only)},
+            "curves": {
+                "params": _ladder(self.ladders, by_params, "params", only),
+                "data": _ladder(self.ladders, by_data, "level", only),
+            },
         }
 
     def complexity(self, symbols: int, alphabet: int) -> Complexity | None:
         if not (models := self.ladders.by_params):
             return None
-        sizes, data = [point.params for point in models], self.ladders.by_data
-        bits, accuracy = (curve(models, sizes, metric) for metric in ("bits_per_symbol", "accuracy"))
+        data = self.ladders.by_data
+        bits, accuracy = (
+            self.ladders.curve(models, "params", metric) for metric in ("bits_per_symbol", "accuracy")
+        )
         found = two_part(
             bits, accuracy, np.array([point.total_params for point in models]), symbols, alphabet
         )
         if self.axis != "unique_tokens" or len(data) < 2:
             return found | {"prequential": None}
-        along_data = curve(data, [point.level for point in data], "bits_per_symbol")
+        along_data = self.ladders.curve(data, "level", "bits_per_symbol")
         return found | {"prequential": prequential(along_data, alphabet) | {"params": data[0].params}}
 
     @cached_property
     def emergence(self) -> Finding:
-        return self._unsupported("emergence") or _emergence(self.ladders.by_data, "level", self.composite)
+        return self._unsupported("emergence") or _emergence(
+            self.ladders, self.ladders.by_data, "level", self.composite
+        )
 
     def _unsupported(self, finding: str) -> Finding | None:
         return Finding("undetermined", self.too_small[finding]) if finding in self.too_small else None
@@ -98,15 +108,17 @@ class Findings:
     def _converges(self, ladder: list[Point]) -> Finding:
         if refusal := _too_little(ladder, self.simple):
             return refusal
-        sizes, capped = [point.params for point in ladder], np.array([point.capped for point in ladder])
-        accuracy, bits = curve(ladder, sizes, self.simple), curve(ladder, sizes, "bits_per_symbol")
+        capped = np.array([point.capped for point in ladder])
+        accuracy, bits = (self.ladders.curve(ladder, "params", m) for m in (self.simple, "bits_per_symbol"))
         return find_convergence(accuracy, self.baseline, bits=bits, capped=capped)
 
     def best(self) -> CurvePoint | None:
         """At the most data, the model that did best on validation: choosing on test would bias its score."""
         if not self.ladders.points:
             return None
-        return _ladder([min(self.ladders.by_params, key=lambda point: point.validation_bits)], "params")[0]
+        return _ladder(
+            self.ladders, [min(self.ladders.by_params, key=lambda point: point.validation_bits)], "params"
+        )[0]
 
 
 _NO_RUNS = Finding("undetermined", "No run has finished without failing.")
@@ -127,35 +139,34 @@ def _room_for(point: Point, context: int) -> bool:
     return bool(2 * lengths[lengths >= context].sum() >= lengths.sum())
 
 
-def _emergence(ladder: list[Point], along: str, metric: str) -> Finding:
-    sizes = [getattr(point, along) for point in ladder]
-    finding = _too_little(ladder, metric) or find_emergence(curve(ladder, sizes, metric))
+def _emergence(ladders: Ladders, ladder: list[Point], along: Along, metric: str) -> Finding:
+    finding = _too_little(ladder, metric) or find_emergence(ladders.curve(ladder, along, metric))
     if finding.verdict == "found" and any(point.capped for point in ladder):
         reason = "Accuracy seems to surge, but some runs were stopped by the step limit. Raise horizon_scale."
         return Finding("undetermined", reason)
     return finding
 
 
-def _explained(finding: Finding, ladder: list[Point], along: str, metric: str) -> FindingJson:
+def _explained(
+    ladders: Ladders, finding: Finding, ladder: list[Point], along: Along, metric: str
+) -> FindingJson:
     """The finding and, if it is a surge, whether that is more than a product of step accuracies."""
     product = None
     if finding.verdict == "found" and metric == COMPOSITE:
-        sizes = [getattr(point, along) for point in ladder]
         steps = [k for k in STEPS if not _too_little(ladder, f"accuracy_{k}")]
-        tasks = {k: curve(ladder, sizes, f"accuracy_{k}") for k in steps}
+        tasks = {k: ladders.curve(ladder, along, f"accuracy_{k}") for k in steps}
         product = explain_surge(
-            curve(ladder, sizes, "accuracy"), tasks, curve(ladder, sizes, "bits_per_symbol")
+            ladders.curve(ladder, along, "accuracy"), tasks, ladders.curve(ladder, along, "bits_per_symbol")
         )
     return finding.to_json() | {"metric": metric, "product": product}
 
 
-def _ladder(ladder: list[Point], along: str, only: str | None = None) -> list[CurvePoint]:
+def _ladder(ladders: Ladders, ladder: list[Point], along: Along, only: str | None = None) -> list[CurvePoint]:
     """Each point with an interval for every metric, or for `only` one."""
     if not ladder:
         return []
-    sizes = [getattr(point, along) for point in ladder]
     metrics = [only] if only else shared_metrics([record for point in ladder for record in point.records])
-    by_metric = {metric: intervals(curve(ladder, sizes, metric), metric) for metric in metrics}
+    by_metric = {metric: intervals(ladders.curve(ladder, along, metric), metric) for metric in metrics}
     return [
         with_keys(point.to_json(), {metric: values[i] for metric, values in by_metric.items()})
         for i, point in enumerate(ladder)

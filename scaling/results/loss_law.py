@@ -9,7 +9,7 @@ from scaling.errors import InputError
 from scaling.laws import Choice, Law, Runs, best_sizes, choose_law, fit_isoflop, fit_law
 from scaling.laws.fitting.summary import AdviceJson, summarise, summarise_advice
 from scaling.models.architecture import MAX_PARAMS, MIN_PARAMS
-from scaling.results.points import Ladders, Point, curve
+from scaling.results.points import Ladders, Point
 from scaling.results.schema import LossLaw
 from scaling.study.plan import Axis
 
@@ -38,7 +38,7 @@ def loss_law(ladders: Ladders, axis: Axis) -> LossLaw:
         every = _sizes(ladder, axis)
         return {"x": every[about["x"]]} if "x" in about else every
 
-    loss = curve(points, list(range(len(points))), "bits_per_symbol")
+    loss = ladders.curve(points, "params", "bits_per_symbol")
     try:
         model = _fit(Runs(sizes(points), loss.y, loss.replicates))
     except InputError as error:

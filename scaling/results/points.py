@@ -1,8 +1,10 @@
 """A corpus's finished runs, gathered into points and curves."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,10 +17,12 @@ from scaling.study.coordinates import Settings
 from scaling.study.plan import CorpusPlan, second_level
 from scaling.training.run import Run, best_check
 
+Along = Literal["params", "level", "context"]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Point:
-    """The seeds at one set of coordinates."""
+    """The seeds, or the folds, at one set of coordinates."""
 
     params: int
     level: int
@@ -63,7 +67,7 @@ def gather(corpus: CorpusPlan, records: dict[Run, Record]) -> list[Point]:
     """
     seeds, rivals = defaultdict(list), defaultdict(list)
     for cell in corpus.cells:
-        if (record := records.get(cell.run)) and not record.failed:
+        if (record := records.get(cell.run)) and not (record.failed or cell.check):
             seeds[cell.coordinates.point].append(record)
     swept = {cell.coordinates.point for cell in corpus.swept}
     for at, found in sorted(seeds.items()):
@@ -77,6 +81,20 @@ class Ladders:
     """The curves through a corpus's points. The sweep decides where they lie, and refinement adds to them."""
 
     points: list[Point]
+    _grids: dict[str, Curve] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def having(self, metric: str, ladder: list[Point] | None = None) -> list[Point]:
+        """The points with a run that was scored in `metric`. One whose weights were not kept may lack it."""
+        points = self.points if ladder is None else ladder
+        return [point for point in points if any(metric in record.tallies for record in point.records)]
+
+    def curve(self, ladder: list[Point], along: Along, metric: str) -> Curve:
+        """All points are resampled at once, so a point has the same replicates on every ladder."""
+        scored = self.having(metric)
+        if metric not in self._grids:
+            self._grids[metric] = _resampled(scored, metric)
+        sizes = np.array([getattr(point, along) for point in ladder], float)
+        return replace(self._grids[metric][[scored.index(point) for point in ladder]], x=sizes)
 
     @cached_property
     def main(self) -> list[Point]:
@@ -113,13 +131,25 @@ class Ladders:
         return [point for point in self.points if point.context == shorter]
 
 
-def curve(points: list[Point], x: list[int], metric: str) -> Curve:
-    """`metric` at each of `points`, which were all scored on the same test passages."""
-    counts = np.array(points[0].records[0].tallies[metric][1])
-    sums = np.full((len(points), max(len(point.records) for point in points), len(counts)), np.nan)
-    for row, point in zip(sums, points, strict=True):
-        row[: len(point.records)] = [record.tallies[metric][0] for record in point.records]
-    return Curve.from_tallies(np.array(x), sums, counts)
+def _resampled(points: list[Point], metric: str) -> Curve:
+    """Runs on different corpora are folds of one, and each fold has test passages of its own."""
+    runs = [
+        (row, record.run, record.tallies[metric])
+        for row, point in enumerate(points)
+        for record in point.records
+        if metric in record.tallies
+    ]
+    folds = {run.corpus: counts for _, run, (_, counts) in sorted(runs, key=lambda one: one[1].seed)}
+    starts = dict(zip(folds, accumulate(map(len, folds.values()), initial=0), strict=False))
+    counts = np.concatenate(list(folds.values()))
+    units: list[Any] = list(folds) if len(folds) > 1 else sorted({run.seed for _, run, _ in runs})
+    sums, added = np.zeros((2, len(points), len(units), len(counts)))
+    for row, run, (tally, _) in runs:
+        unit, start = units.index(run.corpus if len(folds) > 1 else run.seed), starts[run.corpus]
+        sums[row, unit, start : start + len(tally)] += tally
+        added[row, unit, start : start + len(tally)] += 1
+    grid = np.array([(point.params, point.level, point.context) for point in points], float)
+    return Curve.from_tallies(grid[:, 0], sums / np.where(added, added, np.nan), counts, grid)
 
 
 def intervals(curve: Curve, metric: str) -> list[IntervalJson]:

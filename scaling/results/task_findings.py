@@ -9,7 +9,7 @@ from scaling.evaluation.record import Record
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import attempts, intelligence
 from scaling.results.findings import Findings
-from scaling.results.points import Ladders, curve, gather
+from scaling.results.points import Ladders, gather
 from scaling.results.schema import FieldResults
 from scaling.results.task_scores import TaskScores
 from scaling.study.plan import CorpusPlan
@@ -61,7 +61,7 @@ def _agreement(ladders: Ladders) -> float | None:
 
     points = ladders.main
     scores, bits = (
-        curve(points, list(range(len(points))), metric).y for metric in (TASK_INTELLIGENCE, "bits_per_symbol")
+        ladders.curve(points, "params", metric).y for metric in (TASK_INTELLIGENCE, "bits_per_symbol")
     )
     if len(points) < _FEWEST_COMPARED or np.ptp(scores) == 0 or np.ptp(bits) == 0:
         return None

@@ -31,3 +31,11 @@ def test_a_worked_two_part_length():
 def test_a_worked_prequential_split(losses, structure):
     found = prequential(exact([100, 200, 400], losses), 4)
     assert (found["structure"]["estimate"], found["randomness"]["estimate"]) == (structure, 400 * losses[-1])
+
+
+def test_a_wild_point_does_not_widen_the_minimum_of_another():
+    x, noise = np.array([10.0, 100]), np.random.default_rng(0).standard_cauchy((1000, 2)) * [0.5, 0.001]
+    bits = Curve(x, np.array([1.5, 1.0]), np.add([1.5, 1.0], noise))
+    found = two_part(bits, bits.map(lambda b: 1 - b / 2), x, 2**16, 4)
+    assert found["minimum"]["low"] == found["curve"][1]["bits"]["low"] > 0.9 * 2**16
+    assert found["curve"][0]["bits"]["low"] == found["curve"][0]["model_bits"]

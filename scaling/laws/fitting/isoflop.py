@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from scaling.errors import InputError
-from scaling.laws.curve import REPLICATES, Interval
+from scaling.laws.curve import Interval
 from scaling.laws.fitting.advice import Advice, check_budget
 from scaling.laws.fitting.runs import Runs
+from scaling.laws.resampling import REPLICATES
 
 _SAME_BUDGET = 0.05  # runs whose FLOPs lie within this share of a neighbour's have one budget
 _WIDEST_BUDGET = 0.25

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Float
 
 from scaling.errors import InputError
-from scaling.laws.curve import REPLICATES, Interval
+from scaling.laws.curve import Interval
 from scaling.laws.fitting.bootstrap import Bootstrap
 from scaling.laws.fitting.forecast import Forecast
 from scaling.laws.fitting.forms import Form, Logs, form_named
 from scaling.laws.fitting.identifiability import check_identifiable
 from scaling.laws.fitting.runs import Runs, log_scale
 from scaling.laws.fitting.search import Objective, Search
+from scaling.laws.resampling import REPLICATES
 
 _MOST_RESAMPLED = 1_000_000  # runs in all refits together, though there are never under 200 refits
 FEWER_REFITS = 300  # for a form whose every refit needs several starts

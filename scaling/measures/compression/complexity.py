@@ -40,8 +40,8 @@ def two_part(
     form counts a parameter and a wrong guess as one each.
     """
     model_bits, raw = total_params * math.log2(symbols) / 2, symbols * math.log2(alphabet)
-    lengths = bits.map(lambda loss: model_bits + symbols * loss)
-    rough = accuracy.map(lambda right: total_params + symbols * (1 - right))
+    lengths = bits.map(lambda loss: model_bits + symbols * loss.clip(0))
+    rough = accuracy.map(lambda right: total_params + symbols * (1 - right.clip(0, 1)))
     least = _minimum(lengths)
     points = zip(bits.x, model_bits, lengths.intervals(), rough.intervals(), strict=True)
     curve = [
@@ -54,8 +54,7 @@ def two_part(
 
 def _minimum(curve: Curve) -> Minimum:
     index = int(curve.y.argmin())
-    interval = Interval.around(curve.y[index], curve.replicates.min(1).clip(1))
-    return {**interval.to_json(), "params": int(curve.x[index]), "edge": curve.edge(index)}
+    return {**curve.intervals()[index].to_json(), "params": int(curve.x[index]), "edge": curve.edge(index)}
 
 
 def prequential(bits: Curve, alphabet: int) -> dict[str, IntervalJson | int]:

@@ -38,10 +38,7 @@ def compare(
     from scaling.study.file import study_of
 
     sources = Source.parse(alien, **options), Source.parse(local)
-    names = [
-        shown(source.name or (source.path and source.path.absolute().name) or "corpus", 30)
-        for source in sources
-    ]
+    names = [shown(source.name or source.paths[0].absolute().name or "corpus", 30) for source in sources]
     if names[0] == names[1] and sources[0] != sources[1]:
         names[0] += f" ({sources[0].surrogate or 'alien'})"
     ladders = {"data": data, "alien_data": alien_data, "alien_params": alien_params}
@@ -58,7 +55,7 @@ def compare(
     }
     table = {"name": f"{names[0]} to {names[1]}", "seeds": seeds, "corpora": corpora, "transfer": transfer}
     defined = [
-        source.model_dump(mode="json") | {"path": source.path and str(source.path.resolve())}
+        source.model_dump(mode="json") | {"path": source.path and str(source.paths[0].resolve())}
         for source in sources
     ]
     parsed = study_of(table).defined_by(defined).on(device=device, workers=workers)

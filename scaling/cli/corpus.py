@@ -38,6 +38,7 @@ def list_catalogue(as_json: JsonOption = False) -> None:
 def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) -> None:
     """Prepare a corpus, and show what was read and what it can support."""
     from scaling.data import Source, load_corpus
+    from scaling.data.splits import copies_note
     from scaling.measures.screening.survey import survey
 
     source = Source.parse(corpus, **options)
@@ -52,6 +53,7 @@ def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) ->
         "unit": read.unit,
         "alphabet": len(read.alphabet),
         "digest": read.digest,
+        "copied": read.copied,
         "preview": " | ".join(read.decode(first[n : n + 1]) for n in range(len(first)))
         if spaced
         else read.decode(first),
@@ -60,12 +62,11 @@ def show(corpus: CorpusArgument, as_json: JsonOption = False, **options: Any) ->
     if as_json:
         print_json(facts | survey(read).to_json())
     else:
-        print_table(
-            ["", shown(corpus, 200)], (line for line in _lines(facts, survey(read)).items() if line[1])
-        )
+        lines = _lines(facts, survey(read), copies_note(read))
+        print_table(["", shown(corpus, 200)], (line for line in lines.items() if line[1]))
 
 
-def _lines(facts: dict[str, Any], found: "Survey") -> dict[str, object]:
+def _lines(facts: dict[str, Any], found: "Survey", copies: str | None) -> dict[str, object]:
     """`facts` has whatever keys the corpus's reader reported."""
     about = facts["about"]
     passed_over = {"empty documents": facts["empty_documents"], **facts.get("passed_over", {})}
@@ -86,6 +87,7 @@ def _lines(facts: dict[str, Any], found: "Survey") -> dict[str, object]:
     if splits := found.splits:
         lines["repeats"] = f"{duplicates}; {found.repeats:.1%} of training symbols lie in a repeated 32-gram"
         lines["splits"] = ", ".join(f"{name} {size:,}" for name, size in splits.items())
+        lines["copies"] = copies
         lines["overlap"] = f"{found.overlap:.1%} of the test symbols lie in a 32-gram that training has too"
         for sweep in ("data", "params"):
             lines[f"{sweep} sizes"] = " ".join(map(format_size, found.sizes[sweep]))

@@ -31,6 +31,7 @@ def train(
     """Train and score one model."""
     from scaling.cluster.local_node import this_node, unused_accelerators
     from scaling.data import Source, load_corpus, split
+    from scaling.data.splits import copies_note
     from scaling.models import TransformerConfig
     from scaling.runner.single_run import STUDY_NAME, check_fits, train_named
     from scaling.study.file import parse_data_size
@@ -45,6 +46,8 @@ def train(
     read = load_corpus(source)
     run = Run.plan(split(read), shape, unique_tokens=unique_tokens, tokens=budget, seed=seed)
     check_fits(run, read)
+    if note := copies_note(read):
+        say(f"{corpus}: {note}")
 
     import jax
 

@@ -2,7 +2,8 @@
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus, Document
-from scaling.data.sources import Source, load_corpus
+from scaling.data.loading import load_corpus
+from scaling.data.sources import Source
 from scaling.data.splits import Sample, Splits, split
 from scaling.data.synthetic.planted import MarkovSource, StepsSource
 

@@ -16,7 +16,7 @@ from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.storage.locks import locked
 
 # Raise this when a reader changes what it reads, so that cached corpora are prepared again.
-_READERS = 4
+_READERS = 5
 
 
 def prepared(origin: Any, write: Callable[[Folder, Path], Corpus], *, private: bool = False) -> Corpus:

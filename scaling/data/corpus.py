@@ -1,9 +1,11 @@
 """A corpus: documents over one alphabet, stored once under a digest of its content."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from scaling.data.tokenizers import MAX_TOKENS, Chunk, Tokenizer, tokenizer_name
 from scaling.errors import DamagedError, InputError
 from scaling.storage.folder import Folder, unseal
 
-FORMAT = 1
+FORMAT = 2  # 1 stores no split
 MARKER = "corpus.json"
 WITHHELD_MARKER = "without-text"  # in a copy that has only the marker
 _CHECKSUMS = "checksums.json"
@@ -23,17 +25,32 @@ _MOST_COMPARED = 32 * CHUNK
 _MOST_HELD = 8 * CHUNK  # symbols; a corpus of no more is read once, since a study draws many samples of it
 
 
+class Split(IntEnum):
+    NONE = -1  # not yet decided, or not used
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+    @classmethod
+    def used(cls) -> tuple["Split", ...]:
+        return cls.TRAIN, cls.VALIDATION, cls.TEST
+
+
 @dataclass(frozen=True)
 class Document:
     """One book, speech, song or chromosome, in chunks so that it need not fit in memory.
 
-    A chunk is text, raw bytes or labels. `passage` names the part of a work that translations share, like
-    `bible/GEN.1`. Its split follows from its `key`: by default, a hash of that name or of its content.
+    A chunk is text, raw bytes or labels; None marks a place. `passage` names the part of a work that
+    translations share, like `bible/GEN.1`. Unless its `split` is given, that follows from its `key`: by
+    default, a hash of that name or of its content. Documents of one `group`, such as an animal, share a
+    split.
     """
 
-    chunks: Iterable[Chunk]
+    chunks: Iterable[Chunk | None]
     passage: str | None = None
     key: int | None = None
+    group: str | None = None
+    split: Split = Split.NONE
 
 
 class DocumentIndex(NamedTuple):
@@ -42,6 +59,58 @@ class DocumentIndex(NamedTuple):
     offsets: Integer[np.ndarray, "documents+1"]
     keys: UInt64[np.ndarray, "documents"]
     contents: UInt64[np.ndarray, "documents"] | None = None
+    groups: Integer[np.ndarray, "documents"] | None = None
+    given: Integer[np.ndarray, "documents"] | None = None  # each one's `Split`
+
+
+class Passages(NamedTuple):
+    """Spans of a corpus, each in one split. Intervals resample those of one key together."""
+
+    starts: Integer[np.ndarray, "spans"]
+    stops: Integer[np.ndarray, "spans"]
+    splits: Integer[np.ndarray, "spans"]
+    keys: UInt64[np.ndarray, "spans"]
+
+    @property
+    def symbols(self) -> int:
+        return int(np.sum(self.stops - self.starts))
+
+    @property
+    def bounds(self) -> Integer[np.ndarray, "cuts"]:
+        return np.union1d(self.starts, self.stops)
+
+    def where(self, chosen: np.ndarray) -> "Passages":
+        return Passages(*(column[chosen] for column in self))
+
+    def of(self, split: Split) -> "Passages":
+        return self.where(self.splits == split)
+
+    def split_at(self, positions: Integer[np.ndarray, "n"]) -> Integer[np.ndarray, "n"]:
+        """The spans must be in order of position."""
+        rows = np.searchsorted(self.starts, positions, "right") - 1
+        return np.where((rows >= 0) & (positions < self.stops[rows]), self.splits[rows], Split.NONE)
+
+    def joined(self, with_next: np.ndarray) -> "Passages":
+        """Of spans that touch, those that `with_next` allows become one."""
+        first = np.r_[True, ~with_next | (self.starts[1:] != self.stops[:-1])][: len(self.starts)]
+        return self.where(first)._replace(stops=self.stops[np.roll(first, -1)])
+
+    def with_training_joined(self, corpus: "Corpus") -> "Passages":
+        """Training has no use for blocks, and longer segments give more context."""
+        train = self.splits == Split.TRAIN
+        return self.joined(train[1:] & train[:-1] & ~np.isin(self.starts[1:], corpus.offsets))
+
+    def moved(self, old: Integer[np.ndarray, "cuts"], new: Integer[np.ndarray, "cuts"]) -> "Passages":
+        """With each bound taken from its `old` position to its `new` one. Spans that vanish are left out."""
+        starts, stops = (new[np.searchsorted(old, bounds)] for bounds in (self.starts, self.stops))
+        return self._replace(starts=starts, stops=stops).where(starts < stops)
+
+    def in_order_of_keys(self, corpus: "Corpus") -> "Passages":
+        """Samples are drawn from this order, so that they too are the same in any order of the documents."""
+        document = corpus.document_at(self.starts)
+        return self.where(
+            np.lexsort([self.starts - corpus.offsets[document], corpus.keys[document], self.keys])
+        )
 
 
 @dataclass(frozen=True)
@@ -56,6 +125,10 @@ class Corpus:
     documents: int
     empty_documents: int
     aligned: bool  # documents are named passages of a work that has translations
+    tagged: bool = False  # each document's first symbol says which corpus of a mixture it is from
+    # The symbols that each split has lost as copies, and how many `test_passages` those lay in.
+    copied: dict[str, int] = field(default_factory=dict, compare=False)
+    has_passages: bool = False  # whether it stores its split
     # How it was read. This is not stored with it.
     reading: dict[str, Any] = field(default_factory=dict, compare=False)
 
@@ -68,7 +141,7 @@ class Corpus:
         if _wrong(folder, {name: value for name, value in checksums.items() if name.endswith(".json")}):
             raise folder.damaged()  # arrays' chunks have checksums of their own
         facts = folder.read_json(MARKER)
-        if facts.pop("format") != FORMAT:
+        if facts.pop("format") > FORMAT:
             raise InputError(f"A newer civ-scaling wrote the corpus in {folder}. Upgrade to open it.")
         return cls(folder, **facts | {"alphabet": tuple(facts["alphabet"])})
 
@@ -139,6 +212,14 @@ class Corpus:
         return self._text.read_array("contents")
 
     @cached_property
+    def passages(self) -> Passages | None:
+        """Its split. There is none if it is too small, or of format 1."""
+        if not self.has_passages:
+            return None
+        starts, stops, splits, keys = self._text.read_array("passages").reshape(4, -1)
+        return Passages(starts, stops, splits, keys.view(np.uint64))
+
+    @cached_property
     def _stored(self) -> Any:
         return self._text.open_array("symbols", cached=True)
 
@@ -158,7 +239,7 @@ class Corpus:
     def stored_bytes(self) -> int:
         """Roughly, as stored: in whole chunks."""
         symbols = -(-self.symbols // CHUNK) * CHUNK * np.dtype(self.tokenizer.dtype).itemsize
-        return symbols + 24 * max(self.documents, CHUNK // 64)
+        return symbols + 56 * max(self.documents, CHUNK // 128)
 
     @property
     def meanings(self) -> list[Any]:
@@ -197,6 +278,23 @@ class Corpus:
 
     def span(self, start: int, stop: int) -> Integer[np.ndarray, "n"]:
         return self.read(np.array([start]), np.array([min(stop, self.symbols)]))
+
+    def document_at(self, positions: Integer[np.ndarray, "n"]) -> Integer[np.ndarray, "n"]:
+        return np.searchsorted(self.offsets, positions, "right") - 1
+
+    def cuts(self) -> Integer[np.ndarray, "cuts"]:
+        """The bounds of documents and passages, and enough others that what lies between fits in memory."""
+        bounds = [self.passages.bounds] if self.passages else []
+        return np.unique(np.concatenate([self.offsets, np.arange(0, self.symbols, CHUNK), *bounds]))
+
+    def pieces(self, cuts: Integer[np.ndarray, "cuts"]) -> Iterator[tuple[int, Integer[np.ndarray, "n"]]]:
+        """The symbols between each of `cuts()` and the next, with their document."""
+        for first in range(0, self.symbols, CHUNK):
+            symbols = self.span(first, first + CHUNK)
+            inside = cuts[slice(*np.searchsorted(cuts, [first, first + CHUNK + 1]))]
+            spans = pairwise((inside - first).tolist())
+            for document, (start, stop) in zip(self.document_at(inside[:-1]).tolist(), spans, strict=True):
+                yield document, symbols[start:stop]
 
     def decode(self, symbols: Integer[np.ndarray, "n"]) -> str:
         """Symbols as a person reads them: text, or labels with spaces between."""

@@ -6,15 +6,16 @@ from typing import Any
 
 from scaling.data.catalogue import CATALOGUE
 from scaling.data.corpus import Corpus
+from scaling.data.loading import load_corpus
 from scaling.data.readers.files import find_files, searching
-from scaling.data.sources import Source, load_corpus
+from scaling.data.sources import Source
 from scaling.errors import InputError
 
 
 def named_corpora(given: list[str], most: int, **options: Any) -> dict[str, Corpus]:
     """A file is named by its stem, or by its path where two have one stem."""
     sources = [Source.parse(corpus, **options) for corpus in given]
-    parts = [(source.path or Path(str(source.name)), source) for source in sources]
+    parts = [(source.paths[0] if source.paths else Path(str(source.name)), source) for source in sources]
     if len(parts) == 1:
         parts = _files_of(sources[0], options) or parts
     if len(parts) > most:
@@ -28,9 +29,9 @@ def named_corpora(given: list[str], most: int, **options: Any) -> dict[str, Corp
 
 
 def _files_of(source: Source, options: dict[str, Any]) -> list[tuple[Path, Source]]:
-    if source.path:
-        with searching(source.path):
-            return [(path, Source.parse(path, **options)) for path in find_files(source.path)]
+    for given in source.paths:
+        with searching(given):
+            return [(path, Source.parse(path, **options)) for path in find_files(given)]
     entry = CATALOGUE[str(source.name)]
     hosted = entry.downloads if isinstance(entry.downloads, list) else []
     return [(Path(file.place), Source.parse(file.fetch(), **entry.options | options)) for file in hosted]

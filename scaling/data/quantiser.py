@@ -4,14 +4,14 @@ import hashlib
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Integer
 
-from scaling.data.corpus import Document, DocumentIndex
-from scaling.data.splits import passages_by_split
+from scaling.data.corpus import Document
+from scaling.data.holdout.rules import training_spans
 from scaling.data.tokenizers import IndexedLabels
 from scaling.errors import InputError
 from scaling.parsing.corpus_options import ReaderOptions
@@ -28,6 +28,7 @@ class Recording(NamedTuple):
     name: str
     rate: float | None
     blocks: Callable[[int], Iterator[np.ndarray]]  # real or complex samples, so many at a time
+    document: Document  # with no chunks yet
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,10 @@ def quantise(
         raise InputError(
             f"A symbol would mean different things in these recordings: {found}. Study them apart."
         )
-    filled, offsets = np.array(lengths) > 0, np.cumsum([0, *lengths])
-    [(starts, stops), *_] = passages_by_split(
-        DocumentIndex(np.unique(offsets), np.array(keys, np.uint64)[filled])
-    )
+    documents = [
+        replace(one.document, passage=None, key=key) for one, key in zip(recordings, keys, strict=True)
+    ]
+    (starts, stops), offsets = training_spans(documents, lengths, options), np.cumsum([0, *lengths])
 
     fitted, rng = [], np.random.default_rng(0)
     for recording, first in zip(recordings, offsets, strict=False):
@@ -127,8 +128,10 @@ def quantise(
     tables = {name: table.tolist() for name, table in vars(code).items()}
     facts["quantiser"] = {"signal": next(iter(kinds)), "frame": frame, **tables}
     labels = list(map(str, range(levels)))
-    for recording, key in zip(recordings, keys, strict=True):
-        yield Document((IndexedLabels(labels, code(one)) for one in _features(recording, frame)), key=key)
+    for recording, document in zip(recordings, documents, strict=True):
+        yield replace(
+            document, chunks=(IndexedLabels(labels, code(one)) for one in _features(recording, frame))
+        )
 
 
 def _blocks(recording: Recording, frame: int) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """Hashes of n-grams, which find repeats, overlap between splits, and contamination."""
 
 import numpy as np
-from jaxtyping import Bool, UInt64
+from jaxtyping import Bool, Integer, UInt64
 
 from scaling.data.splits import Sample
 from scaling.storage.numba_cache import kernel
@@ -29,6 +29,39 @@ def in_repeats(sample: Sample, length: int) -> Bool[np.ndarray, "n"]:
     again = np.ones(len(hashes), bool)
     again[np.unique(hashes, return_index=True)[1]] = False
     return sample.within(firsts[again], lasts[again])
+
+
+def sampled_ngrams(
+    symbols: Integer[np.ndarray, "n"], codes: UInt64[np.ndarray, "alphabet"], length: int, share: float
+) -> tuple[UInt64[np.ndarray, "ngrams"], Integer[np.ndarray, "ngrams"]]:
+    """The hash and start of the n-grams whose hashes are in the lowest `share`: equal ones are all chosen."""
+    hashes, starts = np.empty(len(symbols), np.uint64), np.empty(len(symbols), np.int64)
+    entering = (codes + np.uint64(1)) * np.uint64(_BASE)
+    leaving, most = entering * np.uint64(pow(_BASE, length, 1 << 64)), min(int(share * 2**64), 2**64 - 1)
+    count = _roll_and_choose(symbols, entering, leaving, length, np.uint64(most), hashes, starts)
+    return hashes[:count].copy(), starts[:count].copy()
+
+
+@kernel
+def _roll_and_choose(
+    symbols: np.ndarray,
+    entering: np.ndarray,
+    leaving: np.ndarray,
+    length: int,
+    most: np.uint64,
+    hashes: np.ndarray,
+    starts: np.ndarray,
+) -> int:
+    value, count = np.uint64(0), 0
+    for position in range(len(symbols)):
+        change = entering[symbols[position]]
+        if position >= length:
+            change -= leaving[symbols[position - length]]
+        value = value * np.uint64(_BASE) + change
+        if value <= most and position >= length - 1:
+            hashes[count], starts[count] = value, position - length + 1
+            count += 1
+    return count
 
 
 @kernel

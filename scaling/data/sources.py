@@ -1,30 +1,19 @@
-"""From a catalogue name, a path or a planted source to a corpus in the user's cache."""
+"""Where a corpus comes from: a catalogue name, paths, a planted source, or a mixture of those."""
 
 import os
-import shutil
-import stat
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from scaling.data import readers
-from scaling.data.cache import derived, prepared
-from scaling.data.catalogue.entries import ABOUT, CATALOGUE, Entry
-from scaling.data.corpus import Corpus
-from scaling.data.readers.archives import unpack
-from scaling.data.readers.files import File, find_files, searching
-from scaling.data.readers.records import ReadJob
+from scaling.data.catalogue.entries import ABOUT, CATALOGUE
+from scaling.data.corpus import Split
 from scaling.data.synthetic import surrogates
 from scaling.data.synthetic.civilizations import Civilization
 from scaling.data.synthetic.planted import InteractionSource, MarkovSource, ProgramSource, StepsSource
-from scaling.data.writing import EmptyCorpusError, write_corpus
 from scaling.errors import InputError, suggest
-from scaling.parsing.corpus_options import CorpusOptions, ReaderOptions
-from scaling.parsing.sizes import format_bytes
-from scaling.storage.folder import Folder
+from scaling.parsing.corpus_options import CorpusOptions
 from scaling.storage.paths import user_path
 
 PLANTED: dict[str, type[BaseModel]] = {
@@ -34,19 +23,35 @@ PLANTED: dict[str, type[BaseModel]] = {
     "interactions": InteractionSource,
     "civilization": Civilization,
 }
-_SIGMF = (".sigmf-meta", ".sigmf-data")
+_FOR_ANY_SOURCE = ("unit", "drop", "fold", "copies")
+
+Given = str | os.PathLike | Iterable[str | os.PathLike]  # a catalogue name, a path, or paths
 
 
 class Source(CorpusOptions):
-    """Where a corpus comes from (a `name`, a `path` or one planted source), and how to read it."""
+    """Where a corpus comes from (a `name`, `path`, `mixture` or planted source), and how to read it."""
 
     name: str | None = None
-    path: Path | None = None
+    path: Path | Annotated[tuple[Path, ...], Field(min_length=1)] | None = None
+    mixture: Annotated[dict[str, "Component"], Field(min_length=2)] | None = None  # by tag
     markov: MarkovSource | None = None
     steps: StepsSource | None = None
     programs: ProgramSource | None = None
     interactions: InteractionSource | None = None
     civilization: Civilization | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @field_validator("path", mode="wrap")
+    @classmethod
+    def _one_or_many(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise InputError("Give a path, or a list of them.") from None
 
     @field_validator("name")
     @classmethod
@@ -60,8 +65,8 @@ class Source(CorpusOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if sum(getattr(self, key) is not None for key in ("name", "path", *PLANTED)) != 1:
-            raise InputError(f"Give exactly one of name, path, {', '.join(PLANTED)}.")
+        if sum(getattr(self, key) is not None for key in ("name", "path", "mixture", *PLANTED)) != 1:
+            raise InputError(f"Give exactly one of name, path, mixture, {', '.join(PLANTED)}.")
         for option, kind in (
             ("order", "markov"),
             ("period", "repeated-noise"),
@@ -70,16 +75,33 @@ class Source(CorpusOptions):
             if getattr(self, option) is not None and (not kind or self.surrogate != kind):
                 raise InputError(f"`{option}` applies only with `surrogate`{f' = {kind}' if kind else ''}.")
         read_by_code = not self.path and (not self.name or CATALOGUE[self.name].layout)
-        if read_by_code and (unused := self.given().keys() - {"unit", "drop"}):
+        if read_by_code and (unused := self.given().keys() - set(_FOR_ANY_SOURCE)):
             raise InputError(
-                f"The option `{unused.pop()}` does not apply to this corpus; `unit` and `drop` do."
+                f"The option `{unused.pop()}` does not apply to this corpus; `unit`, `drop`, `fold` and "
+                "`copies` do."
             )
+        if self.held_out_paths and not self.path:
+            raise InputError("`validation` and `test` name files only beside a `path`.")
+        if both := set(self.validation) & set(self.test):
+            raise InputError(f"{both.pop()!r} is given for both validation and test. Choose one.")
+        if self.fold and self.test:
+            raise InputError(
+                "Cross-validation chooses each fold's test split. Leave out `test`, or the folds."
+            )
+        if self.mixture and any(one.mixture for one in self.mixture.values()):
+            raise InputError("A mixture cannot hold another. List their corpora together.")
         return self
 
     @classmethod
-    def parse(cls, corpus: str | os.PathLike, **options: Any) -> "Source":
-        """A catalogue name or a path. `catalogue:NAME` and `./NAME` say which, where it could be either."""
-        origin = _origin(corpus) if isinstance(corpus, str) else {"path": user_path(Path(corpus))}
+    def parse(cls, corpus: Given, **options: Any) -> "Source":
+        """A catalogue name or paths. `catalogue:NAME` and `./NAME` say which, where it could be either."""
+        origin: dict[str, Any]
+        if isinstance(corpus, str):
+            origin = _origin(corpus)
+        elif isinstance(corpus, os.PathLike):
+            origin = {"path": user_path(Path(corpus))}
+        else:
+            origin = {"path": [user_path(Path(path)) for path in corpus]}
         try:
             return cls(**origin, **options)
         except ValidationError as error:
@@ -91,6 +113,28 @@ class Source(CorpusOptions):
                 ) from None
             cause = problem["ctx"]["error"] if problem["type"] == "value_error" else f"{problem['msg']}."
             raise InputError(f"{option}: {cause}" if option else str(cause)) from None
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path,) if isinstance(self.path, Path) else self.path or ()
+
+    @property
+    def held_out_paths(self) -> dict[Split, list[Path]]:
+        """The validation and test files that its owner has given."""
+        given = {} if self.hold_out_column else {Split.VALIDATION: self.validation, Split.TEST: self.test}
+        return {split: list(map(user_path, paths)) for split, paths in given.items() if paths}
+
+    def within(self, folder: Path) -> Self:
+        """With its paths taken as relative to `folder`."""
+        changes: dict[str, Any] = {
+            split.name.lower(): tuple(str(folder / path) for path in paths)
+            for split, paths in self.held_out_paths.items()
+        }
+        if paths := tuple(folder / user_path(path) for path in self.paths):
+            changes["path"] = paths[0] if isinstance(self.path, Path) else paths
+        if self.mixture:
+            changes["mixture"] = {tag: one.within(folder) for tag, one in self.mixture.items()}
+        return self.model_copy(update=changes)
 
     @property
     def planted(self) -> MarkovSource | StepsSource | ProgramSource | InteractionSource | Civilization | None:
@@ -108,12 +152,29 @@ class Source(CorpusOptions):
             about = {key: value for key in ABOUT if (value := getattr(CATALOGUE[self.name], key)) is not None}
         elif planted := self.planted:
             about = planted.about()
+        elif self.mixture:
+            abouts = [one.about() for one in self.mixture.values()]
+            about = {"title": f"A mixture of {', '.join(self.mixture)}"}
+            about |= {"synthetic": True} if any(one.get("synthetic") for one in abouts) else {}
+            for key in ("licence", "credit"):
+                if values := dict.fromkeys(one[key] for one in abouts if key in one):
+                    about[key] = "; ".join(values)
         else:
-            about = {"title": f"From {self.path.name}" if self.path and self.path.name else "Your files"}
+            names = [path.name for path in self.paths]
+            about = {"title": f"From {', '.join(names)}" if all(names) and len(names) <= 3 else "Your files"}
         if not self.surrogate_spec:
             return about
         kept = {key: about[key] for key in ("licence", "credit") if key in about}
         return kept | {"title": f"{about['title']}, {self.surrogate_spec.title()}", "synthetic": True}
+
+
+class Component(Source):
+    """One corpus of a mixture. `weight` is its share of the symbols, against the others'."""
+
+    weight: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+
+
+Source.model_rebuild()
 
 
 def _origin(corpus: str) -> dict[str, Any]:
@@ -131,91 +192,3 @@ def _origin(corpus: str) -> dict[str, Any]:
     if not corpus:
         raise InputError("The corpus is blank. Give a catalogue name or a path.")
     return {"path": user_path(corpus)}
-
-
-def load_corpus(source: Source | str | os.PathLike, **options: Any) -> Corpus:
-    """The corpus of a source; or of a catalogue name or path, read with the options in docs/corpora.md.
-
-    It is prepared on first use, and again when a file changes.
-    """
-    if not isinstance(source, Source):
-        source = Source.parse(source, **options)
-    elif options:
-        raise TypeError("A Source carries its own options.")
-    try:
-        corpus = _original(source)
-    except EmptyCorpusError as error:
-        raise InputError(
-            f"{source.path or 'The corpus'} {error}. Point to files that hold content."
-        ) from None
-    return surrogate_of(corpus, source.surrogate_spec) if source.surrogate_spec else corpus
-
-
-def surrogate_of(corpus: Corpus, surrogate: surrogates.Surrogate) -> Corpus:
-    return derived(corpus, [corpus.digest, asdict(surrogate)], partial(surrogate.write, corpus))
-
-
-def _original(source: Source) -> Corpus:
-    given = source.given()
-    if planted := source.planted:
-        write = partial(write_corpus, documents=planted.documents(), unit=source.unit, drop=source.drop)
-        return prepared([planted.model_dump(), given], lambda folder, _: write(folder))
-    if source.name is not None:
-        entry = CATALOGUE[source.name]
-        return prepared([asdict(replace(entry, size={})), given], partial(_from_catalogue, entry, source))
-    assert source.path is not None
-    with searching(source.path):
-        paths = _with_companions(find_files(source.path))
-        # Any write changes a file's ctime, even one that restores its size and its time of modification.
-        stats = {str(path.resolve()): (path.name, path.stat()) for path in paths}
-    state = sorted(
-        (real, name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for real, (name, s) in stats.items()
-    )
-    files = [File.named(path.as_posix(), path) for path in paths]
-    private = not all(status.st_mode & stat.S_IROTH for _, status in stats.values())
-    return prepared([state, len(files), given], partial(_from_files, files, source), private=private)
-
-
-def _with_companions(paths: list[Path]) -> list[Path]:
-    """A SigMF recording is two files, and either names it."""
-    halves = [
-        path.with_suffix(half) for path in paths if path.suffix.startswith(".sigmf-") for half in _SIGMF
-    ]
-    return list(dict.fromkeys([*paths, *filter(Path.is_file, halves)]))
-
-
-def _from_catalogue(entry: Entry, source: Source, folder: Folder, scratch: Path) -> Corpus:
-    if entry.layout:
-        return write_corpus(folder, entry.laid_out(), source.unit, source.drop)
-    drop = [*ReaderOptions.model_validate(entry.options).drop, *source.drop]
-    options = ReaderOptions.model_validate(entry.options | source.given() | {"drop": drop})
-    return _from_files(entry.fetch(scratch), options, folder, scratch)
-
-
-def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scratch: Path) -> Corpus:
-    size, free = sum(file.path.stat().st_size for file in files), shutil.disk_usage(scratch).free
-    if size > free:
-        raise InputError(
-            f"The files come to {format_bytes(size)}, and the cache's disk has {format_bytes(free)} free. "
-            "Set SCALING_CACHE to a folder on a larger one."
-        )
-    job = ReadJob(options, [], scratch)
-    job = replace(job, files=unpack(files, scratch, job.notes))
-    documents = readers.read(job)
-    drop = (
-        [label.upper() for label in options.drop]
-        if job.facts["format"] in ("fasta", "genbank")
-        else options.drop
-    )
-    try:
-        corpus = write_corpus(folder, documents, options.unit, drop)
-    except EmptyCorpusError:
-        if column := job.notes["rows without a label"] and job.facts.get("columns", {}).get("content"):
-            raise InputError(
-                f"The column {column!r} is empty throughout. Choose another with `column`."
-            ) from None
-        raise
-    return replace(
-        corpus,
-        reading={"files": len(job.files), **job.facts, "passed_over": dict(+job.notes), **corpus.reading},
-    )

@@ -1,24 +1,15 @@
-"""Training, validation and test passages, and nested samples of each.
-
-A passage is a whole document, or a contiguous block of a document too long to hold out whole. Its
-split follows from a hash, so it depends on neither the seed nor the data size.
-"""
+"""A corpus's training, validation and test splits, and nested samples of each."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
-from jaxtyping import Bool, Integer, UInt64
+from jaxtyping import Bool, Integer
 
-from scaling.data.corpus import Corpus, DocumentIndex
+from scaling.data.corpus import Corpus, Passages, Split
+from scaling.data.holdout.passages import check_sizes, choose_passages, cut
 from scaling.errors import InputError
 
-HELD_OUT = 0.1  # of the symbols, for test and again for validation
-MIN_SYMBOLS = 1000
-_LONG_DOCUMENT = 1 / 8  # of the corpus
-_BLOCKS = 200  # a long document is cut into blocks of this fraction of the corpus
-_MIN_BLOCK = 64
-_MIN_TEST_PASSAGES = 3
 _PIECE = 256
 
 
@@ -68,36 +59,47 @@ class Sample:
 
 @dataclass(frozen=True)
 class Part:
-    """The passages of one split."""
+    """The spans of one split. Each is a passage of its own, unless `passages` says which it belongs to."""
 
     corpus: Corpus
-    starts: Integer[np.ndarray, "passages"]
-    stops: Integer[np.ndarray, "passages"]
+    starts: Integer[np.ndarray, "spans"]
+    stops: Integer[np.ndarray, "spans"]
+    passages: Integer[np.ndarray, "spans"] | None = None
     _pieces: dict[int, tuple[np.ndarray, ...]] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def symbols(self) -> int:
         return int(np.sum(self.stops - self.starts))
 
-    def sample(self, size: int, seed: int, piece: int) -> Sample:
-        """`size` symbols, or all if there are fewer, drawn across passages in pieces of at most `piece`.
-
-        A seed fixes one order of the pieces and every size takes the first of them, so that a smaller
-        sample is nested in a larger. Pieces that touch are joined again.
-        """
+    def spans(self, size: int, seed: int, piece: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The start, stop and passage of each segment of `sample`."""
         if piece not in self._pieces:
-            self._pieces[piece] = _cut(self.starts, self.stops, np.full(len(self.starts), piece))
-        passages, _, starts, stops = self._pieces[piece]
+            self._pieces[piece] = cut(self.starts, self.stops, np.full(len(self.starts), piece))
+        spans, _, starts, stops = self._pieces[piece]
         order = np.random.default_rng([seed, piece]).permutation(len(starts))
         size, filled = min(size, self.symbols), np.cumsum((stops - starts)[order])
         last = np.searchsorted(filled, size)
         chosen = np.sort(order[: last + 1])
-        passages, starts = passages[chosen], starts[chosen]
+        spans, starts = spans[chosen], starts[chosen]
         taken = stops[chosen] - starts - (chosen == order[last]) * (filled[last] - size)
-        first = np.r_[True, (starts[1:] != (starts + taken)[:-1]) | (np.diff(passages) != 0)]
+        first = np.r_[True, (starts[1:] != (starts + taken)[:-1]) | (np.diff(spans) != 0)]
         lengths = np.add.reduceat(taken, np.flatnonzero(first))
-        symbols = self.corpus.read(starts[first], starts[first] + lengths)
-        return Sample(symbols, np.cumsum(lengths) - lengths, passages[first])
+        passages = spans[first] if self.passages is None else self.passages[spans[first]]
+        return starts[first], starts[first] + lengths, passages
+
+    def sample(self, size: int, seed: int, piece: int) -> Sample:
+        """`size` symbols, or all if there are fewer, drawn across passages in pieces of at most `piece`.
+
+        A seed fixes one order of the pieces and every size takes the first of them, so that a smaller
+        sample is nested in a larger. Pieces that touch are joined again. In a mixture, each segment has its
+        corpus's tag in place of its first symbol.
+        """
+        corpus, (starts, stops, passages) = self.corpus, self.spans(size, seed, piece)
+        symbols, firsts = corpus.read(starts, stops), np.cumsum(stops - starts) - (stops - starts)
+        if corpus.tagged:
+            tags = corpus.offsets[corpus.document_at(starts)]
+            symbols[firsts] = corpus.read(tags, tags + 1)
+        return Sample(symbols, firsts, passages)
 
 
 @dataclass(frozen=True)
@@ -124,82 +126,28 @@ def piece_for(context: int) -> int:
 
 @lru_cache(maxsize=32)  # a worker trains many runs on few corpora
 def split(corpus: Corpus) -> Splits:
-    """Hold out about a tenth for test and a tenth for validation. Equal documents share a split."""
-    spans = passages_by_split(corpus.index)
+    """As it was split when it was prepared."""
+    passages = corpus.passages or choose_passages(corpus.index).with_training_joined(corpus)
+    check_sizes(passages, corpus.aligned)
     if len(corpus.alphabet) < 2:
         raise InputError("The corpus repeats a single symbol, so there is nothing to predict.")
-    (starts, stops), *held_out = spans
-    # Training has no use for passages, and longer segments give more context: join neighbouring blocks.
-    first = np.r_[True, starts[1:] != stops[:-1]] | np.isin(starts, corpus.offsets)
-    return Splits(
-        Part(corpus, starts[first], stops[np.roll(first, -1)]), *(Part(corpus, *s) for s in held_out)
-    )
+
+    def part(spans: Passages) -> Part:
+        numbers = np.unique(spans.keys, return_inverse=True)[1] if corpus.has_passages else None
+        return Part(corpus, spans.starts, spans.stops, numbers)
+
+    return Splits(*(part(passages.of(one)) for one in Split.used()))
 
 
-def passages_by_split(index: DocumentIndex) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The starts and stops of the training, validation and test passages."""
-    if (symbols := index.offsets[-1]) < MIN_SYMBOLS:
-        raise InputError(
-            f"The corpus has {symbols:,} symbols, too few to split into training, validation and "
-            f"test. It needs at least {MIN_SYMBOLS:,}."
+def copies_note(corpus: Corpus) -> str | None:
+    """What the splits have lost as copies, in words."""
+    copied = corpus.copied
+    if "train" in copied:
+        return (
+            f"most test passages copy training text at length, so those {copied['train']:,} symbols were "
+            "taken out of training"
         )
-    starts, stops, keys = _passages(index)
-    if index.contents is None:
-        test = _lowest(keys, stops - starts, np.ones(len(keys), bool), _MIN_TEST_PASSAGES)
-        validation = _lowest(keys, stops - starts, ~test, 1)
-        train = ~test & ~validation
-    else:
-        # A passage's name alone decides, so translations agree whatever their lengths. Where equal
-        # passages have different names, those outside the most held-out split are not used at all.
-        rank, contents = keys / 2.0**64, index.contents
-        test = rank < HELD_OUT
-        validation = (rank < 2 * HELD_OUT) & ~np.isin(contents, contents[test])
-        train = (rank >= 2 * HELD_OUT) & ~np.isin(contents, contents[test | validation])
-    spans = [(starts[mine], stops[mine]) for mine in (train, validation, test)]
-    if min(np.sum(stops - starts) for starts, stops in spans) < _MIN_BLOCK // 2:
-        cure = (
-            "Add text, or remove duplicate documents" if index.contents is None else "Make more, with `group`"
-        )
-        raise InputError(
-            f"The corpus has only {len(np.unique(keys))} different passages, too few to split into "
-            f"training, validation and test. {cure}."
-        )
-    return spans
-
-
-def _passages(index: DocumentIndex) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The start, stop and key of every passage."""
-    lengths = np.diff(index.offsets)
-    distinct = lengths[np.unique(index.keys, return_index=True)[1]].sum()
-    long = (lengths > _LONG_DOCUMENT * distinct) & (index.contents is None)
-    block = np.where(long, max(_MIN_BLOCK, distinct // _BLOCKS), lengths)
-    documents, blocks, starts, stops = _cut(index.offsets[:-1], index.offsets[1:], block)
-    # Steps of 2^64 over the golden ratio spread a document's held-out blocks evenly along it.
-    return starts, stops, index.keys[documents] + blocks.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-
-
-def _cut(
-    starts: Integer[np.ndarray, "spans"],
-    stops: Integer[np.ndarray, "spans"],
-    longest: Integer[np.ndarray, "spans"],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Cut each span into near-equal pieces: the span, number within it, start and stop of every piece."""
-    lengths = stops - starts
-    counts = -(-lengths // longest)
-    span = np.repeat(np.arange(len(starts)), counts)
-    number = np.arange(len(span)) - (np.cumsum(counts) - counts)[span]
-    first, last = (starts[span] + (number + end) * lengths[span] // counts[span] for end in (0, 1))
-    return span, number, first, last
-
-
-def _lowest(
-    keys: UInt64[np.ndarray, "passages"],
-    lengths: Integer[np.ndarray, "passages"],
-    free: Bool[np.ndarray, "passages"],
-    at_least: int,
-) -> Bool[np.ndarray, "passages"]:
-    """The free passages with the lowest keys, until they make up the held-out fraction."""
-    distinct, group = np.unique(keys[free], return_inverse=True)
-    filled = np.cumsum(np.bincount(group, lengths[free]))
-    count = max(at_least, int(np.searchsorted(filled, HELD_OUT * lengths.sum())) + 1)
-    return free & np.isin(keys, distinct[:count])
+    if "test" in copied:
+        passages = f"{copied['test_passages']:,} test passage{'s' * (copied['test_passages'] > 1)}"
+        return f"{copied['test']:,} symbols in {passages} copy training text at length, and are not scored"
+    return None

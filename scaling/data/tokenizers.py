@@ -4,6 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class Tokenizer(ABC):
     def __init__(self, unit: str, alphabet: Iterable[Any] = (), drop: Collection[str] = ()) -> None:
         self.unit, self.dropped = unit, Counter(dict.fromkeys(drop, 0))
         self.ids = {token: index for index, token in enumerate(alphabet)}
+        self._content_codes = np.zeros(0, "<u4")
 
     @abstractmethod
     def tokenize(self, text: str) -> Sequence[Any]:
@@ -52,7 +54,7 @@ class Tokenizer(ABC):
     def store(self, chunk: Chunk) -> bytes:
         """The codes of a chunk, less what is dropped. As text, labels have spaces between."""
         if isinstance(chunk, bytes):
-            raise InputError("Raw bytes have no characters or labels. Leave out `unit` and `drop`.")
+            raise InputError("The corpus mixes raw bytes with text or labels. Read them apart.")
         if isinstance(chunk, IndexedLabels):
             letters = len(max(chunk.labels, key=len)) == 1
             if chunk.tokenized or self.takes_labels or (letters and isinstance(self, Characters)):
@@ -72,6 +74,18 @@ class Tokenizer(ABC):
     def codes(self) -> Sequence[int]:
         """The stored code of each token."""
         return range(len(self.ids))
+
+    def content_codes(self) -> Integer[np.ndarray, "alphabet"]:
+        """A number for each token that does not depend on the order in which the tokens appeared."""
+        known = len(self._content_codes)
+        new = (zlib.crc32(token.encode(errors="surrogatepass")) for token in islice(self.ids, known, None))
+        if known < len(self.ids):
+            self._content_codes = np.append(self._content_codes, np.fromiter(new, "<u4"))
+        return self._content_codes
+
+    def content(self, codes: bytes) -> bytes:
+        """What `store` gave, in `content_codes`. A document's split follows from a hash of this."""
+        return self.content_codes()[np.frombuffer(codes, self.dtype)].tobytes()
 
     def chunk_of(self, ids: TokenIds) -> Chunk:
         """These tokens as a chunk of a document in another corpus."""
@@ -186,6 +200,12 @@ class Bytes(Tokenizer):
 
     def codes(self) -> Sequence[int]:
         return self.alphabet
+
+    def content_codes(self) -> Integer[np.ndarray, "alphabet"]:
+        return np.array(self.alphabet)
+
+    def content(self, codes: bytes) -> bytes:
+        return codes
 
     def chunk_of(self, ids: TokenIds) -> bytes:
         return np.array(self.alphabet, np.uint8)[ids].tobytes()

@@ -1,20 +1,24 @@
 """Documents into a stored corpus, in memory that does not grow with it."""
 
 import hashlib
+from array import array
 from collections import deque
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from scaling.data.corpus import CHUNK, FORMAT, MARKER, Corpus, Document
-from scaling.data.tokenizers import tokenizer_named
+from scaling.data.holdout.rules import NewSplit, SplitRule
+from scaling.data.tokenizers import Chunk, IndexedLabels, tokenizer_named
 from scaling.errors import InputError
 from scaling.storage.folder import Folder, fingerprint
 
 MAX_DOCUMENTS = 100_000_000
 _WRITES_UNDER_WAY = 4  # so that reading goes on while the disk catches up
+_CONTENTS = {str: "text", bytes: "bytes", list: "labels", IndexedLabels: "indexed labels"}
 
 
 class EmptyCorpusError(InputError):
@@ -27,66 +31,116 @@ def write_corpus(
     unit: str | None = None,
     drop: Collection[str] = (),
     aligned: bool | None = None,
+    rule: SplitRule | None = None,
+    tagged: bool = False,
 ) -> Corpus:
-    """Store `documents` in an empty folder. Empty documents are counted and left out.
+    """Store `documents` and their split in an empty folder. Empty documents are counted and left out.
 
-    Without a `unit`, text gives bytes and labels stay labels. `reading["dropped"]` counts each of `drop`.
+    Without a `unit`, text gives bytes and labels stay labels, and only labels are dropped.
+    `reading["dropped"]` counts each of `drop`.
     """
-    tokenizer, symbols = tokenizer_named(unit or "byte", drop=drop), None
-    digest, empty, named, end = hashlib.sha256(), 0, True, 0
-    with folder.explaining(), ExitStack() as columns:
-
-        def column(name: str, dtype: str) -> _Column:
-            return columns.enter_context(_Column(folder, name, dtype))
-
-        offsets, keys, contents = column("offsets", "<i8"), column("keys", "<u8"), column("contents", "<u8")
-        offsets.append(bytes(8))
-        for document in documents:
-            content, last = hashlib.sha256(), b""
-            for chunk in document.chunks:
-                if not unit and len(chunk):
-                    unit = "byte" if isinstance(chunk, str | bytes) else "label"
-                    tokenizer = tokenizer_named(unit, drop=drop)
-                if len(chunk) and (codes := tokenizer.store(chunk)):
-                    if symbols is None:
-                        symbols = column("symbols", tokenizer.dtype)
-                    content.update(last := codes)
-                    symbols.append(codes)
-            if symbols is None or len(symbols) == end:
-                empty += 1
-                continue
-            end, hashed = len(symbols), content.digest()
-            # A copy often differs by its last line break.
-            if not last.endswith(tokenizer.final_newline):
-                content.update(tokenizer.final_newline)
-            same = content.digest()
-            key = same if document.passage is None else hashlib.sha256(document.passage.encode()).digest()
-            key = key if document.key is None else document.key.to_bytes(8)
-            named &= document.passage is not None
-            digest.update(hashed + key)
-            offsets.append(end.to_bytes(8, "little"))
-            keys.append(key[7::-1])
-            contents.append(same[7::-1])
-            if len(keys) > MAX_DOCUMENTS:
-                raise InputError(
-                    f"The corpus has over {MAX_DOCUMENTS:,} documents. Make larger ones, with `group`."
-                )
-    if symbols is None:
-        dropped = any(tokenizer.dropped.values())
-        raise EmptyCorpusError("is empty once those labels are dropped" if dropped else "is empty")
-    facts: dict[str, Any] = {
-        "digest": fingerprint([digest.hexdigest(), unit, tokenizer.alphabet]),
-        "unit": unit,
-        "alphabet": tokenizer.alphabet,
-        "symbols": end,
-        "documents": len(keys),
-        "empty_documents": empty,
-        "aligned": named if aligned is None else aligned,
+    with folder.explaining():
+        with ExitStack() as columns:
+            writer = _Writer(folder, columns, unit, drop)
+            for document in documents:
+                writer.add(document)
+        corpus = writer.corpus(aligned, tagged)
+        groups, given = np.array(writer.groups), np.array(writer.given)
+        index = corpus.index._replace(groups=groups if len(groups) else None, given=given)
+        passages, copied = (rule or NewSplit())(corpus, index, np.array(writer.marks, np.int64))
+        if passages:
+            stored = np.stack([*passages[:3], passages.keys.view(np.int64)]).astype("<i8").ravel()
+            folder.create_array("passages", stored.dtype, stored.shape, CHUNK).write(stored).result()
+            digest = fingerprint([corpus.digest, hashlib.sha256(stored.tobytes()).hexdigest(), tagged])
+            corpus = replace(corpus, digest=digest, copied=copied, has_passages=True)
+    facts = {
+        one.name: getattr(corpus, one.name) for one in fields(corpus) if one.name not in ("folder", "reading")
     }
     folder.write_json(MARKER, {"format": FORMAT, **facts})
-    corpus = Corpus(folder, **facts, reading={"dropped": dict(tokenizer.dropped)})
     corpus.seal()
     return corpus
+
+
+class _Writer:
+    def __init__(self, folder: Folder, columns: ExitStack, unit: str | None, drop: Collection[str]) -> None:
+        self._folder, self._columns, self._unit, self._drop = folder, columns, unit, drop
+        self._tokenizer, self._content = tokenizer_named(unit or "byte", drop=drop), ""
+        self._symbols: _Column | None = None
+        self._offsets = self._column("offsets", "<i8")
+        self._keys, self._contents = self._column("keys", "<u8"), self._column("contents", "<u8")
+        self._offsets.append(bytes(8))
+        self._digest, self._empty, self._named, self._end = hashlib.sha256(), 0, True, 0
+        self._group_numbers: dict[str, int] = {}
+        self.groups, self.given, self.marks = array("q"), array("b"), array("q")
+
+    def add(self, document: Document) -> None:
+        content, last = hashlib.sha256(), b""
+        for chunk in document.chunks:
+            if chunk is None:
+                self.marks.append(self._length)
+            elif len(chunk) and (codes := self._store(chunk)):
+                content.update(self._tokenizer.content(last := codes))
+        if self._length == self._end:
+            self._empty += 1
+            return
+        self._end, hashed = self._length, content.digest()
+        if not last.endswith(self._tokenizer.final_newline):  # a copy often differs by its last line break
+            content.update(self._tokenizer.final_newline)
+        same = content.digest()
+        key = same if document.passage is None else hashlib.sha256(document.passage.encode()).digest()
+        key = key if document.key is None else document.key.to_bytes(8)
+        self._named &= document.passage is not None
+        self._digest.update(hashed + key)
+        self._offsets.append(self._end.to_bytes(8, "little"))
+        self._keys.append(key[7::-1])
+        self._contents.append(same[7::-1])
+        self.given.append(document.split)
+        if document.group is not None:
+            self.groups.append(self._group_numbers.setdefault(document.group, len(self._group_numbers)))
+        if len(self.given) > MAX_DOCUMENTS:
+            raise InputError(
+                f"The corpus has over {MAX_DOCUMENTS:,} documents. Make larger ones, with `group`."
+            )
+
+    def corpus(self, aligned: bool | None, tagged: bool) -> Corpus:
+        """Once the columns are closed. It has no split yet."""
+        tokenizer = self._tokenizer
+        if self._symbols is None:
+            dropped = any(tokenizer.dropped.values())
+            raise EmptyCorpusError("is empty once those labels are dropped" if dropped else "is empty")
+        return Corpus(
+            self._folder,
+            fingerprint([self._digest.hexdigest(), tokenizer.unit, tokenizer.alphabet]),
+            tokenizer.unit,
+            tokenizer.alphabet,
+            self._end,
+            len(self.given),
+            self._empty,
+            self._named if aligned is None else aligned,
+            tagged,
+            reading={"dropped": dict(tokenizer.dropped), "content": self._content},
+        )
+
+    @property
+    def _length(self) -> int:
+        return 0 if self._symbols is None else len(self._symbols)
+
+    def _store(self, chunk: Chunk) -> bytes:
+        if not self._content:
+            self._content = _CONTENTS[type(chunk)]
+            if not self._unit:
+                as_bytes = isinstance(chunk, str | bytes)
+                self._tokenizer = (
+                    tokenizer_named("byte") if as_bytes else tokenizer_named("label", drop=self._drop)
+                )
+        if codes := self._tokenizer.store(chunk):
+            if self._symbols is None:
+                self._symbols = self._column("symbols", self._tokenizer.dtype)
+            self._symbols.append(codes)
+        return codes
+
+    def _column(self, name: str, dtype: str) -> "_Column":
+        return self._columns.enter_context(_Column(self._folder, name, dtype))
 
 
 class _Column:

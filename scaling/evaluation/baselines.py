@@ -1,6 +1,9 @@
 """What classical predictors score, to show beside the network."""
 
 import math
+from collections.abc import Sequence
+from statistics import mode
+from typing import Any
 
 import numpy as np
 
@@ -48,3 +51,19 @@ def baselines(
     if programs:
         found["solomonoff"] = measured(Solomonoff(**programs))
     return found | {"best": min(validated, key=validated.__getitem__)}
+
+
+def pooled(folds: Sequence[Baselines], test_symbols: Sequence[int]) -> Baselines:
+    """The mean over folds, each by its size.
+
+    The `best` predictor and the Markov `order` are the commonest.
+    """
+
+    def pool(key: str, values: list[Any]) -> Any:
+        if isinstance(values[0], dict):
+            return {name: pool(name, [value[name] for value in values]) for name in values[0]}
+        if key in ("best", "order") or len(set(values)) == 1:
+            return mode(values)
+        return None if None in values else float(np.average(values, weights=test_symbols))
+
+    return pool("", list(folds))

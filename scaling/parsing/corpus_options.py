@@ -1,6 +1,7 @@
 """How a corpus is read. The command line, study files and Python all take their options from here."""
 
 import re
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -19,6 +20,7 @@ Format = Literal[
     "fasta", "genbank", "raven", "audacity", "textgrid", "audio", "sigmf",
 ]  # fmt: skip
 SurrogateKind = Literal["shuffled", "markov", "enciphered", "noise", "repeated-noise"]
+MAX_FOLDS = 100
 
 
 def _pattern(pattern: str) -> str:
@@ -30,8 +32,20 @@ def _pattern(pattern: str) -> str:
 
 
 def _name(value: Any) -> Any:
-    """Columns, tiers and labels may be written as whole numbers."""
-    return str(value) if type(value) is int else value
+    """Columns, tiers and labels may be written as whole numbers, and files as paths."""
+    return str(value) if type(value) is int or isinstance(value, PurePath) else value
+
+
+def _fold(value: Any) -> tuple[int, int]:
+    parts = value if isinstance(value, list | tuple) else str(value).split("/")
+    numbers = [int(part) for part in map(str, parts) if part.strip().isdecimal()]
+    if (
+        len(numbers) != 2
+        or len(parts) != 2
+        or not (1 <= numbers[0] <= numbers[1] and 2 <= numbers[1] <= MAX_FOLDS)
+    ):
+        raise InputError(f"{value!r} is no fold. Write 2/5 for the second of five, of at most {MAX_FOLDS}.")
+    return numbers[0], numbers[1]
 
 
 _Name = Annotated[str, BeforeValidator(_name)]
@@ -65,6 +79,19 @@ class ReaderOptions(BaseModel):
     channel: int | None = _option("Which channel of a recording, from 1.", ge=1)
     levels: int | None = _option("How many symbols a recording is quantised to.", ge=2, le=4096)
     frame: int | None = _option("Samples in each symbol of a recording.", ge=1, le=65_536)
+    hold_out: _Name | None = _option("What is held out whole: file, or a column such as the animal.")
+    validation: _Names = _option("The files to validate on, or values of the `hold_out` column.", ())
+    test: _Names = _option("The files to test on, or values of the `hold_out` column.", ())
+    fold: Annotated[tuple[int, int], BeforeValidator(_fold)] | None = _option(
+        "One fold of a cross-validation, like 2/5."
+    )
+    copies: Literal["skip", "score"] | None = _option(
+        "Whether to skip (the default) or score held-out text that copies training text."
+    )
+
+    @property
+    def hold_out_column(self) -> str | None:
+        return None if self.hold_out == "file" else self.hold_out
 
     def given(self) -> dict[str, Any]:
         """The reader's options that are set."""

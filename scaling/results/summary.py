@@ -4,9 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from scaling import __version__
 from scaling.data import Corpus, split
-from scaling.evaluation.baselines import baselines
+from scaling.evaluation.baselines import baselines, pooled
 from scaling.evaluation.record import Record
 from scaling.laws import Baseline
 from scaling.measures.screening.overlap import overlap
@@ -33,7 +35,10 @@ def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
     """A row for each finished or failed run, in the plan's order."""
     budget = {"tokens": "token_budget", "flops": "flop_budget"}.get(plan.axis)
     listed: dict[tuple[Run, str], dict[str, Any]] = {
-        (cell.run, name): {"role": "sweep"} | ({budget: cell.level} if budget else {}) | dict(cell.settings)
+        (cell.run, name): {"role": "check" if cell.check else "sweep"}
+        | ({budget: cell.level} if budget else {})
+        | ({"fold": list(corpus.folds).index(cell.run.corpus) + 1} if corpus.folds else {})
+        | dict(cell.settings)
         for name, corpus in plan.corpora.items()
         for cell in corpus.cells
     }
@@ -104,9 +109,20 @@ def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) ->
 
 
 def reference(store: Store, planned: CorpusPlan) -> Reference:
-    """What needs no network, at the sweep's most data."""
-    largest = max((cell.run for cell in planned.swept), key=lambda run: run.unique_tokens)
-    return _reference(store, largest, planned.about.get("programs"))
+    """What needs no network, at the sweep's most data, over all folds."""
+    largest = {
+        cell.run.corpus: cell.run for cell in sorted(planned.swept, key=lambda cell: cell.run.unique_tokens)
+    }
+    folds = [_reference(store, run, planned.about.get("programs")) for run in largest.values()]
+    weights = [fold["test_symbols"] for fold in folds]
+    return folds[0] | {
+        "training_symbols": min(fold["training_symbols"] for fold in folds),
+        "held_out": sum(fold["held_out"] for fold in folds),
+        "test_symbols": sum(weights),
+        "test_passages": sum(fold["test_passages"] for fold in folds),
+        "overlap": float(np.average([fold["overlap"] for fold in folds], weights=weights)),
+        "baselines": pooled([fold["baselines"] for fold in folds], weights),
+    }
 
 
 def _baseline(known: Reference) -> Baseline:

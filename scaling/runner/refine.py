@@ -80,7 +80,8 @@ def _round(study: Study, store: Store, plan: Plan, fits: Callable[[Run], bool]) 
 
     questions = []
     for name, corpus in plan.corpora.items() if runs < most_runs else []:
-        planner = Planner(study, study.corpora[name], split(store.corpus(corpus.digest)), plan.precision)
+        folds = [split(store.corpus(digest)) for digest in corpus.folds or [corpus.digest]]
+        planner = Planner(study, study.corpora[name], folds, plan.precision)
         options = _Options(
             name, planner, corpus.cells, findings(store, plan, name, records), study.refine, fits
         )
@@ -121,7 +122,7 @@ class _Options:
 
     def along_data(self) -> Iterator[_Step]:
         ladder = self.found.ladders.by_data
-        most = math.inf if self.planner.study.sweep.budgets else self.planner.splits.train.symbols
+        most = math.inf if self.planner.study.sweep.budgets else self.planner.available
         for size, gain in self._candidates(self.found.emergence, ladder, "level", _FEWEST_SYMBOLS, most):
             yield from self._step([(ladder[0].records[0].run.shape, size)], gain)
 
@@ -154,7 +155,7 @@ class _Options:
                 first = sum(
                     (one.run.shape, one.level, one.settings) == (shape, level, settings) for one in self.cells
                 )
-                for seed in range(first, first + self.planner.study.seeds):
+                for seed in range(first, first + self.planner.repeats):
                     cells.append(replace(self.planner.cell(shape, level, settings, seed), refined=True))
         except InputError:  # too small a budget for the model
             return

@@ -20,6 +20,7 @@ from scaling.data import CATALOGUE, MarkovSource, Source
 from scaling.data.sources import PLANTED
 from scaling.errors import InputError, known, suggest
 from scaling.models.architecture import DEFAULT_ARCHITECTURE, Architecture, architecture_named
+from scaling.parsing.corpus_options import MAX_FOLDS
 from scaling.parsing.sizes import parse_size
 from scaling.parsing.toml_files import Name, explain, parse_toml, read_toml
 from scaling.storage.folder import fingerprint
@@ -41,6 +42,7 @@ _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list) el
 _CorpusNames = Annotated[list[Name], Field(min_length=1), _one_or_many]
 _Size = Annotated[int, BeforeValidator(parse_size)]
 _Sizes = Annotated[list[_Size], Field(min_length=1), _one_or_many]
+_Folds = Annotated[int, Field(ge=1, le=MAX_FOLDS, strict=True)]
 _SettingValues = Annotated[
     list[Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]], Field(min_length=1), _one_or_many
 ]
@@ -50,15 +52,14 @@ _DataSizes = Annotated[
 
 
 class Member(Source):
-    """A corpus in a study. Its own `data` replaces the sweep's. Without `sweep`, it is for transfers."""
+    """A corpus in a study.
+
+    Its `data` and `folds` replace the sweep's. Without `sweep`, it is for transfers.
+    """
 
     data: _DataSizes | None = None
+    folds: _Folds | None = None
     sweep: bool = True
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
 
 class Sweep(BaseModel):
@@ -72,6 +73,7 @@ class Sweep(BaseModel):
     flops: _Sizes | None = None
     context: _Sizes = [64]
     cross: _Size | None = None
+    folds: _Folds | None = None
     settings: dict[str, _SettingValues] = {}  # in a file, each is a key of [sweep] itself
 
     @model_validator(mode="before")
@@ -233,7 +235,8 @@ def read_study(study: str | Path) -> Study:
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from error
     for name, member in parsed.corpora.items():
-        if member.path and path.resolve().is_relative_to(member.path.resolve()):
+        sources = [member, *(member.mixture or {}).values()]
+        if any(path.resolve().is_relative_to(given.resolve()) for one in sources for given in one.paths):
             raise InputError(
                 f"The corpus {name!r} would include {path} itself. Give the texts a folder of their own, "
                 'or use a glob like "*.txt".'
@@ -242,10 +245,7 @@ def read_study(study: str | Path) -> Study:
 
 
 def _rooted(study: Study, folder: Path) -> Study:
-    corpora = {
-        name: member.model_copy(update={"path": folder / user_path(member.path)}) if member.path else member
-        for name, member in study.corpora.items()
-    }
+    corpora = {name: member.within(folder) for name, member in study.corpora.items()}
     tasks = [str(folder / user_path(name)) if "." in name or "/" in name else name for name in study.tasks]
     return study.model_copy(update={"corpora": corpora, "tasks": tasks})
 

@@ -1,12 +1,14 @@
 """From a study to the runs that it needs."""
 
+import logging
 import math
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
 
-from scaling.data import Corpus, Source, Splits, load_corpus, split
+from scaling.data import Corpus, Source, Splits, split
+from scaling.data.splits import copies_note
 from scaling.errors import InputError
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import union
@@ -14,10 +16,13 @@ from scaling.measures.screening.survey import FEWEST_SYMBOLS
 from scaling.models import Architecture
 from scaling.study.coordinates import SETTINGS, Coordinates, Settings
 from scaling.study.file import Member, Study
+from scaling.study.folds import folds_of
 from scaling.study.transfer_plan import LocalPlan, TransferPlanner
 from scaling.training import Run
 from scaling.training.pace import expected_tokens
 from scaling.training.run import Precision
+
+logger = logging.getLogger(__name__)
 
 Axis = Literal["unique_tokens", "tokens", "flops"]
 
@@ -50,6 +55,9 @@ class CorpusPlan:
     cells: list[Cell]
     fields: list[Field] = field(default_factory=list)  # of tasks, for its models
     surrogate_of: str | None = None  # the study's corpus that this is the Markov surrogate of
+    folds: dict[str, int] = field(
+        default_factory=dict
+    )  # each one's alphabet, by digest; the first is `digest`
 
     @property
     def swept(self) -> list[Cell]:
@@ -109,7 +117,8 @@ class Plan:
 
     @cached_property
     def _alphabets(self) -> dict[str, int]:
-        return self.alphabets | {corpus.digest: corpus.alphabet for corpus in self.corpora.values()}
+        swept = ({corpus.digest: corpus.alphabet} | corpus.folds for corpus in self.corpora.values())
+        return self.alphabets | {digest: size for sizes in swept for digest, size in sizes.items()}
 
     @property
     def revision(self) -> int | None:
@@ -161,18 +170,36 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     plans, corpora = {}, []
     for name, member in ((name, member) for name, member in study.corpora.items() if member.sweep):
         try:
-            corpora.append(load_corpus(member))
-            cells = Planner(study, member, split(corpora[-1])).cells(shapes)
-            its_fields = _fields(study, corpora[-1])
+            planner = Planner(study, member, [split(corpus) for corpus in folds_of(study, member)])
+            folds, cells = [splits.train.corpus for splits in planner.folds], planner.cells(shapes)
+            its_fields = _fields(study, folds[0])
         except InputError as error:
             raise InputError(f"Corpus {name!r}: {error}") from error
-        plans[name] = replace(CorpusPlan.of(member, corpora[-1], cells), fields=its_fields)
+        if note := copies_note(folds[0]):
+            logger.info(f"{name}: {note}")
+        plans[name] = replace(
+            CorpusPlan.of(member, folds[0], cells),
+            fields=its_fields,
+            surrogate_of=_surrogate_of(study, member),
+            folds={fold.digest: len(fold.alphabet) for fold in folds} if len(folds) > 1 else {},
+        )
+        corpora += folds
     axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
-    planner = TransferPlanner(study)
-    transfers = planner.plans()
-    alphabets = {digest: len(corpus.alphabet) for digest, corpus in planner.corpora.items()}
-    plan = Plan(study.name, axis, plans, transfers, alphabets, origin=study.origin)
-    return plan, [*corpora, *planner.corpora.values()]
+    transfers = TransferPlanner(study)
+    local_plans = transfers.plans()
+    alphabets = {digest: len(corpus.alphabet) for digest, corpus in transfers.corpora.items()}
+    plan = Plan(study.name, axis, plans, local_plans, alphabets, origin=study.origin)
+    return plan, [*corpora, *transfers.corpora.values()]
+
+
+def _surrogate_of(study: Study, member: Member) -> str | None:
+    def original(one: Member) -> dict[str, Any]:
+        return one.model_dump(exclude={"surrogate", "order", "surrogate_seed", "data", "folds"})
+
+    same = (
+        name for name, one in study.corpora.items() if not one.surrogate and original(one) == original(member)
+    )
+    return next(same, None) if member.surrogate == "markov" else None
 
 
 def _fields(study: Study, corpus: Corpus) -> list[Field]:
@@ -196,12 +223,22 @@ class Planner:
 
     study: Study
     member: Member
-    splits: Splits
+    folds: list[Splits]  # just one, without cross-validation
     precision: Precision = "float32"
+
+    @property
+    def available(self) -> int:
+        """The training symbols that every fold has."""
+        return min(splits.train.symbols for splits in self.folds)
+
+    @property
+    def repeats(self) -> int:
+        """Runs at each point. Run r has seed r, and the folds take turns."""
+        return max(self.study.seeds, len(self.folds))
 
     @cached_property
     def data(self) -> list[int]:
-        sweep, available = self.study.sweep, self.splits.train.symbols
+        sweep, available = self.study.sweep, self.available
         default = [available] if sweep.budgets else [size for size in _DEFAULT_DATA if size <= available][-7:]
         data = sorted(
             {size or available for size in self.member.data or sweep.data or default or [available]}
@@ -213,13 +250,11 @@ class Planner:
         return data
 
     def cell(self, shape: Architecture, level: int, settings: Settings, seed: int) -> Cell:
-        sweep, tokens = self.study.sweep, None
+        sweep, splits, tokens = self.study.sweep, self.folds[seed % len(self.folds)], None
         if sweep.budgets:
-            tokens = level // (
-                shape.flops_per_token(len(self.splits.train.corpus.alphabet)) if sweep.flops else 1
-            )
+            tokens = level // (shape.flops_per_token(len(splits.train.corpus.alphabet)) if sweep.flops else 1)
         run = Run.plan(
-            self.splits,
+            splits,
             shape,
             unique_tokens=self.data[0] if sweep.budgets else level,
             tokens=tokens,
@@ -235,7 +270,10 @@ class Planner:
     def cells(self, shapes: set[Architecture]) -> list[Cell]:
         study, sweep = self.study, self.study.sweep
         levels = sorted(set(sweep.budgets or self.data))
-        if len(shapes) * len(levels) * len(sweep.setting_grid) * study.seeds * len(study.corpora) > _MAX_RUNS:
+        if (
+            len(shapes) * len(levels) * len(sweep.setting_grid) * self.repeats * len(study.corpora)
+            > _MAX_RUNS
+        ):
             raise InputError(
                 f"The sweep comes to more than {_MAX_RUNS:,} runs. Split it into several studies."
             )
@@ -251,7 +289,7 @@ class Planner:
         return [
             self.cell(shape, level, settings, seed)
             for shape, level, settings, seed in product(
-                ordered, levels, sweep.setting_grid, range(study.seeds)
+                ordered, levels, sweep.setting_grid, range(self.repeats)
             )
             if wanted(shape, level)
         ]

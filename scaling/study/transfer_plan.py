@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from scaling.data import Corpus, Sample, Source, Splits, load_corpus, split
 from scaling.data.decontamination import decontaminate
-from scaling.data.sources import surrogate_of
-from scaling.data.splits import HELD_OUT, piece_for
+from scaling.data.holdout.passages import HELD_OUT
+from scaling.data.loading import surrogate_of
+from scaling.data.splits import piece_for
 from scaling.data.synthetic.surrogates import ORDER, PERIOD, Surrogate
 from scaling.errors import InputError
 from scaling.measures.screening.survey import FEWEST_TESTED

@@ -179,7 +179,7 @@ def test_translations_hold_out_the_same_chapters(translation, chapters_shared, r
         request.getfixturevalue("mirror")
 
     def chapters(corpus, part):
-        return set(corpus.keys[corpus.offsets.searchsorted(part.starts)])
+        return set(corpus.keys[corpus.document_at(part.starts)])
 
     latin, english = load_corpus("vulgate"), load_corpus(translation)
     shared = set(latin.keys) & set(english.keys)

@@ -41,7 +41,7 @@ def test_short_documents_and_those_beside_boilerplate_are_withheld_too(saved, le
 
 def test_a_corpus_keeps_its_own_and_its_translations_held_out_chapters_from_pretraining():
     latin, english = load_corpus("vulgate"), load_corpus("wycliffe")
-    held = {english.keys[english.offsets.searchsorted(start)] for start in split(english).test.starts}
+    held = set(english.keys[english.document_at(split(english).test.starts)])
     left = decontaminate(latin, 10**7, [(english, split(english).test_sample(1000))])
     text = left.decode(left.read(left.offsets[:1], left.offsets[-1:]))
     chapters = [

@@ -26,11 +26,12 @@ from scaling.errors import InputError
 
 class FileFormat(NamedTuple):
     read: Reader
-    options: str  # those that it takes, beside format, unit, drop and work
+    options: str  # those that it takes, beside those that all do
     suffixes: str = ""
     start: str | None = None  # a pattern for how its files begin; it outranks the suffix
 
 
+_ALWAYS = "format unit drop work hold_out validation test fold copies"
 _TABLE = "group column time gap separator"
 _SIGNAL = "channel levels frame"
 FORMATS = {
@@ -83,7 +84,7 @@ def read(job: ReadJob) -> Iterator[Document]:
     name, files, empty = _choose(job)
     job.facts["format"] = name
     format = FORMATS[name]
-    takes = {"format", "unit", "drop", "work", *format.options.split()}
+    takes = {*_ALWAYS.split(), *format.options.split()}
     if files and (unused := [option for option in job.options.given() if option not in takes]):
         raise InputError(f"The option `{unused[0]}` does not apply to {files[0]}, whose `format` is {name}.")
     if job.options.group and not job.grouping and name not in ("csv", "jsonl", "parquet", "raven", "xml"):

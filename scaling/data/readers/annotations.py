@@ -49,8 +49,8 @@ def read_audacity(file: File, job: ReadJob) -> Iterator[Document]:
         for number, line in enumerate(text.lines(file, job.options.encoding), 1):
             if line.strip() and not line.startswith("\\"):  # those hold a label's frequencies
                 start, end, label, *_ = *line.split("\t", 2), "", ""
-                times = (seconds(time.strip(), f"{file}, line {number}") for time in (start, end))
-                yield Item(labelled(label, job), None, *times)
+                begins, ends = (seconds(time.strip(), f"{file}, line {number}") for time in (start, end))
+                yield Item(labelled(label, job), None, begins, ends)
 
     return in_time(records(), file, job)
 

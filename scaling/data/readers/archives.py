@@ -70,7 +70,7 @@ class _Unpacker:
             if is_content(name):
                 with open_member() as member, (target := self.scratch / str(number)).open("wb") as copy:
                     shutil.copyfileobj(member, copy)
-                yield File.named(f"{file.name}/{name.removeprefix('./')}", target)
+                yield File.named(f"{file.name}/{name.removeprefix('./')}", target, file.split)
 
     def _zip(self, file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
         with zipfile.ZipFile(file.unpacked(self.scratch)) as archive:

@@ -116,7 +116,8 @@ def reader(open_sheet: Callable[[File, ReadJob, Collection[str]], RowSource]) ->
             sequences = (
                 is_text or job.options.separator is not None or any(isinstance(c, list) for c in cells)
             )
-            if job.by_column or (not sequences and any(not math.isnan(row.start) for row in first)):
+            timed = any(not math.isnan(row.start) for row in first)
+            if job.by_column or (not sequences and (timed or job.options.hold_out_column)):
                 yield from in_time(records, file, job, recordings=not job.options.group)
             else:
                 yield from in_sequence(records, file, job, "record" if sequences else "file")
@@ -148,16 +149,17 @@ def annotated(file: File, job: ReadJob, sheet: RowSource, column: int) -> Iterat
     scale = 1e-3 if times and name_key(header[times[0]]).rstrip(")").endswith("ms") else 1
     if times:
         job.facts["columns"]["time"] = header[times[0]]
-    for number, (content, *cells) in sheet.rows([column, *groups, *times]):
+    held = [required(file, header, options.hold_out_column, "hold_out")] if options.hold_out_column else []
+    for number, (content, *cells) in sheet.rows([column, *held, *groups, *times]):
+        held_out_by = cell_text(cells.pop(0)) if held else None
         key = "/".join(map(cell_text, cells[: len(groups)])) if groups else None
         if not times:
-            yield Item(content, key)
+            yield Item(content, key, held_out_by=held_out_by)
         elif cell_text(content):
             given = zip([cells[-2], cells[-1] if cell_text(cells[-1]) else cells[-2]], times, strict=True)
             where = f"{file}, row {number}, column "
-            yield Item(
-                content, key, *(scale * seconds(cell, where + repr(header[index])) for cell, index in given)
-            )
+            begins, ends = (scale * seconds(cell, where + repr(header[index])) for cell, index in given)
+            yield Item(content, key, begins, ends, held_out_by)
         else:
             labelled("", job)  # to count the row among those without a label
 

@@ -17,6 +17,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from scaling.data.corpus import Split
 from scaling.errors import InputError
 from scaling.storage.paths import STUDY_MARKER, SYSTEM_FILES
 
@@ -51,11 +52,12 @@ class File:
     name: str
     path: Path
     packing: str = ""  # the suffix of its compression
+    split: Split = Split.NONE  # if its owner has given it one
 
     @classmethod
-    def named(cls, name: str, path: Path) -> "File":
+    def named(cls, name: str, path: Path, split: Split = Split.NONE) -> "File":
         suffix = PurePosixPath(name).suffix.lower()
-        return cls(name, path, suffix if suffix in _OPENERS else "")
+        return cls(name, path, suffix if suffix in _OPENERS else "", split)
 
     def __str__(self) -> str:
         return self.name if self.name.isprintable() else repr(self.name)

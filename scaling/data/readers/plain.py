@@ -8,7 +8,6 @@ from scaling.data.corpus import Document
 from scaling.data.readers import text
 from scaling.data.readers.files import File
 from scaling.data.readers.records import Item, ReadJob, as_line, each_file, in_sequence
-from scaling.data.tokenizers import tokenizer_named
 
 _BOOK_STARTS = [
     re.compile(r"^\W*\*\*\* ?START OF [^*]{0,60}PROJECT GUTENBERG[^*]{0,500}\*\*\*.*\n", re.M | re.I),
@@ -25,11 +24,9 @@ _VOLUNTEERS = re.compile(
 @each_file
 def read_text(file: File, job: ReadJob) -> Iterator[Document]:
     options, book = job.options, _book(file, job)
-    if not (options.heading or options.remove or options.unit == "label" or job.grouping == "record"):
+    if not (options.heading or options.remove or job.grouping == "record"):
         content = text.chunks(file, options.encoding) if book is None else [book]
-        if options.unit and not tokenizer_named(options.unit).has_characters:
-            content = text.cut_after(" \n", content)
-        return iter([Document(content, job.passage(file.plain_name.stem, file))])
+        return iter([job.document(content, file.plain_name.stem, file)])
     lines = text.lines(file, options.encoding) if book is None else io.StringIO(book)
     return in_sequence(_marked_lines(lines, job), file, job)
 
@@ -82,7 +79,7 @@ def split_labels(line: str, separator: str) -> list[str]:
 
 @each_file
 def read_bytes(file: File, job: ReadJob) -> Iterator[Document]:
-    yield Document(file.chunks(), job.passage(file.plain_name.stem, file))
+    yield job.document(file.chunks(), file.plain_name.stem, file)
 
 
 @each_file

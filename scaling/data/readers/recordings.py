@@ -46,7 +46,8 @@ def read_audio(job: ReadJob) -> Iterator[Document]:
                 f"{file} is cut short, or its header was never finished. Fetch or export it again."
             )
         channel = _channel(file, facts.channels, job)
-        recordings.append(Recording(str(file), facts.samplerate, partial(blocks, file, channel)))
+        document = job.document((), file.plain_name.stem, file)
+        recordings.append(Recording(str(file), facts.samplerate, partial(blocks, file, channel), document))
     return quantise(recordings, job.options, job.facts)
 
 
@@ -94,7 +95,8 @@ def _captures(file: File, by_name: dict[PurePosixPath, File], job: ReadJob) -> I
         raise InputError(f"{file} is not a valid SigMF recording: {error}") from error
     for start, stop in pairwise(sorted({0, count, *(start for start in starts if 0 < start < count)})):
         blocks = partial(_samples, signal.read_samples, channel, start, stop)
-        yield Recording(str(file), metadata["global"].get("core:sample_rate"), blocks)
+        document = job.document((), file.plain_name.stem, file)
+        yield Recording(str(file), metadata["global"].get("core:sample_rate"), blocks, document)
 
 
 def _samples(

@@ -11,8 +11,9 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scaling.data.corpus import Document
+from scaling.data.corpus import Document, Split
 from scaling.data.readers.files import File
+from scaling.data.tokenizers import Chunk
 from scaling.errors import InputError
 from scaling.parsing.corpus_options import ReaderOptions
 
@@ -30,6 +31,7 @@ class ReadJob:
     scratch: Path
     notes: Counter[str] = field(default_factory=Counter)
     facts: dict[str, Any] = field(default_factory=dict)
+    held_out_by: Counter[str] = field(default_factory=Counter)  # documents, by value of `hold_out`
     by_column: bool = False  # whether `group` names a column, even if that is called file or line
 
     @property
@@ -41,7 +43,21 @@ class ReadJob:
     def with_options(self, **options: Any) -> "ReadJob":
         return replace(self, options=self.options.model_copy(update=options))
 
-    def passage(self, name: str | None, file: File) -> str | None:
+    def document(
+        self, chunks: Iterable[Chunk], name: str | None, file: File, held_out_by: str | None = None
+    ) -> Document:
+        """`name` is what the file calls it, and `held_out_by` its value in the `hold_out` column."""
+        options, passage = self.options, self._passage(name, file)
+        if options.hold_out_column is None:
+            return Document(chunks, passage, group=file.name if options.hold_out else None, split=file.split)
+        if held_out_by is None:
+            raise InputError(f"{file} has no columns to hold out by. Set `hold_out` to file.")
+        self.held_out_by[held_out_by] += 1
+        given = {Split.VALIDATION: options.validation, Split.TEST: options.test}
+        split = next((split for split, values in given.items() if held_out_by in values), Split.NONE)
+        return Document(chunks, passage, group=held_out_by, split=split)
+
+    def _passage(self, name: str | None, file: File) -> str | None:
         if self.options.work is None:
             return None
         if name is None:
@@ -66,6 +82,7 @@ class Item(NamedTuple):
     key: Hashable = None
     start: float = math.nan
     end: float = math.nan
+    held_out_by: str | None = None  # its value in the `hold_out` column
 
 
 def in_sequence(records: Iterable[Item], file: File, job: ReadJob, by: str = "key") -> Iterator[Document]:
@@ -74,14 +91,15 @@ def in_sequence(records: Iterable[Item], file: File, job: ReadJob, by: str = "ke
     if by == "record":
         for record in records:
             empty = False
-            yield Document(
-                [record.content], job.passage(record.key if isinstance(record.key, str) else None, file)
-            )
+            name = record.key if isinstance(record.key, str) else None
+            yield job.document([record.content], name, file, record.held_out_by)
     else:
-        for key, members in groupby(records, lambda record: record.key if by == "key" else None):
+        for (key, held_out_by), members in groupby(
+            records, lambda record: (record.key if by == "key" else None, record.held_out_by)
+        ):
             empty = False
             name = key if isinstance(key, str) else file.plain_name.stem if key is None else None
-            yield Document((record.content for record in members), job.passage(name, file))
+            yield job.document((record.content for record in members), name, file, held_out_by)
     if empty:
         yield Document([])
 
@@ -93,11 +111,11 @@ def in_time(
 
     In a file that may hold several `recordings`, time that goes back now and then begins a document.
     """
-    groups: dict[Hashable, list[Item]] = {}
+    groups: dict[tuple[Hashable, str | None], list[Item]] = {}
     for record in records:
-        groups.setdefault(record.key, []).append(record)
+        groups.setdefault((record.key, record.held_out_by), []).append(record)
     ordered: list[Item] = []
-    for key, members in groups.items():
+    for (key, _), members in groups.items():
         if not (recordings and _are_recordings(members, file)):
             members.sort(key=lambda record: () if math.isnan(record.start) else (record.start, record.end))
         part, last_start, last_end = 0, -math.inf, math.inf

@@ -60,10 +60,10 @@ def read_genbank(file: File, job: ReadJob) -> Iterator[Document]:
 def _documents(records: Iterable[tuple[str, str]], file: File, job: ReadJob) -> Iterator[Document]:
     if job.grouping == "file":
         chunks = (chunk for name, letters in records for chunk in _letters(name, letters, file))
-        yield Document(chunks, job.passage(file.plain_name.stem, file))
+        yield job.document(chunks, file.plain_name.stem, file)
         return
     for name, letters in records:
-        yield Document(_letters(name, letters, file), job.passage("".join(name.split()[:1]) or None, file))
+        yield job.document(_letters(name, letters, file), "".join(name.split()[:1]) or None, file)
 
 
 def _letters(name: str, letters: str, file: File) -> Iterator[IndexedLabels]:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
 
-from scaling.data.corpus import CHUNK, Corpus, Document
-from scaling.data.splits import Sample, passages_by_split, split
+from scaling.data.corpus import Corpus, Document
+from scaling.data.holdout.rules import InheritedSplit
+from scaling.data.splits import Sample, split
 from scaling.data.tokenizers import Chunk, IndexedLabels, TokenIds
 from scaling.data.writing import write_corpus
 from scaling.parsing.corpus_options import SurrogateKind
@@ -67,20 +68,9 @@ class Surrogate:
             )
             named = (Document(chunks(iter([(0, blank)])), str(n)) for n, blank in enumerate(blanks))
             return write_corpus(folder, named, unit, aligned=False)
-        by_document = groupby(_pieces(corpus), itemgetter(0))
+        by_document = groupby(corpus.pieces(corpus.cuts()), itemgetter(0))
         documents = (Document(chunks(pieces), key=int(corpus.keys[n])) for n, pieces in by_document)
-        return write_corpus(folder, documents, unit, aligned=corpus.aligned)
-
-
-def _pieces(corpus: Corpus) -> Iterator[tuple[int, TokenIds]]:
-    """The corpus in order, with each piece's document. No piece spans two passages."""
-    passages = [starts for starts, _ in passages_by_split(corpus.index)]
-    for first in range(0, corpus.symbols, CHUNK):
-        symbols = corpus.span(first, stop := min(first + CHUNK, corpus.symbols))
-        inside = [cuts[slice(*np.searchsorted(cuts, [first, stop]))] for cuts in (corpus.offsets, *passages)]
-        for start, end in pairwise(np.unique(np.concatenate([[first, stop], *inside])).tolist()):
-            document = int(np.searchsorted(corpus.offsets, start, "right")) - 1
-            yield document, symbols[start - first : end - first]
+        return write_corpus(folder, documents, unit, aligned=corpus.aligned, rule=InheritedSplit(corpus))
 
 
 @dataclass

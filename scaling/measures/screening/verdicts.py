@@ -2,7 +2,6 @@
 
 import codecs
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +9,6 @@ import numpy as np
 from jaxtyping import Integer
 
 from scaling.data import Corpus, Sample
-from scaling.data.splits import passages_by_split
-from scaling.errors import InputError
 from scaling.measures.screening.repeats import periodic, repeated, repeated_fractions, significant_length
 from scaling.measures.screening.spelling import decoded
 from scaling.models.classical import CTW
@@ -78,9 +75,7 @@ def _sample(corpus: Corpus) -> Sample:
     """Pieces from all along the corpus, with a segment for each document and passage in them."""
     pieces, size = (_PIECES, _SAMPLE // _PIECES) if corpus.symbols > _SAMPLE else (1, corpus.symbols)
     firsts = np.linspace(0, corpus.symbols - size, pieces).astype(np.int64)
-    cuts = corpus.offsets
-    with suppress(InputError):  # too small to split
-        cuts = np.unique(np.concatenate([cuts, *(starts for starts, _ in passages_by_split(corpus.index))]))
+    cuts = np.union1d(corpus.offsets, corpus.passages.bounds) if corpus.passages else corpus.offsets
     inside = [cuts[slice(*np.searchsorted(cuts, [first, first + size]))] - first for first in firsts]
     starts = np.unique(
         np.concatenate([size * piece + np.append(0, cuts) for piece, cuts in enumerate(inside)])

@@ -25,7 +25,8 @@ from scaling.data.readers.rows import RowSource
 from scaling.errors import InputError
 from scaling.parsing.header import cell_text, name_key, shown
 
-TEXTS = ("text", "content", "body", "sentence", "utterance", "transcript", "transcription")
+_LINES = ("paragraphs", "lines", "sentences", "verses")
+TEXTS = ("text", "content", "body", "sentence", "utterance", "transcript", "transcription", *_LINES)
 LABELS = ("label", "labels", "annotation", "syllable", "calltype", "codatype", "tokens", "symbol")
 _WEAK_LABELS = ("species", "unit", "call", "callname", "song", "type", "tag")  # these may name something else
 _SEQUENCES = ("labels", "tokens")
@@ -166,8 +167,10 @@ def annotated(file: File, job: ReadJob, sheet: RowSource, column: int) -> Iterat
 
 def _holds_text(column: str, cells: list[Any], job: ReadJob) -> bool:
     """By the unit, or else the column's name, or else its cells: text is long, or seldom repeats."""
-    if job.options.separator is not None or any(isinstance(cell, list) for cell in cells):
+    if job.options.separator is not None:
         return False
+    if any(isinstance(cell, list) for cell in cells):
+        return name_key(column) in TEXTS
     if name_key(column) in TEXTS or job.options.unit:
         return name_key(column) in TEXTS or job.options.unit != "label"
     texts = list(filter(None, map(cell_text, cells))) or [""]
@@ -180,12 +183,12 @@ def _content(cell: Any, is_text: bool, file: File, job: ReadJob) -> str | list[s
     if isinstance(cell, float) and math.isnan(cell):
         cell = None
     cells: Iterable[Any] = cell if isinstance(cell, list) else [cell]
-    if any(isinstance(part, list | dict | bytes) for part in cells) or (is_text and isinstance(cell, list)):
+    if any(isinstance(part, list | dict | bytes) for part in cells):
         raise InputError(
             f"{file} holds {shown(cell)}, which is neither text nor labels. Choose another `column`."
         )
     if is_text:
-        return as_line(text.clean("" if cell is None else str(cell)))
+        return "".join(as_line(text.clean(str(part))) for part in cells if part is not None)
     if job.options.separator is not None:
         return [label for part in cells for label in split_labels(cell_text(part), job.options.separator)]
     return [label for part in cells for label in labelled(cell_text(part), job)]

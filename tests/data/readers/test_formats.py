@@ -102,6 +102,7 @@ CASES = [
         ["é\nb\n", "c\n"],
     ),
     ("a.jsonl", '{"a": {"b": ["x", 2]}}\n{"a": {"b": ["NA"]}}', {"column": "a.b"}, ["x 2", "NA"]),
+    ("a.json", '[{"paragraphs": ["山。", "水。"]}, {"paragraphs": ["月"]}]', {}, ["山。\n水。\n", "月\n"]),
     ("a.json", '[{"text": "a"},\n {"text": "b"}]', {"group": "file"}, ["a\nb\n"]),
     ("a.csv", 'Songs, 2024\n\nID;Text\n1;"a;\nb"\n;\n2;é', {}, ["a;\nb\n", "é\n"]),
     ("a.tsv", 'text\tn\n"Yes," she said\t1\n', {}, ['"Yes," she said\n']),

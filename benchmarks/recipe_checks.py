@@ -1,37 +1,53 @@
-"""Two faults that a recipe must not have. Run it after changing one; it exits with 1 if either shows."""
+"""Check that the recipe makes no plateau: at a fixed data size, a larger model must not be worse.
 
+Prints each run's test bits and passes, and exits with 1 if a size is worse than a smaller one by over 0.02
+bits. It takes about 25 minutes a corpus on one core; --largest 800k takes three.
+"""
+
+import argparse
+import math
 import sys
 
 from scaling.data import load_corpus, split
 from scaling.models import TransformerConfig
+from scaling.parsing.sizes import parse_size
 from scaling.runner.single_run import train
-from scaling.training import Run, Scoring, Tuning
+from scaling.training import Run, Scoring
 
-
-def bits(name: str, params: int, symbols: int, **tuning: float) -> float:
-    corpus, scoring = load_corpus(name), Scoring(validation=2000, test=32_000)
-    shape = TransformerConfig.of_size(params)
-    run = Run.plan(split(corpus), shape, unique_tokens=symbols, scoring=scoring, tuning=Tuning(**tuning))
-    return train(run, corpus)[0].row()["bits_per_symbol"]
+LIMIT = 0.02
+LADDERS = {
+    16_000: [12_000, 50_000, 200_000, 800_000, 3_200_000, 12_800_000],
+    64_000: [12_000, 50_000, 200_000, 800_000, 3_200_000],
+    250_000: [50_000],
+}
 
 
 def main() -> None:
-    checks = [
-        (
-            "200k parameters over 50k, on 16k symbols",
-            bits("modern-english", 200_000, 16_000) - bits("modern-english", 50_000, 16_000),
-            0.1,
-        ),
-        (
-            "the rule's weight decay over half of it, with many steps in a pass",
-            bits("older-english", 50_000, 64_000)
-            - bits("older-english", 50_000, 64_000, weight_decay_scale=0.5),
-            0.05,
-        ),
-    ]
-    for name, excess, limit in checks:
-        print(f"{name}: {excess:+.3f} bits, where the limit is {limit}")
-    sys.exit(any(excess >= limit for _, excess, limit in checks))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=["modern-english", "vulgate"])
+    parser.add_argument("--largest", type=parse_size, default=math.inf)
+    arguments, worst = parser.parse_args(), -math.inf
+    print(
+        "| corpus | distinct symbols | parameters | bits | above the best smaller size | passes |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for name in arguments.corpora:
+        corpus = load_corpus(name)
+        for data, sizes in LADDERS.items():
+            best = math.inf
+            for params in (size for size in sizes if size <= arguments.largest):
+                shape, scoring = TransformerConfig.of_size(params), Scoring(validation=8000, test=32_000)
+                row = train(Run.plan(split(corpus), shape, unique_tokens=data, scoring=scoring), corpus)[
+                    0
+                ].row()
+                bits, passes = row["bits_per_symbol"], row["tokens"] / data
+                excess = f"{bits - best:+.3f}" if best < math.inf else ""
+                print(
+                    f"| {name} | {data:,} | {params:,} | {bits:.3f} | {excess} | {passes:.0f} |", flush=True
+                )
+                worst, best = max(worst, bits - best), min(best, bits)
+    sys.exit(worst > LIMIT)
 
 
 if __name__ == "__main__":

@@ -187,8 +187,12 @@ class Corpus:
             folder.write(WITHHELD_MARKER, None)
 
     @property
+    def has_text(self) -> bool:
+        return self.folder.read(WITHHELD_MARKER) is None
+
+    @property
     def _text(self) -> Folder:
-        if self.folder.read(WITHHELD_MARKER) is not None:
+        if not self.has_text:
             raise InputError("This needs the corpus's text, and the study was shared without its texts.")
         return self.folder
 

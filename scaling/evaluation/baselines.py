@@ -11,6 +11,7 @@ from scaling.data import Corpus, Sample
 from scaling.evaluation.metrics import Evaluator, summarise
 from scaling.models import Predictor, Scores
 from scaling.models.built_in import OVER_ANY_ALPHABET, new_predictor
+from scaling.training.stalls import frequency_bits
 
 _HIGHEST_ORDER = 8
 
@@ -25,18 +26,20 @@ def baselines(
     A corpus that is the output of `programs` gets Solomonoff's predictor too.
     """
     from scaling.models.classical import Markov
+    from scaling.models.classical.predictors import Classical
     from scaling.models.solomonoff import Solomonoff
 
     alphabet, evaluate = len(corpus.alphabet), Evaluator(test, corpus)
 
     def measured(predictor: Predictor) -> dict[str, float | None]:
-        return summarise(evaluate(predictor.score(test), predictor))
+        task_bits = predictor.bits(tasks) if isinstance(predictor, Classical) else None
+        return summarise(evaluate(predictor.score(test), predictor, task_bits))
 
-    counts = np.bincount(train.symbols, minlength=alphabet) + 0.5
-    unigram = Scores(-np.log2(counts / counts.sum())[test.symbols], np.full(len(test), counts.argmax()))
+    costs, tasks = frequency_bits(train, alphabet), evaluate.tasks.sample
+    unigram = Scores(costs[test.symbols], np.full(len(test), costs.argmin()))
     found: Baselines = {
         "chance": {"accuracy": 1 / alphabet, "bits_per_symbol": math.log2(alphabet)},
-        "most_frequent": summarise(evaluate(unigram)),
+        "most_frequent": summarise(evaluate(unigram, None, costs[tasks.symbols])),
     }
     validated = {}
     for name in OVER_ANY_ALPHABET:

@@ -3,20 +3,26 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jaxtyping import Float
 
 from scaling.data import Corpus, Sample
+from scaling.data.hard_tasks import LENGTH, TaskItems, task_items
 from scaling.errors import known
+from scaling.evaluation.hard_tasks import HARD_TASK, PROOFREADING, TASKS, task_tallies
 from scaling.evaluation.spans import Predictions, Scorer, Tally, characters, runs_of, span_scorer, words
 from scaling.models import Predictor, Scores
+
+if TYPE_CHECKING:
+    from scaling.models.network import Network
 
 Tallies = dict[str, Tally]  # by metric
 
 STEPS = (2, 4, 8)
 COMPOSITE = "accuracy_4"  # the headline composite task
-HARD_TASK = "proofreading"  # the headline task with one right answer
-PROOFREADING = {k: HARD_TASK if k == 16 else f"proofreading_{k}" for k in (1, 2, 4, 8, 16, 32)}  # by copies
-TASKS = (*PROOFREADING.values(), "reply")
 TASK_INTELLIGENCE = "task_intelligence"
 
 
@@ -30,11 +36,11 @@ def context_metrics(context: int) -> dict[int, str]:
 class Metric:
     """`prepare` does once what all models share on a sample.
 
-    It gives None where the metric does not apply.
+    It gives None where the metric does not apply, or is not scored on the sample's own symbols.
     """
 
     title: str
-    prepare: Callable[[Sample, Corpus], Scorer | None]
+    prepare: Callable[[Sample, Corpus], Scorer | None] = lambda *_: None
     lower_is_better: bool = False
     upper_limit: float = 1.0
 
@@ -56,8 +62,11 @@ METRICS = {
     "word_accuracy": Metric("Next word right", partial(span_scorer, words)),
     "bits_per_character": _loss("Loss (bits per character)", characters),
     "character_accuracy": Metric("Next character right", partial(span_scorer, characters)),
+    HARD_TASK: Metric("Proofreading"),
+    **{name: Metric(f"Proofreading, 1 in {k + 1}") for k, name in PROOFREADING.items() if name != HARD_TASK},
+    "reply": Metric("Reply"),
 }
-_FROM_TASKS = {TASK_INTELLIGENCE: Metric("Task intelligence", lambda *_: None)}  # not scored on a sample
+_FROM_TASKS = {TASK_INTELLIGENCE: Metric("Task intelligence")}
 
 
 def metric_named(name: str) -> Metric:
@@ -68,13 +77,37 @@ def metric_named(name: str) -> Metric:
 class Evaluator:
     """Tallies metrics on one sample, for any number of models. By default, all of them."""
 
-    def __init__(self, sample: Sample, corpus: Corpus, names: Iterable[str] = METRICS) -> None:
-        self.sample = sample
+    def __init__(
+        self, sample: Sample, corpus: Corpus, names: Iterable[str] = METRICS, context: int = LENGTH
+    ) -> None:
+        self.sample, self._alphabet, self._context = sample, len(corpus.alphabet), context
+        self._tasks = [name for name in names if name in TASKS]
         self._scorers = {name: scorer for name in names if (scorer := METRICS[name].prepare(sample, corpus))}
 
-    def __call__(self, scores: Scores, predictor: Predictor | None = None) -> Tallies:
+    @cached_property
+    def tasks(self) -> TaskItems:
+        return task_items(self.sample, self._alphabet, self._context)
+
+    def __call__(
+        self,
+        scores: Scores,
+        predictor: Predictor | None = None,
+        task_bits: Float[np.ndarray, "n"] | None = None,
+    ) -> Tallies:
+        """`task_bits` are the costs of the symbols of `tasks.sample`. Without them no task is scored."""
         predictions = Predictions(self.sample, scores, predictor)
-        return {name: scorer(predictions) for name, scorer in self._scorers.items()}
+        tallies = {name: scorer(predictions) for name, scorer in self._scorers.items()}
+        if task_bits is not None:
+            solved = task_tallies(self.tasks, task_bits, np.unique(self.sample.passages))
+            tallies |= {name: solved[name] for name in self._tasks if name in solved}
+        return tallies
+
+    def of_network(self, network: "Network") -> Tallies:
+        """On the same windows as in training."""
+        task_bits = None
+        if self._tasks:
+            task_bits = network.score(self.tasks.sample, overlap=self.tasks.stride < self._context).bits
+        return self(network.score(self.sample), network, task_bits)
 
 
 def overall(tallies: Tallies) -> dict[str, float]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter
 
-from scaling.data import Corpus
-from scaling.evaluation.metrics import METRICS, Evaluator, Tallies, overall, summarise
+from scaling.data import Corpus, split
+from scaling.evaluation.metrics import METRICS, Evaluator, Tallies, context_metrics, overall, summarise
 from scaling.evaluation.spans import Tally
 from scaling.training.ids import check_id
 from scaling.training.run import Run, TrainingLog, held_out_samples
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from scaling.models.network import Network
     from scaling.training.trials import Trained
 
+_FOR_CONTEXTS = 1 << 19  # predictions: each symbol is predicted once with every length of history
 _IN_FORMAT_1 = (
     "bits_per_symbol",
     "accuracy",
@@ -113,13 +115,13 @@ class Evaluated(NamedTuple):
 
 def evaluate_trained(trained: "Trained") -> Evaluated:
     """From the scores that were computed while the model was on its device."""
-    log, network = trained.log, trained.network
+    log, network, scores, untrained = trained.log, trained.network, trained.scores, trained.untrained
     on_validation, on_test = _evaluators(log.run, trained.corpus, METRICS)
     record = Record(
         **vars(log),
-        tallies={} if log.failed else on_test(trained.test, network),
-        validated={} if log.failed else overall(on_validation(trained.validation, network)),
-        untrained=on_test(trained.untrained) if trained.untrained else {},
+        tallies={} if log.failed else on_test(scores.test, network, scores.task_bits),
+        validated={} if log.failed else overall(on_validation(scores.validation, network)),
+        untrained=on_test(untrained.test, None, untrained.task_bits) if untrained else {},
         evaluated=tuple(METRICS),
     )
     return Evaluated(record, network, trained.remark, trained.warning)
@@ -130,20 +132,32 @@ def evaluate_stored(
 ) -> dict[str, Evaluation]:
     """From weights, on the same windows as in training."""
     on_validation, on_test = _evaluators(run, corpus, metrics)
-    tallies = on_test(network.score(on_test.sample), network)
+    tallies = on_test.of_network(network)
     validated = overall(on_validation(network.score(on_validation.sample, overlap=False), network))
     return {name: Evaluation(tallies.get(name), validated.get(name)) for name in metrics}
 
 
+def evaluate_contexts(run: Run, network: "Network", corpus: Corpus) -> Tallies:
+    """The loss on the same test symbols with each length of history."""
+    context = run.shape.context
+    sample = split(corpus).test_sample(min(run.test_symbols, max(512, _FOR_CONTEXTS // context)), run.piece)
+    bits, passage = network.bits_by_history(sample), np.unique(sample.passages, return_inverse=True)[1]
+    owners = passage[sample.segment()]
+    return {
+        name: (np.bincount(owners, bits[:, length - 1]).tolist(), np.bincount(owners).tolist())
+        for length, name in context_metrics(context).items()
+    }
+
+
 def _evaluators(run: Run, corpus: Corpus, metrics: Collection[str]) -> list[Evaluator]:
-    return _shared_evaluators(corpus, run.held_out_sizes, tuple(metrics))
+    return _shared_evaluators(corpus, run.held_out_sizes, tuple(metrics), run.shape.context)
 
 
 @lru_cache(maxsize=32)  # a worker evaluates many runs on few corpora
 def _shared_evaluators(
-    corpus: Corpus, sizes: tuple[int, int, int], metrics: tuple[str, ...]
+    corpus: Corpus, sizes: tuple[int, int, int], metrics: tuple[str, ...], context: int
 ) -> list[Evaluator]:
-    return [Evaluator(sample, corpus, metrics) for sample in held_out_samples(corpus, *sizes)]
+    return [Evaluator(sample, corpus, metrics, context) for sample in held_out_samples(corpus, *sizes)]
 
 
 def shared_metrics(records: Collection[Record]) -> list[str]:

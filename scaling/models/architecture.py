@@ -61,6 +61,10 @@ class Architecture(ABC):
     def nearest(cls, params: int, context: int) -> Self:
         """`of_size`, for sizes that are within the limits."""
 
+    def rivals(self) -> dict[tuple[str, int], Self]:
+        """Other shapes of about this size, by what sets each apart, that may do better than the dial's."""
+        return {}
+
     @property
     @abstractmethod
     def params(self) -> int:

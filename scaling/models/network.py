@@ -79,18 +79,31 @@ class Network:
 
         Without `overlap` scoring is twice as quick, and the first symbols of each window have little history.
         """
-        checked(sample.symbols, self.alphabet)
         context = self.shape.context
         stride = context // 2 if overlap else context
-        on_cpu = jax.default_backend() == "cpu"
+        nats, guesses = self._score_windows(
+            sample, stride * np.arange(scoring_windows(len(sample), context, stride))
+        )
+        return join_windows(nats, guesses, stride, len(sample))
+
+    def bits_by_history(self, sample: Sample) -> Float[np.ndarray, "n context"]:
+        """Each symbol's cost with 1, 2, ... symbols to go on, or as many as its segment has."""
+        context = self.shape.context
+        nats, _ = self._score_windows(sample, np.arange(len(sample)))
+        targets = np.arange(len(sample))[:, None]
+        positions = np.minimum(np.arange(context), targets)
+        return nats[targets - positions, positions].astype(float) / np.log(2)
+
+    def _score_windows(self, sample: Sample, starts: Integer[np.ndarray, "windows"]) -> list[np.ndarray]:
+        """The costs in nats and the best guesses, as windows x context."""
+        checked(sample.symbols, self.alphabet)
+        context, on_cpu = self.shape.context, jax.default_backend() == "cpu"
         batch = max(1, (symbols_in_cache(self.alphabet) if on_cpu else _SYMBOLS_ON_AN_ACCELERATOR) // context)
-        calls = -(-scoring_windows(len(sample), context, stride) // batch)
-        starts = stride * np.arange(calls * batch).reshape(calls, batch, 1)
+        starts = np.pad(starts, (0, -len(starts) % batch), "edge").reshape(-1, batch, 1)
         positions = np.minimum(starts + np.arange(context), len(sample) - 1)
         windows = zip(sample.inputs(positions), sample.symbols[positions].astype(np.int32), strict=True)
         scored = [_score(self.shape, self._on_device, self.alphabet, *window) for window in windows]
-        nats, guesses = map(np.concatenate, zip(*scored, strict=True))
-        return join_windows(nats, guesses, stride, len(sample))
+        return list(map(np.concatenate, zip(*scored, strict=True)))
 
 
 def scoring_windows(symbols: int, context: int, stride: int) -> int:

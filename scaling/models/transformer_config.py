@@ -1,7 +1,7 @@
 """The transformer as an architecture: its size dial, its weights, and exact counts. No JAX is needed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 TAPS = 4  # how many recent symbols are mixed into each position before the first block
 
+_MOST_WITH_RIVALS = 500  # parameters
 _NARROW_WIDTHS = (2, 4, 6, 8, 10, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128, 160, 192)
 _WIDTHS = (*_NARROW_WIDTHS, *range(256, 8192, 64))
 
@@ -39,6 +40,20 @@ class TransformerConfig(Architecture):
         hidden = ((params - TAPS * width) / depth - 4 * width**2) / (2 * width)
         heads = max(1, width // (64 if width >= 256 else 32))
         return cls(width, depth, context, heads, unit * round(hidden / unit))
+
+    def rivals(self) -> dict[tuple[str, int], Self]:
+        """A tiny model's accuracy turns on its width, so the widest shape competes, and one of two layers."""
+        if self.params > _MOST_WITH_RIVALS:
+            return {}
+
+        def filled(width: int, depth: int) -> list[Self]:
+            hidden = round(((self.params - TAPS * width) / depth - 4 * width**2) / (2 * width))
+            shape = replace(self, width=width, depth=depth, hidden=hidden)
+            return [shape] if hidden >= 1 and abs(shape.params / self.params - 1) <= 0.05 else []
+
+        wider = [shape for width in _NARROW_WIDTHS if width > self.width for shape in filled(width, 1)]
+        deeper = filled(self.width, 2) if self.width > 2 else []
+        return {("width", one.width): one for one in wider[-1:]} | {("depth", 2): one for one in deeper}
 
     @property
     def params(self) -> int:

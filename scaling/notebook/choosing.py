@@ -41,6 +41,11 @@ class _Listed(NamedTuple):
     data: int  # on the study's data axis
     aside: int = 0  # above 0 for what refining or an alien's sweep added, and more for less alien data
     settings: Settings = ()
+    stands_for: int | None = None  # the size that a rival shape competes at
+
+    @property
+    def params(self) -> int:
+        return self.stands_for or self.record.run.shape.params
 
 
 def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str, str]:
@@ -75,8 +80,8 @@ def choose(plan: Plan, records: dict[Run, Record], wanted: Wanted) -> tuple[str,
             left[0].record.run.shape.of_size(params).params if MIN_PARAMS <= params <= MAX_PARAMS else params
         )
 
-    params = _size(wanted.params, {one.record.run.shape.params for one in left}, built)
-    left = having("params", params, lambda one: one.record.run.shape.params, format_size)
+    params = _size(wanted.params, {one.params for one in left}, built)
+    left = having("params", params, lambda one: one.params, format_size)
     left = having("data", _size(wanted.data, {one.data for one in left}), lambda one: one.data, format_size)
     if role != "blue" and len(aliens := dict.fromkeys(one.alien for one in left)) > 1:
         raise InputError(f"Name the alien: {', '.join(aliens)}.")
@@ -95,7 +100,10 @@ def _listed(plan: Plan, records: dict[Run, Record]) -> Iterator[_Listed]:
     for name, corpus in plan.corpora.items():
         most = max(cell.level for cell in corpus.swept)
         for cell in (cell for cell in corpus.cells if cell.run in records):
-            yield _Listed(records[cell.run], name, "sweep", "", cell.level, cell.level > most, cell.settings)
+            role = "check" if cell.check else "sweep"
+            yield _Listed(
+                records[cell.run], name, role, "", cell.level, cell.level > most, cell.settings, cell.params
+            )
     for local in plan.transfers:
         for run, name, role, _ in dict.fromkeys(local.runs()):
             if role == "pretraining" and run in records:

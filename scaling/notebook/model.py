@@ -77,7 +77,8 @@ class Model:
         the fraction within a 32-gram that is in the first 4M symbols of its training or pretraining data.
         """
         sample, skipped = self._new_sample(data, unknown, parse_size(most))
-        found = overall(Evaluator(_filled(sample), self.corpus)(self.network.score(sample), self.network))
+        evaluator = Evaluator(_filled(sample), self.corpus, context=self.network.shape.context)
+        found = overall(evaluator.of_network(self.network))
         met = overlap(self._seen, sample) if len(sample) >= RUN else np.nan
         return pd.Series(
             found | {"overlap": met, "symbols": len(sample), "skipped": skipped}, name="score", dtype=object

@@ -8,13 +8,15 @@ from typing import Any
 from scaling.cluster.executor import Executor
 from scaling.cluster.placement import Placement
 from scaling.cluster.queue import ClusterTask
-from scaling.evaluation.record import Record, evaluate_stored
+from scaling.evaluation.record import Record, evaluate_contexts, evaluate_stored
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import attempts
+from scaling.results.context_scores import context_keys
 from scaling.results.task_scores import TaskScores, cache_keys, recalled
 from scaling.runner.training import requirements_alone
 from scaling.study.plan import Plan
 from scaling.study.store import Store
+from scaling.training import Run
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,7 @@ def evaluate_here(store: Store, plan: Plan) -> None:
     """Compute the missing metrics in this process."""
     if lacking := _lacking_metrics(store, plan):
         list(_add_metrics(store, [record.run.id for record in lacking]))
+    list(_add_context_scores(store, list(_lacking_contexts(store, plan, store.records(plan)))))
 
 
 def evaluate_on(executor: Executor, store: Store, plan: Plan) -> int:
@@ -30,7 +33,8 @@ def evaluate_on(executor: Executor, store: Store, plan: Plan) -> int:
     stages: list[tuple[dict[Any, Record], Any]] = [
         ({record.run.id: record for record in _lacking_metrics(store, plan)}, partial(_add_metrics, store))
     ]
-    records, errors = store.records(plan) if plan.has_fields else {}, 0
+    records, errors = store.records(plan), 0
+    stages.append((_lacking_contexts(store, plan, records), partial(_add_context_scores, store)))
     for name, corpus in plan.corpora.items():
         keys = cache_keys(corpus, records)
         if runs := keys.keys() - recalled(store, corpus, records).keys():
@@ -70,6 +74,29 @@ def _add_metrics(store: Store, run_ids: list[str], _: Placement | None = None) -
         for metric, found in evaluate_stored(record.run, network, corpus, record.missing_metrics).items():
             store.keep_evaluation(record, metric, found)
         yield run_id, None
+
+
+def _lacking_contexts(store: Store, plan: Plan, records: dict[Run, Record]) -> dict[Any, Record]:
+    keys = {
+        run: key for corpus in plan.corpora.values() for run, key in context_keys(corpus, records).items()
+    }
+    lacking = (run for run, found in zip(keys, store.recall(keys.values()), strict=True) if not found)
+    return {
+        (run.id, tuple(keys[run])): records[run]
+        for run in lacking
+        if store.has_weights(records[run], verify=False) and store.corpus(run.corpus).has_text
+    }
+
+
+def _add_context_scores(
+    store: Store, keys: list[Any], _: Placement | None = None
+) -> Iterator[tuple[Any, None]]:
+    for run_id, cache_key in keys:
+        run = store.with_weights(run_id).run
+        store.remember(
+            cache_key, partial(evaluate_contexts, run, store.network(run_id), store.corpus(run.corpus))
+        )
+        yield (run_id, cache_key), None
 
 
 def _add_task_scores(

@@ -15,6 +15,7 @@ from scaling.cluster.executor import Executor
 from scaling.cluster.placement import Placement
 from scaling.cluster.queue import ClusterTask
 from scaling.data import Corpus, MarkovSource, Source, load_corpus, split
+from scaling.data.hard_tasks import task_items
 from scaling.errors import InputError
 from scaling.models import TransformerConfig
 from scaling.runner.training import requirements_for
@@ -23,7 +24,7 @@ from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.training import Run, Scoring
 from scaling.training.layout import PopulationLayout, layouts
 from scaling.training.recipe import REVISION
-from scaling.training.run import Precision
+from scaling.training.run import Precision, held_out_samples
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +122,8 @@ def _time(keys: list[_TrialKey], placement: Placement) -> Iterator[tuple[_TrialK
         math.fsum(getattr(one, clock) for one in records) / width
         for clock in ("train_seconds", "evaluation_seconds")
     )
-    scored = 2 * (run.test_symbols + run.validation_symbols)
+    tasks = task_items(held_out_samples(corpus, *run.held_out_sizes)[1], alphabet, run.shape.context)
+    scored = 2 * (run.test_symbols + run.validation_symbols) + len(tasks.sample)
     speed = Speed(
         flops=run.shape.flops_per_token(TRIAL_ALPHABETS[0]),
         training=devices.count * training / record.tokens,

@@ -29,5 +29,12 @@ def _scale_learning_rate(run: Run, scale: float) -> Run:
     return replace(run, recipe=run.recipe.with_rates_scaled(scale))
 
 
+def _scale_weight_decay(run: Run, scale: float) -> Run:
+    return replace(run, recipe=run.recipe.with_decay_scaled(scale))
+
+
 # What `[sweep]` takes beside sizes. Each function gives a planned run with the setting at a value above zero.
-SETTINGS: dict[str, Callable[[Run, float], Run]] = {"learning_rate_scale": _scale_learning_rate}
+SETTINGS: dict[str, Callable[[Run, float], Run]] = {
+    "learning_rate_scale": _scale_learning_rate,
+    "weight_decay_scale": _scale_weight_decay,
+}

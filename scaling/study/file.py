@@ -1,5 +1,6 @@
 """The study file."""
 
+import math
 import sys
 from collections import Counter
 from itertools import product
@@ -28,6 +29,7 @@ from scaling.storage.paths import user_path
 from scaling.study.coordinates import SETTINGS, Settings
 from scaling.training import Scoring, Tuning
 
+_PARAMS_PER_SYMBOL = 16
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the built-in studies inside the package; a checkout has them beside it.
 _BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -73,6 +75,7 @@ class Sweep(BaseModel):
     flops: _Sizes | None = None
     context: _Sizes = [64]
     cross: _Size | None = None
+    params_per_symbol: float | None = Field(default=None, gt=0, strict=True)
     folds: _Folds | None = None
     settings: dict[str, _SettingValues] = {}  # in a file, each is a key of [sweep] itself
 
@@ -90,6 +93,12 @@ class Sweep(BaseModel):
         names = sorted(known(name, SETTINGS, "setting") for name in self.settings)
         grid = product(*(sorted(set(self.settings[name])) for name in names))
         return [tuple(zip(names, values, strict=True)) for values in grid]
+
+    @property
+    def most_params_per_symbol(self) -> float:
+        """A model far above what its data needs teaches nothing. Sizes that are asked for are all trained."""
+        chosen = self.budgets or self.model_fields_set & {"params", "cross"}
+        return self.params_per_symbol or (math.inf if chosen else _PARAMS_PER_SYMBOL)
 
     @property
     def budgets(self) -> list[int] | None:

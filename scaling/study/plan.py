@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 Axis = Literal["unique_tokens", "tokens", "flops"]
 
 _MAX_RUNS = 200_000
+_FEWEST_SIZES = 4  # of model, at any data size; with fewer, a study does not ask what size is needed
+_DECAY_CHECKS = (0.5, 2.0)
 _ALWAYS_KEPT = 1_100_000  # parameters; by default, only the first seed of a larger model is kept
 _DEFAULT_DATA = [FEWEST_SYMBOLS * 2**k for k in range(10)]  # a corpus gets the seven largest that it can fill
 
@@ -40,11 +42,14 @@ class Cell:
     refined: bool = False  # added to narrow a finding, and not by the sweep
     settings: Settings = ()
     check: bool = False  # it tests the recipe's regularisation, and is no part of any curve
+    params: int | None = None  # the size that it stands for, if its shape is a rival of the dial's own
 
     @property
     def coordinates(self) -> Coordinates:
         shape = self.run.shape
-        return Coordinates(shape.name, shape.params, self.level, shape.context, self.settings, self.run.seed)
+        return Coordinates(
+            shape.name, self.params or shape.params, self.level, shape.context, self.settings, self.run.seed
+        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class CorpusPlan:
 
     @property
     def swept(self) -> list[Cell]:
-        return [cell for cell in self.cells if not cell.refined]
+        return [cell for cell in self.cells if not (cell.refined or cell.check)]
 
     @classmethod
     def of(cls, source: Source, corpus: Corpus, cells: list[Cell]) -> "CorpusPlan":
@@ -280,16 +285,34 @@ class Planner:
         longest, full_ladders = max(sweep.context), (levels[-1], second_level(levels))
         spine = study.architecture.of_size(sweep.cross, longest) if sweep.cross else None
 
+        ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
+        sizes = sorted({shape.params for shape in shapes})
+        seeks_size = len(sizes) >= _FEWEST_SIZES and not sweep.budgets
+
         def wanted(shape: Architecture, level: int) -> bool:
+            if shape.params > max(sweep.most_params_per_symbol * level, sizes[:_FEWEST_SIZES][-1]):
+                return False
             if shape.context < longest:
                 return level == levels[-1]
             return spine in (None, shape) or level in full_ladders
 
-        ordered = sorted(shapes, key=lambda shape: (shape.context, shape.params))
-        return [
-            self.cell(shape, level, settings, seed)
-            for shape, level, settings, seed in product(
-                ordered, levels, sweep.setting_grid, range(self.repeats)
-            )
-            if wanted(shape, level)
+        places = [place for place in product(ordered, levels) if wanted(*place)]
+        cells = [
+            cell
+            for (shape, level), settings, seed in product(places, sweep.setting_grid, range(self.repeats))
+            for cell in self.competing(shape, level, settings, seed, rivals=seeks_size)
         ]
+        if seeks_size and not sweep.settings:
+            checks = (self.cell(*places[-1], (("weight_decay_scale", scale),), 0) for scale in _DECAY_CHECKS)
+            cells += [replace(cell, check=True) for cell in checks]
+        return cells
+
+    def competing(
+        self, shape: Architecture, level: int, settings: Settings, seed: int, rivals: bool
+    ) -> list[Cell]:
+        """The dial's shape and any rivals of it. Validation chooses among them, as among settings."""
+        cells = [self.cell(shape, level, settings, seed)]
+        for trait, rival in shape.rivals().items() if rivals else ():
+            cell = self.cell(rival, level, settings, seed)
+            cells.append(replace(cell, settings=(*settings, trait), params=shape.params))
+        return cells

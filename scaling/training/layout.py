@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from statistics import median_low
 
+from scaling.data.hard_tasks import most_task_symbols, task_stride
 from scaling.models.architecture import Architecture, padded
 from scaling.parsing.sizes import next_power_of_two
 from scaling.training.pace import expected_tokens
@@ -34,12 +35,23 @@ class PopulationLayout:
     train_capacity: int  # symbols on the device for each run; 0 if its batches are streamed
     validation_capacity: int
     test_capacity: int
+    task_capacity: int  # the passages of the hard tasks
     runs: int = 1  # about how many can share it
     long: bool = False  # whether they take long enough to repay autotuning
 
     @property
     def streamed(self) -> bool:
         return not self.train_capacity
+
+    @property
+    def held_out_capacities(self) -> tuple[int, int, int]:
+        return self.validation_capacity, self.test_capacity, self.task_capacity
+
+    @property
+    def strides(self) -> tuple[int, int, int]:
+        """Of the windows that score each. Test's overlap by half, and validation's do not."""
+        context = self.shape.context
+        return context, context // 2, task_stride(context)
 
     @property
     def iteration_flops(self) -> int:
@@ -86,6 +98,7 @@ def _layout(runs: list[Run], alphabets: Mapping[Run, int], alone: bool) -> Popul
         train_capacity=train if train <= MOST_RESIDENT else 0,
         validation_capacity=validation,
         test_capacity=test,
+        task_capacity=max(most_task_symbols(run.test_symbols, alphabets[run], shape.context) for run in runs),
         runs=len(runs),
         long=repays_autotuning(sum(map(expected_tokens, runs)), shape.flops_per_token(vocabulary)),
     )

@@ -32,7 +32,7 @@ class Footprint:
         plain, with_remat = shape.activations_per_layer()
         layer, products = 4 * plain, activation * with_remat
         weights, logits = 4 * shape.total_params(layout.vocabulary), 12 * layout.vocabulary
-        held_out = 24 * (layout.validation_capacity + layout.test_capacity)
+        held_out = 24 * (layout.validation_capacity + layout.test_capacity) + 12 * layout.task_capacity
         sizes = (
             _COPIES_OF_WEIGHTS * weights + 2 * layout.train_capacity + held_out,
             shape.context * (shape.depth * layer + logits),

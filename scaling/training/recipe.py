@@ -9,7 +9,7 @@ from scaling.models import Architecture
 
 # Part of every run's id. Raise it with any change to the model, the splits, the batches, the optimiser,
 # the schedules or the metrics, so that results of two recipes never mix.
-REVISION = 3
+REVISION = 4
 
 
 class Tuning(BaseModel):
@@ -42,7 +42,9 @@ class Recipe:
         size = shape.params / 27_000
         length = tokens or 4 * unique_tokens  # about how many symbols the run has to learn from
         smallest = 512 if tokens is None else min(512, tokens / 200)
-        symbols = tuning.batch_scale * max(smallest, math.sqrt(length) * size**0.25)
+        # The noise of small batches is what regularises a model that is large for its data.
+        for_batch = size if tokens else min(shape.params, length) / 27_000
+        symbols = tuning.batch_scale * max(smallest, math.sqrt(length) * for_batch**0.25)
         batch = 2 ** max(0, round(math.log2(symbols / shape.context)))
         per_step = batch * shape.context
         if tokens is None:
@@ -58,20 +60,22 @@ class Recipe:
         # Decay keeps steps effective as weights grow, and stops a large model from memorising repeated data.
         repeated = 1 - unique_tokens / tokens if tokens else 1
         # Too much, in a step or over a pass of the data, and a model forgets faster than it learns.
-        in_a_step = 0.005 * repeated * (min(shape.params, 90_000) / unique_tokens) ** 0.75
+        memory = min(shape.params, 45_000 * (shape.params / 45_000) ** (1 / 6))
+        in_a_step = 0.005 * repeated * (memory / unique_tokens) ** 0.75
         in_a_pass = (shape.params / unique_tokens) ** 0.25 / 3
         against_memorising = min(in_a_step, in_a_pass * per_step / unique_tokens)
         against_growth = min(0.001, per_step / (4 * length))
+        # Against the decay, the output's rate bounds how sure of itself a model can grow on repeated data.
         return cls(
             batch=batch,
             steps=steps,
             matrix_rate=_rounded(rate * min(0.07, 0.055 * size**-0.25)),
             embedding_rate=_rounded(rate * 0.06),
-            output_rate=_rounded(rate * min(0.03, 0.8 / shape.width)),
+            output_rate=_rounded(rate * min(0.03, (0.8 if tokens else 0.55) / shape.width)),
             weight_decay=_rounded(
                 tuning.weight_decay_scale * min(0.05, max(against_memorising, against_growth))
             ),
-            patience=0.5 * tuning.patience_scale,
+            patience=0.4 * tuning.patience_scale,
             settling_steps=max(100, round(7000 / math.sqrt(shape.params))),
         )
 
@@ -82,6 +86,9 @@ class Recipe:
             embedding_rate=_rounded(scale * self.embedding_rate),
             output_rate=_rounded(scale * self.output_rate),
         )
+
+    def with_decay_scaled(self, scale: float) -> "Recipe":
+        return replace(self, weight_decay=_rounded(scale * self.weight_decay))
 
 
 def _rounded(value: float) -> float:

@@ -22,6 +22,7 @@ Regime = Literal["converged", "budget"]
 Precision = Literal["float32", "bfloat16"]
 Checks = list[tuple[int, float]]  # the step and the loss, in bits per symbol, of each validation
 _FEWEST_WINDOWS = 10  # so that rounding to whole steps moves a budget by 5% at most
+_PATIENCE_AGAIN = 20
 _HeldOutSize = Annotated[int, BeforeValidator(parse_size), Field(ge=100, le=10**7)]
 
 
@@ -66,6 +67,7 @@ class Run:
     test_symbols: int
     precision: Precision = "float32"
     start: Start | None = None
+    attempt: int = 0  # above 0 for one that starts again from other weights, since the last stalled
 
     @classmethod
     def plan(
@@ -126,6 +128,11 @@ class Run:
     def parent(self) -> "Run | None":
         """The pretraining that it starts from, if any."""
         return self.start.parent if self.start else None
+
+    def again(self) -> "Run":
+        """On the same data, from other weights and with more patience."""
+        recipe = replace(self.recipe, settling_steps=_PATIENCE_AGAIN * self.recipe.settling_steps)
+        return replace(self, attempt=self.attempt + 1, recipe=recipe)
 
     def in_precision(self, precision: Precision) -> "Run":
         start = self.start

@@ -1,6 +1,7 @@
 """Learning rates over time, and when to stop. Both regimes are pure functions of a run's progress."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from scaling.training.run import Run, best_check
@@ -9,8 +10,11 @@ _WARM_UP = 0.02  # of a budget
 _DECAY = 0.7  # of a budget
 _CHECK_GROWTH = 1.2
 _LATEST_FIRST_CHECK = 256
-_COOLDOWN = 0.25  # of the steps before it
-_AVERAGE_OVER = 0.12  # about this share of the latest steps
+_COOLDOWN = 1  # of the steps before it
+_COOLDOWN_CHECKS = 5
+_IMPROVEMENT = 0.008  # of the loss
+_LONGEST_STALL = 8000  # steps
+_AVERAGE_OVER = 0.2  # about this share of the latest steps
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ def next_check(run: Run, progress: Progress) -> int:
     if run.regime == "budget":
         return run.recipe.steps
     if progress.cooldown:
-        return progress.cooldown[1]
+        first, last = progress.cooldown
+        return min(last, progress.step + max(2, math.ceil((last - first) / _COOLDOWN_CHECKS)))
     if progress.checks:
         last = progress.checks[-1][0]
         step = max(last + 2, math.ceil(last * _CHECK_GROWTH))
@@ -65,19 +70,29 @@ def rounds(run: Run) -> list[tuple[int, int]]:
     return [(min(times * first, run.recipe.steps), left) for times, left in ((1, 4), (2, 2), (4, 1))]
 
 
-def after_check(run: Run, progress: Progress, bits: float, alphabet: int) -> Progress:
-    """Take note of a validation loss, and begin to cool down if patience has run out."""
+def after_check(
+    run: Run, progress: Progress, bits: float, alphabet: int, is_stalled: Callable[[float], bool]
+) -> Progress:
+    """Take note of a validation loss, and begin to cool down if patience has run out.
+
+    A cooldown takes away the noise that regularises, so a large model is at its best part of the way through.
+    """
     step = progress.step
     progress = replace(progress, checks=(*progress.checks, (step, bits)))
+    best = best_check(progress.checks)[1]
     # A genome is nearly noise: there, all that can be learnt is less than a small share of the loss.
-    enough = max(min(0.005 * bits, 0.02 * (math.log2(alphabet) - bits)), 0.001)
+    enough = max(min(_IMPROVEMENT * bits, 0.02 * (math.log2(alphabet) - bits)), 0.001)
+    # A model that is getting worse by more than noise is overfitting, and a lower rate would only help it to.
+    overfitting = bits > best + enough
+    if progress.cooldown:
+        return replace(progress, cooldown=(progress.cooldown[0], step)) if overfitting else progress
     if progress.improved_bits is None or bits < progress.improved_bits - enough:
         return replace(progress, improved_step=step, improved_bits=bits)
     wait = run.recipe.patience * max(progress.improved_step, run.recipe.settling_steps)
     seen_all = step * run.tokens_per_step >= run.unique_tokens
-    if progress.cooldown or not seen_all or step - progress.improved_step < wait:
+    if not seen_all or step - progress.improved_step < wait:
         return progress
-    # A model that is getting worse by more than noise is overfitting, and a lower rate would only help it to.
-    overfitting = bits > best_check(progress.checks)[1] + enough
+    if run.regime == "converged" and is_stalled(best):
+        return progress if step < _LONGEST_STALL else replace(progress, cooldown=(step, step))
     last = step if overfitting else min(math.ceil(step * (1 + _COOLDOWN)), run.recipe.steps)
     return replace(progress, cooldown=(step, last))

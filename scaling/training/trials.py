@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -17,15 +17,18 @@ from pydantic import TypeAdapter
 from scaling import __version__
 from scaling.data import Corpus, Sample
 from scaling.data.batches import shuffle_key, to_tokens, window_positions, windows_per_epoch
+from scaling.data.hard_tasks import task_items
 from scaling.errors import DamagedError
-from scaling.models import Scores
 from scaling.models.architecture import Weights, padded
 from scaling.models.network import Network
 from scaling.storage.folder import Folder
 from scaling.training import checkpoints, schedule
+from scaling.training.layout import PopulationLayout
+from scaling.training.population.slots import HeldOutScores
 from scaling.training.population.state import PopulationConfig, RunData, TrainState, empty_slot, resized
 from scaling.training.run import CandidateHistory, Run, TrainingLog, best_check, held_out_samples
 from scaling.training.schedule import Progress
+from scaling.training.stalls import StallTest
 from scaling.training.warm_start import Candidate, shared_symbols, warm_start, without_key
 
 _OTHER_SEED = 1 << 40
@@ -61,9 +64,8 @@ class Trained(NamedTuple):
     log: TrainingLog
     corpus: Corpus
     network: Network  # with the weights that validation chose, on the host
-    validation: Scores  # of those weights
-    test: Scores
-    untrained: Scores | None  # of the whole parent on test, with `score_first`
+    scores: HeldOutScores  # of those weights
+    untrained: HeldOutScores | None  # of the whole parent, with `score_first`
     remark: str | None  # on this run
     warning: str | None  # on all that trained beside it
 
@@ -97,12 +99,14 @@ class RunTrainer:
         self.began = self.saved = time.perf_counter()
         self.train_seconds = self.evaluation_seconds = 0.0
         self.remark: str | None = None
-        self._held_out = held_out_samples(job.corpus, *self.run.held_out_sizes)
-        self._tokens = to_tokens(job.sample(), config.layout.vocabulary)
+        self._held_out = _held_out_tokens(job.corpus, self.run.held_out_sizes, config.layout)
+        sample, validation = job.sample(), held_out_samples(job.corpus, *self.run.held_out_sizes)[0]
+        self._tokens = to_tokens(sample, config.layout.vocabulary)
+        self._is_stalled = StallTest(sample, validation, len(job.corpus.alphabet))
         self._rounds = list[tuple[int, int]]()  # those still to end
         self._between_rounds = list[Trial]()
         self._histories = list[CandidateHistory]()  # of the candidates that are out, the best first
-        self._results: dict[str, tuple[Trial, tuple[Scores, Scores], Weights]] = {}
+        self._results: dict[str, tuple[Trial, HeldOutScores, Weights]] = {}
 
         if resumed := resume and self._resume():
             self.trials = [resumed]
@@ -132,17 +136,12 @@ class RunTrainer:
         if candidate:
             slowed = list(rates) if candidate.embeddings else ["hidden", "weight_decay"]
             rates |= {role: rates[role] * candidate.rate for role in slowed}
-        empty, samples = empty_slot(layout)[1], self._held_out
-        held_out = np.zeros_like(empty.held_out)
-        for first, sample in zip((0, layout.validation_capacity), samples, strict=True):
-            held_out[first : first + len(sample)] = to_tokens(sample, layout.vocabulary)
+        empty, (held_out, lengths) = empty_slot(layout)[1], self._held_out
         warm_up_steps, average_over = schedule.warm_up_and_average(self.run)
         return state, RunData(
             train=resized(self._tokens, empty.train),
             held_out=held_out,
-            lengths=np.array(
-                [min(len(self._tokens), layout.train_capacity or 1), *map(len, samples)], np.uint32
-            ),
+            lengths=np.array([min(len(self._tokens), layout.train_capacity or 1), *lengths], np.uint32),
             alphabet=np.int32(len(self.job.corpus.alphabet)),
             shuffle_key=self._shuffle_key,
             batch=np.uint32(recipe.batch),
@@ -167,7 +166,7 @@ class RunTrainer:
         trial.diverged = not math.isfinite(bits)
         if not trial.diverged:
             trial.progress = schedule.after_check(
-                self.run, trial.progress, bits, len(self.job.corpus.alphabet)
+                self.run, trial.progress, bits, len(self.job.corpus.alphabet), self._is_stalled
             )
         self._schedule(trial)
 
@@ -193,15 +192,17 @@ class RunTrainer:
             self._schedule(one)
         return survivors
 
-    def after_scoring(self, trial: Trial, scores: tuple[Scores, Scores], best: Weights) -> bool:
+    def after_scoring(self, trial: Trial, scores: HeldOutScores, best: Weights) -> bool:
         """Whether the run can now be concluded."""
         self._results["untouched" if trial is self._untouched else "trained"] = trial, scores, best
         return len(self._results) == (2 if self._untouched else 1)
 
     def conclude(self, warning: str | None) -> Trained:
         run, config, (trial, scores, best) = self.run, self.config, self._results["trained"]
-        progress, untrained = trial.progress, self._results["untouched"][1][1] if self._untouched else None
+        progress, untrained = trial.progress, self._results["untouched"][1] if self._untouched else None
         stopped: Any = "budget" if run.regime == "budget" else "converged" if progress.converged else "capped"
+        if stopped != "budget" and not trial.diverged and self._is_stalled(trial.best_bits):
+            stopped = "stalled"
         log = TrainingLog(
             run=run,
             alphabet=self._fresh.alphabet,
@@ -217,7 +218,7 @@ class RunTrainer:
         )
         network = replace(self._fresh, weights=resized(best, self._fresh.weights))
         self.trials, self._results, self._untouched = [], {}, None  # they refer to this, and hold its memory
-        return Trained(log, self.job.corpus, network, *scores, untrained, self.remark, warning)
+        return Trained(log, self.job.corpus, network, scores, untrained, self.remark, warning)
 
     def save(self, trial: Trial, state: TrainState) -> None:
         """The checkpoint has the run's own vocabulary, so that it can go on in any population."""
@@ -267,7 +268,8 @@ class RunTrainer:
 
     @cached_property
     def _fresh(self) -> Network:
-        return Network.fresh(self.run.shape, len(self.job.corpus.alphabet), self.run.seed)
+        seed = self.run.seed + 2 * _OTHER_SEED * self.run.attempt
+        return Network.fresh(self.run.shape, len(self.job.corpus.alphabet), seed)
 
     @cached_property
     def _warm_start(self) -> tuple[Network, Network, tuple[np.ndarray, np.ndarray]]:
@@ -293,6 +295,20 @@ class RunTrainer:
             "train_seconds": self.train_seconds,
             "evaluation_seconds": self.evaluation_seconds,
         }
+
+
+@lru_cache(maxsize=32)  # a worker trains many runs on few corpora
+def _held_out_tokens(
+    corpus: Corpus, sizes: tuple[int, int, int], layout: PopulationLayout
+) -> tuple[np.ndarray, list[int]]:
+    """Validation, test and the tasks, each padded to its capacity; and their lengths."""
+    validation, test = held_out_samples(corpus, *sizes)
+    samples = validation, test, task_items(test, len(corpus.alphabet), layout.shape.context).sample
+    parts = (
+        np.pad(to_tokens(sample, layout.vocabulary), (0, capacity - len(sample)))
+        for sample, capacity in zip(samples, layout.held_out_capacities, strict=True)
+    )
+    return np.concatenate(list(parts)), list(map(len, samples))
 
 
 def _histories(trials: list[Trial]) -> list[CandidateHistory]:

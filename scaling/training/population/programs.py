@@ -59,7 +59,7 @@ def trace(config: PopulationConfig, name: str) -> jax.stages.Traced:
         program = jax.jit(train_steps, static_argnums=0, donate_argnums=1, out_shardings=shardings)
         return program.trace(config, state, data, inputs, array())
     if name == "score":
-        request = ScoringRequest(array(config.groups, config.group), array(), array(), array())
+        request = ScoringRequest(array(config.groups, config.group), array(), array(3))
         outputs = (shardings, replicated, replicated)
         program = jax.jit(score_slots, static_argnums=0, donate_argnums=1, out_shardings=outputs)
         return program.trace(config, state, data, request)

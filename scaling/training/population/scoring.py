@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from scaling.data.batches import inputs_and_targets
@@ -21,8 +22,9 @@ from scaling.training.population.step import map_slots, select_slots
 class ScoringRequest(NamedTuple):
     slots: Any  # groups x G: those to score, and then `width` for none
     groups: Any  # how many of them hold any
-    validation_batches: Any
-    test_batches: Any  # with none it is a validation, of the average weights; with any, the best are scored
+    # Of validation, of test and of the tasks. With none of test it is a validation, of the average weights;
+    # with any, the best are scored.
+    batches: Any
 
 
 def score_slots(
@@ -36,19 +38,17 @@ def score_slots(
     layout, batch, context = config.layout, config.scoring_batch, config.shape.context
     # In float32, so that a stored model scores on any machine what its record says.
     policy = replace(config.policy, precision="float32", attention="xla", remat=False)
-    final = request.test_batches > 0
+    final, ends = request.batches[1] > 0, jnp.cumsum(request.batches)
+    firsts = np.cumsum([0, *layout.held_out_capacities[:-1]])
 
     def score_batch(index: Array, weights: Weights, held_out: Array, lengths: Array, alphabet: Array) -> Any:
-        on_test = index >= request.validation_batches
-        first, length, stride, index = (
-            jnp.where(on_test, if_test, if_validation)
-            for if_test, if_validation in (
-                (layout.validation_capacity, 0),
-                (lengths[2], lengths[1]),
-                (context // 2, context),
-                (index - request.validation_batches, index),
-            )
+        part = jnp.sum(index >= ends)
+        first, length, stride = (
+            jnp.asarray(firsts)[part],
+            lengths[1 + part],
+            jnp.asarray(layout.strides)[part],
         )
+        index -= (ends - request.batches)[part]
         positions = stride * (index * batch + jnp.arange(batch))[:, None] + jnp.arange(-1, context)
         tokens = held_out.at[first + positions.clip(0, length - 1)].get(mode="promise_in_bounds")
         inputs_BxL, targets_BxL = inputs_and_targets(policy.shard_batch(tokens))
@@ -71,9 +71,9 @@ def score_slots(
             )
             return total_P.at[slots_G].add(found[0].sum((1, 2)), mode="drop"), scores
 
-        return jax.lax.fori_loop(0, request.validation_batches + request.test_batches, add_batch, carry)
+        return jax.lax.fori_loop(0, ends[-1], add_batch, carry)
 
-    windows = batch * sum(config.scoring_batches(layout.validation_capacity, layout.test_capacity))
+    windows = batch * sum(config.scoring_batches(layout.held_out_capacities))
     shape = (config.groups, config.group, windows, context)
     empty = jnp.zeros(config.width), (jnp.zeros(shape), jnp.zeros(shape, data.held_out.dtype))
     total_P, (nats, guesses) = jax.lax.fori_loop(0, request.groups, score_group, empty)

@@ -25,13 +25,19 @@ class StepRequest(NamedTuple):
     decay_steps: float
 
 
+class HeldOutScores(NamedTuple):
+    validation: Scores
+    test: Scores
+    task_bits: np.ndarray
+
+
 class Population:
     """The host's handle on the slots. It knows arrays, and nothing of runs or of when they stop."""
 
     def __init__(self, config: PopulationConfig) -> None:
         self.config, self._devices = config, config.devices
         self._programs = {name: program.result() for name, program in compile_programs(config).items()}
-        self._lengths = np.ones((config.width, 3), int)
+        self._lengths = np.ones((config.width, 4), int)
         self._state: Any = None
         self._data: Any = None
         if config.width > 1:
@@ -95,35 +101,32 @@ class Population:
         """Each one's validation loss, in bits. The devices keep its weights if that is its lowest so far."""
         return self._devices.fetch(self._score(slots, final=False)[0])[list(slots)]
 
-    def score(self, slots: Sequence[int]) -> list[tuple[Scores, Scores]]:
-        """Each one's best weights, on validation and on test."""
-        _, groups, validation_windows = self._score(slots, final=True)
-        fetched, context, found = self._devices.fetch(groups), self.config.shape.context, []
+    def score(self, slots: Sequence[int]) -> list[HeldOutScores]:
+        """Each one's best weights, on validation, test and the tasks."""
+        _, groups, first_windows = self._score(slots, final=True)
+        fetched, found = self._devices.fetch(groups), []
         for index, slot in enumerate(slots):
             group, row = divmod(index, self.config.group)
-            (nats, guesses), (_, validation, test) = (
-                (x[row] for x in fetched[group]),
-                self._lengths[slot].tolist(),
+            nats, guesses = (x[row] for x in fetched[group])
+            parts = zip(
+                first_windows, self.config.layout.strides, self._lengths[slot, 1:].tolist(), strict=True
             )
-            on_test = slice(validation_windows, None)
-            found.append(
-                (
-                    join_windows(nats, guesses, context, validation),
-                    join_windows(nats[on_test], guesses[on_test], context // 2, test),
-                )
+            validation, test, tasks = (
+                join_windows(nats[first:], guesses[first:], stride, length) for first, stride, length in parts
             )
+            found.append(HeldOutScores(validation, test, tasks.bits))
         return found
 
-    def _score(self, slots: Sequence[int], final: bool) -> tuple[Any, list[Any], int]:
+    def _score(self, slots: Sequence[int], final: bool) -> tuple[Any, list[Any], list[int]]:
         config = self.config
-        _, *lengths = self._lengths[list(slots)].max(0).tolist()
-        validation, test = config.scoring_batches(*lengths)
+        batches = np.array(config.scoring_batches(self._lengths[list(slots), 1:].max(0).tolist()), np.int32)
+        batches[1:] *= final
         order = np.full((config.groups, config.group), config.width, np.int32)
         order.flat[: len(slots)] = slots
         used = -(-len(slots) // config.group)
-        request = ScoringRequest(order, np.int32(used), np.int32(validation), np.int32(test if final else 0))
+        request = ScoringRequest(order, np.int32(used), batches)
         self._state, bits, groups = self._programs["score"](self._state, self._data, request)
-        return bits, groups[:used], validation * config.scoring_batch
+        return bits, groups[:used], (config.scoring_batch * (batches.cumsum() - batches)).tolist()
 
     def _put(self, contents: Sequence[tuple[TrainState, RunData]]) -> None:
         self._state = self._data = None  # so that two never share the devices

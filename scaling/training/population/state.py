@@ -3,6 +3,7 @@
 The shapes in this file are one run's. On the devices every array has one more axis in front, the slot's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -46,8 +47,8 @@ class RunData(NamedTuple):
     """What a run trains on and how, which training does not change."""
 
     train: Any  # tokens, padded to the layout's capacity
-    held_out: Any  # validation's tokens and then test's, each padded likewise
-    lengths: Any  # of those three
+    held_out: Any  # the tokens of validation, of test and of the tasks, each padded likewise
+    lengths: Any  # of those four
     alphabet: Any
     shuffle_key: Any
     batch: Any
@@ -147,14 +148,12 @@ class PopulationConfig:
             least = most = cached * self.devices.count / self.shape.context
         return max(self.devices.count, previous_power_of_two(np.clip(fitting, least, most)))
 
-    def scoring_batches(self, validation_symbols: int, test_symbols: int) -> tuple[int, int]:
-        """How many cover each. Test windows overlap by half, and validation's do not."""
-        context = self.shape.context
-        validation, test = (
-            -(-scoring_windows(symbols, context, stride) // self.scoring_batch)
-            for symbols, stride in ((validation_symbols, context), (test_symbols, context // 2))
-        )
-        return validation, test
+    def scoring_batches(self, lengths: Sequence[int]) -> list[int]:
+        """How many cover so many symbols of validation, of test and of the tasks."""
+        return [
+            -(-scoring_windows(symbols, self.shape.context, stride) // self.scoring_batch)
+            for symbols, stride in zip(lengths, self.layout.strides, strict=True)
+        ]
 
 
 @cache
@@ -182,8 +181,8 @@ def empty_slot(layout: PopulationLayout) -> tuple[TrainState, RunData]:
     )
     data = RunData(
         train=zeros((layout.train_capacity,), dtype),
-        held_out=zeros((layout.validation_capacity + layout.test_capacity,), dtype),
-        lengths=np.ones(3, np.uint32),
+        held_out=zeros((sum(layout.held_out_capacities),), dtype),
+        lengths=np.ones(4, np.uint32),
         alphabet=one,
         shuffle_key=np.uint32(0),
         batch=np.uint32(layout.batch),

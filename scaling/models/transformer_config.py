@@ -46,14 +46,17 @@ class TransformerConfig(Architecture):
         if self.params > _MOST_WITH_RIVALS:
             return {}
 
-        def filled(width: int, depth: int) -> list[Self]:
+        found = {}
+        for trait, width, depth in (
+            *(("width", width, 1) for width in _NARROW_WIDTHS),
+            ("depth", self.width, 2),
+        ):
             hidden = round(((self.params - TAPS * width) / depth - 4 * width**2) / (2 * width))
             shape = replace(self, width=width, depth=depth, hidden=hidden)
-            return [shape] if hidden >= 1 and abs(shape.params / self.params - 1) <= 0.05 else []
-
-        wider = [shape for width in _NARROW_WIDTHS if width > self.width for shape in filled(width, 1)]
-        deeper = filled(self.width, 2) if self.width > 2 else []
-        return {("width", one.width): one for one in wider[-1:]} | {("depth", 2): one for one in deeper}
+            fits = hidden >= 1 and abs(shape.params / self.params - 1) <= 0.05
+            if fits and width > (self.width if trait == "width" else 2):
+                found[trait] = shape
+        return {(trait, getattr(shape, trait)): shape for trait, shape in found.items()}
 
     @property
     def params(self) -> int:

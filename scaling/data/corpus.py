@@ -153,10 +153,8 @@ class Corpus:
 
     def seal(self) -> None:
         """Note the checksum of each of its files."""
-        names = self.folder.names()
-        self.folder.write_sealed(
-            _CHECKSUMS, dict(zip(names, map(_checksum, self.folder.read_many(names)), strict=True))
-        )
+        checksums = {name: _checksum(self.folder.read(name)) for name in self.folder.names()}
+        self.folder.write_sealed(_CHECKSUMS, checksums)
 
     @property
     def is_private(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from scaling.data.cache import derived
 from scaling.data.corpus import Corpus, Document
+from scaling.data.rolling_hash import ngrams
 from scaling.data.splits import Sample, split
 from scaling.data.writing import write_corpus
 from scaling.storage.folder import Folder, fingerprint
@@ -82,8 +83,6 @@ def _significant_length(local: Corpus) -> int:
 
 def _ngrams(corpus: Corpus, sample: Sample, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`ngrams` of what the symbols spell, so that hashes agree between alphabets and between tokenizers."""
-    from scaling.data.rolling_hash import ngrams  # loads numba
-
     spellings = corpus.tokenizer.spellings()
     lengths = np.array(list(map(len, spellings)))
     owner = np.repeat(np.arange(len(sample)), lengths[sample.symbols])

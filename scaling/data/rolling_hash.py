@@ -1,19 +1,28 @@
-"""Hashes of n-grams, which find repeats, overlap between splits, and contamination."""
+"""Hashes of n-grams, which find repeats, overlap between splits, and contamination.
+
+The hash of the symbols x[a..b] is the sum of (x[j] + 1) B^(b - j + 1), mod 2^64. B is odd and so has an
+inverse, which makes that B^(b + 1) times a difference of two running sums of (x[j] + 1) B^-j.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Bool, Integer, UInt64
 
 from scaling.data.splits import Sample
-from scaling.storage.numba_cache import kernel
 
 _BASE = 0x9E3779B97F4A7C15
+_INVERSE = pow(_BASE, -1, 1 << 64)
+_BLOCK = 1 << 14  # n-grams; the arrays for more would leave the processor's cache
 
 
 def rolling_hashes(sample: Sample, length: int) -> UInt64[np.ndarray, "n"]:
-    """At each symbol, a polynomial hash mod 2^64 of the last `length`, or of all so far in its segment."""
-    hashes, bounds = np.empty(len(sample), np.uint64), np.append(sample.starts, len(sample))
-    _roll(sample.symbols.astype(np.int64), bounds, length, np.uint64(pow(_BASE, length, 1 << 64)), hashes)
-    return hashes
+    """At each symbol, the hash of the last `length`, or of all so far in its segment."""
+    sums = np.zeros(len(sample) + 1, np.uint64)
+    np.cumsum((sample.symbols.astype(np.uint64) + 1) * _powers(_INVERSE, len(sample)), out=sums[1:])
+    firsts = np.arange(len(sample)) - np.minimum(sample.history(), length - 1)
+    return (sums[1:] - sums[firsts]) * _powers(_BASE, len(sample) + 1)[1:]
 
 
 def ngrams(sample: Sample, length: int) -> tuple[UInt64[np.ndarray, "ngrams"], np.ndarray, np.ndarray]:
@@ -31,46 +40,42 @@ def in_repeats(sample: Sample, length: int) -> Bool[np.ndarray, "n"]:
     return sample.within(firsts[again], lasts[again])
 
 
+def hash_blocks(symbols: Integer[np.ndarray, "n"], length: int) -> Iterator[tuple[int, np.ndarray]]:
+    """The hashes of one sequence's n-grams in blocks, and where each starts. The next block overwrites it."""
+    block = max(_BLOCK, 4 * length)
+    inverses, powers = _block_powers(block, length)
+    terms, sums = np.empty(len(inverses), np.uint64), np.zeros(len(inverses) + 1, np.uint64)
+    for first in range(0, len(symbols) - length + 1, block):
+        size = len(some := symbols[first : first + len(terms)])
+        np.add(some, 1, out=terms[:size], dtype=np.uint64, casting="unsafe")
+        terms *= inverses
+        np.add.accumulate(terms, out=sums[1:])
+        count = size + 1 - length
+        hashes = np.subtract(sums[length : size + 1], sums[:count], out=terms[:count])
+        hashes *= powers[:count]
+        yield first, hashes
+
+
 def sampled_ngrams(
-    symbols: Integer[np.ndarray, "n"], codes: UInt64[np.ndarray, "alphabet"], length: int, share: float
+    symbols: Integer[np.ndarray, "n"], length: int, share: float
 ) -> tuple[UInt64[np.ndarray, "ngrams"], Integer[np.ndarray, "ngrams"]]:
     """The hash and start of the n-grams whose hashes are in the lowest `share`: equal ones are all chosen."""
-    hashes, starts = np.empty(len(symbols), np.uint64), np.empty(len(symbols), np.int64)
-    entering = (codes + np.uint64(1)) * np.uint64(_BASE)
-    leaving, most = entering * np.uint64(pow(_BASE, length, 1 << 64)), min(int(share * 2**64), 2**64 - 1)
-    count = _roll_and_choose(symbols, entering, leaving, length, np.uint64(most), hashes, starts)
-    return hashes[:count].copy(), starts[:count].copy()
+    most = np.uint64(min(int(share * 2**64), 2**64 - 1))
+    chosen, starts = [np.zeros(0, np.uint64)], [np.zeros(0, np.int64)]
+    for first, hashes in hash_blocks(symbols, length):
+        (low,) = (hashes <= most).nonzero()
+        chosen.append(hashes[low])
+        starts.append(low + first)
+    return np.concatenate(chosen), np.concatenate(starts)
 
 
-@kernel
-def _roll_and_choose(
-    symbols: np.ndarray,
-    entering: np.ndarray,
-    leaving: np.ndarray,
-    length: int,
-    most: np.uint64,
-    hashes: np.ndarray,
-    starts: np.ndarray,
-) -> int:
-    value, count = np.uint64(0), 0
-    for position in range(len(symbols)):
-        change = entering[symbols[position]]
-        if position >= length:
-            change -= leaving[symbols[position - length]]
-        value = value * np.uint64(_BASE) + change
-        if value <= most and position >= length - 1:
-            hashes[count], starts[count] = value, position - length + 1
-            count += 1
-    return count
+@lru_cache(4)
+def _block_powers(block: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    return _powers(_INVERSE, block + length - 1), _powers(_BASE, block + length)[length:]
 
 
-@kernel
-def _roll(symbols: np.ndarray, bounds: np.ndarray, length: int, oldest: np.uint64, out: np.ndarray) -> None:
-    for segment in range(len(bounds) - 1):
-        value, start = np.uint64(0), bounds[segment]
-        for position in range(start, bounds[segment + 1]):
-            value += np.uint64(symbols[position] + 1)
-            if position - length >= start:
-                value -= np.uint64(symbols[position - length] + 1) * oldest
-            value *= np.uint64(_BASE)
-            out[position] = value
+def _powers(base: int, count: int) -> UInt64[np.ndarray, "count"]:
+    """From the zeroth."""
+    factors = np.full(count, base, np.uint64)
+    factors[:1] = 1
+    return np.cumprod(factors, out=factors)

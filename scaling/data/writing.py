@@ -18,7 +18,13 @@ from scaling.storage.folder import Folder, fingerprint
 
 MAX_DOCUMENTS = 100_000_000
 _WRITES_UNDER_WAY = 4  # so that reading goes on while the disk catches up
-_CONTENTS = {str: "text", bytes: "bytes", list: "labels", IndexedLabels: "indexed labels"}
+
+
+class Utf8(bytes):
+    """A chunk of text that is already encoded, in whole characters."""
+
+
+_CONTENTS = {str: "text", Utf8: "text", bytes: "bytes", list: "labels", IndexedLabels: "indexed labels"}
 
 
 class EmptyCorpusError(InputError):
@@ -133,6 +139,8 @@ class _Writer:
                 self._tokenizer = (
                     tokenizer_named("byte") if as_bytes else tokenizer_named("label", drop=self._drop)
                 )
+        if isinstance(chunk, Utf8) and (self._tokenizer.dropped or not self._tokenizer.takes_bytes):
+            chunk = chunk.decode()
         if codes := self._tokenizer.store(chunk):
             if self._symbols is None:
                 self._symbols = self._column("symbols", self._tokenizer.dtype)
@@ -171,9 +179,14 @@ class _Column:
         self._array.resize(exclusive_max=[len(self)], resize_metadata_only=True).result()
 
     def _write_up_to(self, stop: int) -> None:
-        ready = bytes(self._pending[: (size := (stop - self._written) * self._dtype.itemsize)])
-        self._writes.append(self._array[self._written : stop].write(np.frombuffer(ready, self._dtype)))
+        size = (stop - self._written) * self._dtype.itemsize
+        # TensorStore takes over the buffer, which is then never touched again.
+        ready, self._pending = (
+            np.frombuffer(self._pending, self._dtype, stop - self._written),
+            self._pending[size:],
+        )
+        target = self._array[self._written : stop]
+        self._writes.append(target.write(ready, can_reference_source_data_indefinitely=True))
         while len(self._writes) > _WRITES_UNDER_WAY:
             self._writes.popleft().result()
-        del self._pending[:size]
         self._written = stop

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scaling.data.corpus import CHUNK, Corpus, Passages, Split
+from scaling.data.holdout.content import Content
 from scaling.data.rolling_hash import rolling_hashes, sampled_ngrams
 from scaling.data.splits import Part, Sample
 
@@ -65,9 +66,10 @@ def copy_length(corpus: Corpus, passages: Passages) -> int:
 
 def _repeats(corpus: Corpus, passages: Passages) -> _Repeats:
     length, share = copy_length(corpus, passages), min(1, _MOST_NGRAMS / corpus.symbols)
-    codes, found = corpus.tokenizer.content_codes().astype(np.uint64), []
+    content, found = Content(corpus), []
     for first in range(0, corpus.symbols, CHUNK):
-        hashes, starts = sampled_ngrams(corpus.span(first, first + CHUNK + length - 1), codes, length, share)
+        codes = content.span(first, min(first + CHUNK + length - 1, corpus.symbols))
+        hashes, starts = sampled_ngrams(codes, length, share)
         starts += first
         within = corpus.document_at(starts) == corpus.document_at(starts + length - 1)
         hashes, starts = hashes[within], starts[within]
@@ -79,10 +81,13 @@ def _repeats(corpus: Corpus, passages: Passages) -> _Repeats:
             hashes, starts = hashes[early], starts[early]
         found.append((hashes, starts))
     hashes, starts = map(np.concatenate, zip(*found, strict=True))
-    distinct, counts = np.unique(hashes, return_counts=True)
-    rare = distinct[(counts > 1) & (counts < _FORMULA)]
-    repeated = np.isin(hashes, rare)
-    return _Repeats(starts[repeated], np.searchsorted(rare, hashes[repeated]), length, round(2 / share) - 2)
+    order = hashes.argsort()
+    hashes = hashes[order]
+    same = hashes[1:] == hashes[:-1]
+    repeated = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+    _, kinds, counts = np.unique(hashes[repeated], return_inverse=True, return_counts=True)
+    rare = counts[kinds] < _FORMULA
+    return _Repeats(starts[order[repeated[rare]]], kinds[rare], length, round(2 / share) - 2)
 
 
 def _without(

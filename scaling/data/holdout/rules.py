@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from scaling.data.corpus import Corpus, Document, DocumentIndex, Passages, Split
+from scaling.data.holdout.content import Content
+from scaling.data.holdout.copies import without_copies
 from scaling.data.holdout.passages import MIN_SYMBOLS, Fold, check_sizes, choose_passages
 from scaling.parsing.corpus_options import ReaderOptions
 
@@ -41,8 +43,6 @@ class NewSplit:
         passages = choose_passages(index, self.fold).with_training_joined(corpus)
         copied: dict[str, int] = {}
         if self.skip_copies:
-            from scaling.data.holdout.copies import without_copies  # loads numba
-
             passages, copied = without_copies(corpus, passages)
         if corpus.tokenizer.takes_bytes:
             passages = passages.moved(*_between_words(corpus, passages.bounds))
@@ -87,11 +87,10 @@ def _between_words(corpus: Corpus, cuts: np.ndarray) -> tuple[np.ndarray, np.nda
     moved, inside = cuts.copy(), np.flatnonzero(~np.isin(cuts, corpus.offsets))
     starts = cuts[inside] - 1
     stops = np.minimum(starts + _LONGEST_WORD, corpus.offsets[corpus.document_at(starts) + 1])
-    text = corpus.tokenizer.chunk_of(corpus.read(starts, stops))
-    assert isinstance(text, bytes)
-    for number, end, length in zip(inside, np.cumsum(stops - starts), stops - starts, strict=True):
-        ahead = text[end - length : end]
+    content = Content(corpus)
+    for number, start, stop in zip(inside, starts.tolist(), stops.tolist(), strict=True):
+        ahead = content.span(start, stop).tobytes()
         spaces = (step for step, byte in enumerate(ahead) if byte in b" \n")
         characters = (step for step, byte in enumerate(ahead[1:5]) if not 0x80 <= byte < 0xC0)
-        moved[number] += next(spaces, next(characters, min(length - 1, 3)))
+        moved[number] += next(spaces, next(characters, min(len(ahead) - 1, 3)))
     return cuts, np.maximum.accumulate(moved)

@@ -25,7 +25,7 @@ _VOLUNTEERS = re.compile(
 def read_text(file: File, job: ReadJob) -> Iterator[Document]:
     options, book = job.options, _book(file, job)
     if not (options.heading or options.remove or job.grouping == "record"):
-        content = text.chunks(file, options.encoding) if book is None else [book]
+        content = text.encoded_chunks(file, options.encoding) if book is None else [book]
         return iter([job.document(content, file.plain_name.stem, file)])
     lines = text.lines(file, options.encoding) if book is None else io.StringIO(book)
     return in_sequence(_marked_lines(lines, job), file, job)

@@ -175,6 +175,17 @@ def test_only_the_law_that_knows_of_repeats_answers_for_limited_data():
     assert choice.predict(**sizes) == choice.candidates[-1].predict(**sizes)
 
 
+def test_the_last_value_leads_only_where_it_predicted_the_largest_runs():
+    x = X[:6]
+    falling = 2 + 90 / x**0.5
+    stuck, lawful = (
+        choose_law(Runs({"x": x}, noisy(loss, 0.0002)), refits=20)
+        for loss in (falling.clip(falling[-2]), falling)
+    )
+    assert (stuck.shares[-1], lawful.shares[-1]) == (1, 0)
+    assert stuck.predict(x=10 * x[-1]).estimate == pytest.approx(falling[-2], rel=0.001)
+
+
 def test_one_size_for_a_loss_and_limited_data():
     law = fit_law("power-floor", Runs({"x": X}, 2 + 90 / X**0.5), refits=50)
     assert size_for(law, 2.01).values["x"].estimate == pytest.approx(9000**2, rel=1e-3)

@@ -1,6 +1,6 @@
 """The form that best predicts the largest runs from the others."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -8,6 +8,7 @@ from jaxtyping import Float
 from scaling.errors import InputError
 from scaling.laws.fitting.forecast import Forecast
 from scaling.laws.fitting.forms import FORMS, Logs
+from scaling.laws.fitting.last_value import LastValue
 from scaling.laws.fitting.law import FEWER_REFITS, Law, fit_law
 from scaling.laws.fitting.runs import Runs, log_scale
 from scaling.laws.fitting.search import Objective
@@ -18,30 +19,33 @@ _NEGLIGIBLE = 0.01  # a share of the blend
 
 
 class Choice(Forecast):
-    """`law` is the candidate of least held-out error.
+    """`law` is the law of least held-out error.
 
     A few held-out runs cannot rank close candidates, so predictions at and beyond the largest sizes blend
     them all, each with a share by the inverse square of that error. The intervals thereby cover the choice
-    of form too. At smaller sizes, predictions come from the candidate that lies closest to the runs.
+    of form too. Along one size, the last value is a candidate as well. At smaller sizes, predictions come
+    from the law that lies closest to the runs.
     """
 
-    def __init__(self, candidates: list[Law]) -> None:
-        errors = np.array([law.held_out_error for law in candidates], float) + _TIE
-        shares = errors**-2 / np.sum(errors**-2)
-        shares[shares < _NEGLIGIBLE] = 0
-        self.candidates, self.shares = candidates, shares / shares.sum()
-        self.law = candidates[np.argmax(errors <= errors.min() + _TIE)]
-        self.form, self.runs = candidates[-1].form, self.law.runs
-        errors = [law.error / np.sqrt(law.freedom) if not law.emphasis else np.inf for law in candidates]
-        self._closest = np.arange(len(candidates)) == np.argmin(errors)
+    def __init__(self, laws: list[Law]) -> None:
+        errors = np.array([law.held_out_error for law in laws], float) + _TIE
+        self.laws, self.law = laws, laws[np.argmax(errors <= errors.min() + _TIE)]
+        self.form, self.runs = laws[-1].form, self.law.runs
+        self.candidates: list[Law | LastValue] = [*laws]
+        if "x" in self.runs.sizes:
+            self.candidates.append(LastValue(self.runs, self.law.refits))
+        self.shares = _shares(self.candidates)
+        errors = [law.error / np.sqrt(law.freedom) if not law.emphasis else np.inf for law in laws]
+        self._closest = np.arange(len(self.candidates)) == np.argmin(errors)
 
     def possible_losses(self, logs: Logs, scatter: bool = True) -> Float[np.ndarray, "1+refits sizes"]:
         if "unique_tokens" in self.form.sizes and np.any(logs["unique_tokens"] < logs["tokens"] - 1e-9):
-            return self.candidates[-1].possible_losses(logs, scatter)  # no other knows what repeats cost
+            return self.laws[-1].possible_losses(logs, scatter)  # no other knows what repeats cost
         scale, rows = np.atleast_2d(log_scale(logs)), 1 + self.law.refits
         turn, before = np.linspace(0, 1 - 1e-9, rows)[:, None], np.zeros(())
-        estimate, draws = self._correction(scale[:1]), np.zeros(())
-        for law, share in zip(self.candidates, self._shares_at(scale), strict=True):
+        shares = self._shares_at(scale)
+        estimate, draws = self._correction(scale[:1]) ** np.sum(shares[: len(self.laws)], 0)[:1], np.zeros(())
+        for law, share in zip(self.candidates, shares, strict=True):
             if share.any():
                 losses = law.possible_losses(logs, scatter)
                 estimate = estimate * losses[:1] ** share[:1]
@@ -60,7 +64,7 @@ class Choice(Forecast):
         if "x" not in self.runs.sizes:
             return np.ones(())
         runs = self.runs
-        fitted = self.shares @ np.log([law(**runs.sizes) for law in self.candidates])
+        fitted = _shares(self.laws) @ np.log([law(**runs.sizes) for law in self.laws])
         residuals = np.bincount(runs.point, np.log(runs.loss) - fitted) / np.bincount(runs.point)
         autocorrelation = 1 - np.sum(np.diff(residuals) ** 2) / (
             2 * len(residuals) * np.var(residuals) + 1e-30
@@ -69,6 +73,13 @@ class Choice(Forecast):
         before, end = np.unique(runs.scale)[-2:]
         lasting = np.interp(scale, [before, *(end + np.log([1, 4, 100]))], [0, 1, 1, 0])
         return np.exp(max(autocorrelation, 0) * last * lasting)
+
+
+def _shares(candidates: Sequence[Law | LastValue]) -> np.ndarray:
+    errors = np.array([one.held_out_error for one in candidates], float) + _TIE
+    shares = errors**-2 / np.sum(errors**-2)
+    shares[shares < _NEGLIGIBLE] = 0
+    return shares / shares.sum()
 
 
 def choose_law(

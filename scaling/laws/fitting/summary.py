@@ -8,6 +8,7 @@ from scaling.laws.finding import Bounds
 from scaling.laws.fitting.advice import Advice
 from scaling.laws.fitting.choice import Choice
 from scaling.laws.fitting.isoflop import IsoFlop
+from scaling.laws.fitting.last_value import LastValue
 from scaling.laws.fitting.law import Law
 
 AdviceJson = dict[str, Bounds | float | None]  # each size's interval by its name, then `beyond` and `far`
@@ -51,7 +52,9 @@ def summarise_advice(advice: Advice) -> AdviceJson:
     return {**_intervals(advice.values), "beyond": _finite(advice.beyond), "far": advice.far}
 
 
-def _name(law: Law) -> LawJson:
+def _name(law: Law | LastValue) -> LawJson:
+    if isinstance(law, LastValue):
+        return {"law": "last value", "weighted": False, "held_out_error": law.held_out_error}
     return {"law": law.form.name, "weighted": bool(law.emphasis), "held_out_error": law.held_out_error}
 
 

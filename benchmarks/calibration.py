@@ -1,43 +1,95 @@
-"""How often findings and intervals are right, on synthetic curves with known answers."""
+"""How often findings and intervals are right, on synthetic studies with known answers."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 import simulated
+import simulated_sweeps as sweeps
 
-from scaling.laws import Baseline, Finding, Runs, find_convergence, find_emergence, fit_law
+from scaling.laws import Finding, Runs, fit_law
 
-EMERGENCE = (simulated.surge, simulated.clear_surge, simulated.smooth)
-CONVERGENCE = (simulated.plateau, simulated.rising)
+Row = dict[str, float]
+
+
+def _surge(case: simulated.Case) -> Iterator[Row]:
+    yield _judged(case.study.findings().emergence, case.truth)
+
+
+def _plateau(case: simulated.Case) -> Iterator[Row]:
+    yield _judged(case.study.findings().convergence, case.truth)
+
+
+def _threshold(case: simulated.Case) -> Iterator[Row]:
+    yield _judged(case.study.findings(proofreading=sweeps.FLOOR).tasks.threshold("proofreading"), case.truth)
+
+
+def _product(case: simulated.Case) -> Iterator[Row]:
+    test = case.study.findings().tasks.product("proofreading")
+    ratio = next(task["log_ratio"] for task in test["tasks"] if task["steps"] == 16)
+    verdicts = {verdict: test["verdict"] == verdict for verdict in ("product", "more")}
+    yield verdicts | {"holds zero": float(ratio["low"] <= 0 <= ratio["high"]) if ratio else np.nan}
+
+
+def _sizes(case: sweeps.Sweep) -> Iterator[Row]:
+    """A row for each data size, and one for the growth: the slope of the true sizes that it rests on."""
+    found = case.study.findings().sizes.to_json()
+    for size in found["size_by_data"]:
+        truth = case.needed(size["data"], size["tolerance"])
+        inside = {"covered": float(size["low"] <= truth <= size["high"]), "width": size["high"] / size["low"]}
+        yield {"found": not size["censored"]} | ({} if size["censored"] == "below" else inside)
+    growth = found["size_growth"]
+    truths = [case.needed(data, growth["tolerance"]) for data in growth["data"]]
+    truth = np.polyfit(np.log(growth["data"]), np.log(truths), 1)[0]
+    yield {
+        "growth covered": float(growth["low"] <= truth <= growth["high"]),
+        "growth's width": growth["high"] - growth["low"],
+        "holds zero": float(growth["low"] <= 0 <= growth["high"]),
+    }
+
+
+READERS = {
+    **dict.fromkeys(
+        [simulated.surge, simulated.clear_surge, simulated.shifted_surge, simulated.uneven_surge], _surge
+    ),
+    **dict.fromkeys([simulated.smooth, simulated.accelerating], _surge),
+    **dict.fromkeys([simulated.plateau, simulated.shifted_plateau, simulated.uneven_plateau], _plateau),
+    **dict.fromkeys([simulated.rising, simulated.slow_tail, simulated.falling], _plateau),
+    **dict.fromkeys([sweeps.task, sweeps.shifted_task], _threshold),
+    **dict.fromkeys([sweeps.product, sweeps.no_product], _product),
+    **dict.fromkeys([sweeps.growing, sweeps.settled], _sizes),
+}
 
 
 def findings(kind: Callable, count: int, seed: int) -> pd.DataFrame:
-    """A row for each curve. `covered` and `width` (high over low) are of those with an answer to find."""
-    rows = []
-    for case in simulated.cases(kind, count, seed):
-        found = find_emergence(case.curve) if kind in EMERGENCE else find_convergence(case.curve, Baseline(0))
-        answered = found.verdict == "found" and case.truth
-        rows.append(
-            {
-                "shape": case.shape,
-                "noise": case.noise,
-                "seeds": case.seeds,
-                "sizes": ("6 to 8", "9 to 11", "12 to 14")[len(case.curve.x) // 3 - 2],
-                "found": found.verdict in ("found", "below_range"),
-                "ruled out": found.verdict in ("none", "beyond_range"),
-                "covered": float(found.low <= case.truth <= found.high) if answered else np.nan,
-                "inner third": _in_inner_third(found, case.truth) if answered else np.nan,
-                "width": found.high / found.low if answered else np.nan,
-            }
-        )
-    return pd.DataFrame(rows)
+    """Each study's records go through `gather` and `Findings`, as a real one's do."""
+    return pd.DataFrame(
+        {"shape": case.shape, "seeds": case.seeds, **row}
+        for case in simulated.cases(kind, count, seed)
+        for row in READERS[kind](case)
+    )
 
 
-def _in_inner_third(found: Finding, truth: float) -> float:
-    """Whether the interval, shrunk to a third in log size, still covers. A normal 95% one does in 49%."""
-    return float(found.low / found.estimate <= (truth / found.estimate) ** 3 <= found.high / found.estimate)
+def _judged(found: Finding, truth: float | None) -> Row:
+    """`covered` and `width` (high over low) are of the findings that have an answer to find.
+
+    `inner third` is whether the interval, shrunk to a third in log size, still covers. A normal one does in
+    49%.
+    """
+    row: Row = {
+        "found": found.verdict in ("found", "below_range"),
+        "ruled out": found.verdict in ("none", "beyond_range"),
+    }
+    if found.verdict != "found" or not truth:
+        return row
+    estimate, low, high = found.estimate, found.low, found.high
+    return row | {
+        "covered": float(low <= truth <= high),
+        "inner third": float(low / estimate <= (truth / estimate) ** 3 <= high / estimate),
+        "width": high / low,
+        "over 100-fold": float(high > 100 * low),
+    }
 
 
 def laws(form: str, count: int, seed: int) -> pd.DataFrame:
@@ -64,21 +116,23 @@ def laws(form: str, count: int, seed: int) -> pd.DataFrame:
 
 def summary(rows: pd.DataFrame) -> pd.Series:
     """Shares, and median widths."""
-    numbers = rows.drop(columns=["shape", "noise", "seeds", "sizes"], errors="ignore")
+    numbers = rows.drop(columns=["shape", "seeds"], errors="ignore").astype(float)
     return numbers.agg({column: "median" if "width" in column else "mean" for column in numbers})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--curves", type=int, default=500, help="of each kind")
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("kinds", nargs="*", help="by name, or `laws`; by default, all")
+    parser.add_argument("--studies", type=int, default=300, help="of each kind")
+    parser.add_argument("--seed", type=int, default=18)
     arguments = parser.parse_args()
-    for kind in (*EMERGENCE, *CONVERGENCE):
-        table = findings(kind, arguments.curves, arguments.seed)
+    for kind in (kind for kind in READERS if kind.__name__ in arguments.kinds or not arguments.kinds):
+        table = findings(kind, arguments.studies, arguments.seed)
         parts = {"all": summary(table)}
-        for column in ("shape", "seeds", "sizes", *(["noise"] if table.noise.nunique() < 5 else [])):
+        for column in ("shape", "seeds"):
             parts |= {f"{column} {value}": summary(rows) for value, rows in table.groupby(column)}
         print(f"\n{kind.__name__}", pd.DataFrame(parts).T.round(3).to_string(), sep="\n", flush=True)
-    forms = ("power", "power-floor", "chinchilla")
-    parts = {form: summary(laws(form, arguments.curves, arguments.seed)) for form in forms}
-    print("\nlaws", pd.DataFrame(parts).T.round(3).to_string(), sep="\n")
+    if "laws" in arguments.kinds or not arguments.kinds:
+        forms = ("power", "power-floor", "chinchilla")
+        parts = {form: summary(laws(form, arguments.studies, arguments.seed)) for form in forms}
+        print("\nlaws", pd.DataFrame(parts).T.round(3).to_string(), sep="\n")

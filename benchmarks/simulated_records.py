@@ -7,7 +7,10 @@ from functools import cache
 import numpy as np
 
 from scaling.evaluation.record import Record
+from scaling.laws import Baseline
 from scaling.models.transformer_config import TransformerConfig
+from scaling.results.findings import Findings
+from scaling.results.points import gather
 from scaling.study.plan import Cell, CorpusPlan
 from scaling.training import Run
 from scaling.training.recipe import Recipe, Tuning
@@ -41,9 +44,10 @@ class MadeUpStudy:
         *,
         fold: str = "whole",
         ending: str = "converged",
+        each: int = 100,
         **cell: object,
     ) -> Run:
-        """`scores` hold each metric's mean on each test passage, of 100 symbols."""
+        """`scores` hold each metric's mean on each test passage, of `each` symbols or items."""
         # A run's settings live in its recipe. Here anything will do that tells it from its rivals.
         rival = sum((one.run.shape, one.level) == (shape, data) for one in self.cells) if cell else 0
         run = Run(fold, shape, "converged", data, seed, _recipe(shape, data), 128 + rival, 1000, 1000)
@@ -55,7 +59,7 @@ class MadeUpStudy:
             steps=100,
             best_step=100,
             validation=[(100, float(validation))],
-            tallies={name: ((100 * means).tolist(), [100] * len(means)) for name, means in scores.items()},
+            tallies={name: ((each * means).tolist(), [each] * len(means)) for name, means in scores.items()},
             seconds=1.0,
             train_seconds=1.0,
             environment={"device": "none"},
@@ -65,3 +69,7 @@ class MadeUpStudy:
     @property
     def plan(self) -> CorpusPlan:
         return CorpusPlan("whole", ALPHABET, {"synthetic": True}, self.cells)
+
+    def findings(self, **floors: float) -> Findings:
+        """Guessing scores no symbol, at 4 bits each."""
+        return Findings(gather(self.plan, self.records), "unique_tokens", Baseline(0, 4), floors=floors)

@@ -21,8 +21,10 @@ Along = Literal["params", "data"]
 PARAMS = "Parameters (without embeddings)"
 _FINDINGS: dict[tuple[str, str], ThresholdName] = {
     ("params", "accuracy"): "convergence",
-    ("params", "accuracy_4"): "emergence_by_params",
-    ("data", "accuracy_4"): "emergence",
+    ("params", "proofreading"): "emergence_by_params",
+    ("data", "proofreading"): "emergence",
+    ("params", "accuracy_4"): "composite_emergence_by_params",
+    ("data", "accuracy_4"): "composite_emergence",
 }
 
 
@@ -69,12 +71,10 @@ def plot_fitted(
         _explain(ax, found, metric, along)
         _label(ax, results, metric, along)
         for point in found["curves"][along][:1]:
-            size, unit = (
-                (point["data"], UNITS[results["axis"]])
-                if along == "params"
-                else (point["params"], "parameters")
+            at_data = f"at {format_size(point['data'])} {UNITS[results['axis']]}"
+            ax.set_title(
+                at_data if along == "params" else "best model at each size", fontsize="medium", color="0.3"
             )
-            ax.set_title(f"at {format_size(size)} {unit}", fontsize="medium", color="0.3")
         if legend:
             style.legend_beside(ax, fitted_keys(results, corpus, [ax]), label(corpus, found))
     return ax
@@ -168,9 +168,9 @@ def _explain(ax: Axes, corpus: CorpusResults, metric: str, along: Along) -> None
         finding = corpus[name]
         if "fit" in finding:
             ax.plot(finding["fit"]["x"], finding["fit"]["y"], **FIT, gid="fit")
-        if finding.get("verdict") == "found" and finding["estimate"] and finding["low"] and finding["high"]:
+        if (estimate := finding.get("estimate")) and finding["low"] and finding["high"]:
             ax.axvspan(finding["low"], finding["high"], color="0.5", alpha=0.15, linewidth=0)
-            ax.axvline(finding["estimate"], **THRESHOLD, gid="threshold")
+            ax.axvline(estimate, **THRESHOLD, gid="threshold")
     if along == "params" and (baseline := baseline_scores(corpus, "best").get(metric)) is not None:
         ax.axhline(baseline, **BASELINE, gid="baseline")
     if (ideal := baseline_scores(corpus, "solomonoff").get(metric)) is not None:

@@ -14,13 +14,15 @@ from scaling.figures.style import drawing, key, look_of
 from scaling.laws import Interval
 from scaling.laws.finding import FindingJson
 from scaling.parsing.sizes import format_size, parse_size
-from scaling.results.schema import CorpusResults, Results, SharedSizes, ThresholdName, baseline_scores, scores
+from scaling.results.schema import CorpusResults, Results, ThresholdName, baseline_scores, scores
 from scaling.results.wording import at_size, label
 
 _THRESHOLDS: dict[str, tuple[Along, str]] = {
     "convergence": ("params", "Where accuracy levels off"),
-    "emergence": ("data", "Where four-symbol accuracy surges"),
-    "emergence_by_params": ("params", "Where four-symbol accuracy surges"),
+    "emergence": ("data", "Where proofreading surges"),
+    "emergence_by_params": ("params", "Where proofreading surges"),
+    "composite_emergence": ("data", "Where four-symbol accuracy surges"),
+    "composite_emergence_by_params": ("params", "Where four-symbol accuracy surges"),
 }
 _TRIED: dict[str, Any] = {"color": "0.93", "linewidth": 9, "solid_capstyle": "butt"}
 _GUESSING: dict[str, Any] = {"color": "0.35", "marker": "|", "markeredgewidth": 1.3, "linestyle": ""}
@@ -35,15 +37,15 @@ def plot_scores(
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each corpus at one data size and one model size, beside always guessing its most frequent symbol.
+    """Each corpus's best model at one data size, beside always guessing its most frequent symbol.
 
     By default that is the most data that all have, unless more than half have over four times as much.
     """
     shown = chosen(results, corpora)
-    sizes = _sizes(shown, data)
+    size = _data_size(shown, data)
     with drawing(ax, 7.5, _height(shown)) as ax:
         for row, (name, corpus) in enumerate(shown.items()):
-            if not (point := at_size(corpus, sizes)) or metric not in point:
+            if not (point := at_size(corpus, size)) or metric not in point:
                 _note(ax, row, "does not apply" if point else "not run at this size")
                 continue
             guessing = baseline_scores(corpus)[metric]
@@ -53,7 +55,7 @@ def plot_scores(
         style.metric_axis(ax.xaxis, metric)
         style.name_rows(ax, map(label, shown, shown.values()))
         unit = "FLOPs" if results["axis"] == "flops" else "symbols"
-        ax.set_title(f"At {format_size(sizes['data'])} {unit}, {format_size(sizes['params'], 2)} parameters")
+        ax.set_title(f"At {format_size(size)} {unit}")
         if legend:
             style.legend_beside(ax, score_keys())
     return ax
@@ -119,18 +121,19 @@ def _note(ax: Axes, row: int, text: str) -> None:
     ax.text(0.5, row, text, None, color="0.35", fontsize="small", **position)
 
 
-def _sizes(corpora: dict[str, CorpusResults], data: int | str | None) -> SharedSizes:
-    counts = Counter((at["data"], at["params"]) for one in corpora.values() for at in one["curves"]["data"])
+def _data_size(corpora: dict[str, CorpusResults], data: int | str | None) -> int:
+    counts = Counter(at["data"] for one in corpora.values() for at in one["curves"]["data"])
     if data is not None:
-        if not (found := [sizes for sizes in counts if sizes[0] == parse_size(data)]):
-            run = ", ".join(map(format_size, sorted({sizes[0] for sizes in counts})))
+        if parse_size(data) not in counts:
+            run = ", ".join(map(format_size, sorted(counts)))
             raise InputError(f"No corpus was run at a data size of {data}. Choose from: {run}.")
-    elif not (found := [sizes for sizes, count in counts.items() if count >= min(2, len(corpora))]):
+        return parse_size(data)
+    if not (found := [size for size, count in counts.items() if count >= min(2, len(corpora))]):
         raise InputError("These corpora share no data size, so their scores do not compare fairly.")
-    widest = max(found, key=lambda sizes: (counts[sizes], sizes))
-    larger = [sizes for sizes in found if 2 * counts[sizes] > len(corpora) and sizes[0] > 4 * widest[0]]
-    size, params = max(larger, default=widest)
-    return {"data": size, "params": params, "corpora": list(corpora)}
+    widest = max(found, key=lambda size: (counts[size], size))
+    return max(
+        (size for size in found if 2 * counts[size] > len(corpora) and size > 4 * widest), default=widest
+    )
 
 
 def _height(corpora: dict[str, CorpusResults]) -> float:

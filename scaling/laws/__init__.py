@@ -9,9 +9,11 @@ from scaling.laws.fitting.forms import FORMS
 from scaling.laws.fitting.isoflop import IsoFlop, fit_isoflop
 from scaling.laws.fitting.law import Law, fit_law
 from scaling.laws.fitting.runs import Runs
-from scaling.laws.thresholds.convergence import Baseline, find_convergence, moves
+from scaling.laws.thresholds.convergence import Baseline, find_convergence
 from scaling.laws.thresholds.emergence import find_emergence
-from scaling.laws.thresholds.products import explain_surge
+from scaling.laws.thresholds.half_solved import HalfSolved
+from scaling.laws.thresholds.limits import against_other_data, moves
+from scaling.laws.thresholds.products import compare_with_product
 
 __all__ = [
     "FORMS",
@@ -21,14 +23,16 @@ __all__ = [
     "Curve",
     "Finding",
     "Forecast",
+    "HalfSolved",
     "Interval",
     "IsoFlop",
     "Law",
     "Prediction",
     "Runs",
+    "against_other_data",
     "best_sizes",
     "choose_law",
-    "explain_surge",
+    "compare_with_product",
     "find_convergence",
     "find_emergence",
     "fit_isoflop",

@@ -1,7 +1,8 @@
 """A metric against size, with bootstrap replicates for its uncertainty."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -21,6 +22,10 @@ class IntervalJson(TypedDict):
     high: float
 
 
+class AtSize(IntervalJson):
+    size: float
+
+
 class Interval(NamedTuple):
     """An estimate and its 95% interval."""
 
@@ -32,6 +37,10 @@ class Interval(NamedTuple):
     def around(cls, estimate: float, replicates: Float[np.ndarray, "replicates"]) -> "Interval":
         low, high = np.quantile(replicates, [0.025, 0.975], method="nearest")  # which allows infinities
         return cls(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
+
+    @classmethod
+    def of_rows(cls, rows: Float[np.ndarray, "1+replicates"]) -> "Interval":
+        return cls.around(rows[0], rows[1:])
 
     def to_json(self) -> IntervalJson:
         return {"estimate": self.estimate, "low": self.low, "high": self.high}
@@ -48,6 +57,9 @@ class Curve:
     y: Float[np.ndarray, "points"]
     replicates: Float[np.ndarray, "replicates points"]
     repeated: bool = True
+    tallies: tuple[Sums, Counts] | None = field(
+        default=None, repr=False
+    )  # if the replicates are of those alone
 
     @classmethod
     def from_runs(
@@ -74,12 +86,15 @@ class Curve:
         means, noise = resample(table[..., None], np.ones(1), sizes[:, None])
         freedom = np.isfinite(table).sum() - len(table)
         repeated = bool(freedom >= _FEWEST_REPEATS and np.nanvar(table, 1).max() > 1e-20)
-        noise = noise * repeated
+        noise, tallies = (
+            noise * repeated,
+            (table[..., None], np.ones(1)) if repeated and errors is None else None,
+        )
         if errors is not None:  # as far as the repeats do not show them
             shown = np.quantile(np.abs(noise), 0.68, 0) ** 2
             unshown = (np.bincount(point, errors**2) / counts**2 - shown).clip(0)
             noise = noise + np.sqrt(unshown) * np.random.default_rng(0).standard_normal(noise.shape)
-        return cls(sizes, means, means + noise, repeated)
+        return cls(sizes, means, means + noise, repeated, tallies)
 
     @classmethod
     def from_tallies(
@@ -91,10 +106,16 @@ class Curve:
         """
         x = np.asarray(x, float)
         y, errors = resample(sums, counts, x[:, None] if grid is None else grid)
-        return cls(x, y, y + errors, bool(np.isfinite(sums).any(2).sum(1).max() > 1))
+        return cls(x, y, y + errors, bool(np.isfinite(sums).any(2).sum(1).max() > 1), (sums, counts))
 
     def __getitem__(self, points: Sequence[int] | np.ndarray | slice) -> "Curve":
-        return replace(self, x=self.x[points], y=self.y[points], replicates=self.replicates[:, points])
+        tallies = self.tallies and (self.tallies[0][points], self.tallies[1])
+        return Curve(self.x[points], self.y[points], self.replicates[:, points], self.repeated, tallies)
+
+    @cached_property
+    def rows(self) -> Float[np.ndarray, "1+replicates points"]:
+        """The curve itself, and then its replicates."""
+        return np.vstack([self.y, self.replicates])
 
     def too_short(self, sizes: int, finding: str) -> str | None:
         """Why the curve cannot show a `finding` that needs so many sizes, if it cannot."""
@@ -109,12 +130,17 @@ class Curve:
         return {0: "smallest", len(self.x) - 1: "largest"}.get(index)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Curve":
-        return replace(self, y=function(self.y), replicates=function(self.replicates))
+        return replace(self, y=function(self.y), replicates=function(self.replicates), tallies=None)
 
     def intervals(self, least: float = -np.inf, most: float = np.inf) -> list[Interval]:
         """For each point, within the values that the metric can take."""
-        columns = self.replicates.clip(least, most).T
-        return [Interval.around(y, column) for y, column in zip(self.y, columns, strict=True)]
+        return [
+            Interval.of_rows(column) for column in np.vstack([self.y, self.replicates.clip(least, most)]).T
+        ]
+
+    def to_json(self, most: float = 1) -> list[AtSize]:
+        points = zip(self.x.tolist(), self.intervals(0, most), strict=True)
+        return [AtSize(size=size, **interval.to_json()) for size, interval in points]
 
 
 def _by_seed(

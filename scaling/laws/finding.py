@@ -1,11 +1,11 @@
 """A conclusion, with how sure it is and why."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NotRequired, TypedDict
+from dataclasses import dataclass, field, replace
+from typing import Literal, NotRequired, TypedDict, Unpack
 
-from scaling.laws.curve import IntervalJson
+from scaling.laws.curve import AtSize, IntervalJson
 
-Verdict = Literal["found", "none", "beyond_range", "below_range", "undetermined"]
+Verdict = Literal["found", "data_limited", "none", "beyond_range", "below_range", "undetermined"]
 
 
 class Bounds(TypedDict):
@@ -18,12 +18,35 @@ class VerdictJson(Bounds):
     verdict: Verdict
 
 
-class SurgeExplanation(TypedDict):
-    verdict: str
+class TaskAgainstProduct(TypedDict):
+    """A task of so many `steps`, beside one step's accuracy to that power."""
+
+    steps: int
+    log_ratio: IntervalJson | None
+    agrees: bool | None
+    log_ratios: list[AtSize]
+    predicted: list[AtSize]
+    threshold: VerdictJson
+    predicted_threshold: VerdictJson
+    threshold_agrees: bool | None
+
+
+class ProductTest(TypedDict):
+    verdict: Literal["product", "more", "undetermined"]
     reason: str
-    tasks: NotRequired[list[dict[str, VerdictJson | int | bool | None]]]
+    tasks: list[TaskAgainstProduct]
+    thresholds_rise: bool | None
+    thresholds_agree: bool | None
     single_steps: NotRequired[VerdictJson]
-    bits: NotRequired[VerdictJson | None]
+    bits: NotRequired[VerdictJson]
+
+
+class RegularisationCheck(TypedDict):
+    """One run at another weight decay, with the validation bits that it saves on the plain run."""
+
+    params: int
+    weight_decay_scale: float
+    gain: float
 
 
 class Details(TypedDict, total=False):
@@ -33,6 +56,9 @@ class Details(TypedDict, total=False):
     axis: str
     probability: float
     fit: dict[str, list[float]]
+    curve: list[AtSize]
+    stalled: list[int]
+    # Of a plateau:
     plateau: IntervalJson
     tolerance: float
     within_tolerance: IntervalJson
@@ -44,11 +70,18 @@ class Details(TypedDict, total=False):
     limits_tested: list[str]
     with_less_data: "FindingJson"
     data: int
+    params: int
+    regularisation_checked: bool
+    regularisation: list[RegularisationCheck]
+    # Of a surge or a threshold:
     shape: str
     onset: IntervalJson
     height: float
     ended: bool
-    product: SurgeExplanation | None
+    depends_on: list[Literal["range", "capacity"]]
+    product: ProductTest | None
+    floor: float
+    half_solved: float
 
 
 class FindingJson(VerdictJson, Details):
@@ -57,18 +90,33 @@ class FindingJson(VerdictJson, Details):
 
 @dataclass(frozen=True)
 class Finding:
-    """`low` and `high` are a 95% interval when something is found, and otherwise any bound that is known.
+    """With an `estimate`, `low` and `high` are its 95% interval. Otherwise they are any bound that is known.
 
-    `acquisition` maps a size to the share of posterior variance that a run there is expected to remove.
+    `advice` says what to run next. `acquisition` maps a size to the share of the answer's variance that a run
+    there is expected to remove.
     """
 
     verdict: Verdict
-    reason: str
+    summary: str
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
+    advice: str = ""
     details: Details = field(default_factory=Details)
     acquisition: dict[float, float] = field(default_factory=dict, repr=False)
+
+    @property
+    def reason(self) -> str:
+        return f"{self.summary} {self.advice}".strip()
+
+    def noting(self, sentence: str = "", **details: Unpack[Details]) -> "Finding":
+        return replace(self, summary=f"{self.summary} {sentence}".strip(), details=self.details | details)
+
+    def withdrawn(self, summary: str, advice: str = "") -> "Finding":
+        """As `undetermined`, for a reason that its curve does not show."""
+        details = self.details.copy()
+        details.pop("sizes_to_try", None)
+        return Finding("undetermined", summary, advice=advice, details=details)
 
     def brief(self) -> VerdictJson:
         return {"verdict": self.verdict, "estimate": self.estimate, "low": self.low, "high": self.high}

@@ -14,6 +14,8 @@ REPLICATES = 1000
 _DISTANT = 1e-6  # a point's weight in the variance of one that is not its neighbour
 _DOUBT = 0.15  # of a correlation: a few seeds cannot show that there is none
 _MOST_CORRELATION = 0.98
+_OWN = 0.85  # quiet neighbours never bring a point below this share of its own variance
+_LEAST_FREEDOM = 1.5  # two seeds alone give Cauchy's tails, which are heavier than any runs' are
 
 Sums = Float[np.ndarray, "points seeds passages"]
 Counts = Float[np.ndarray, "passages"]
@@ -52,6 +54,15 @@ def resample(sums: Sums, counts: Counts, grid: Grid) -> tuple[Float[np.ndarray, 
     return scores, errors + _seed_errors(by_seed, by_seed @ by_seed.T - luck @ luck.T, scored.any(2), grid)
 
 
+def without_seed_levels(sums: Sums, counts: Counts, groups: np.ndarray) -> Sums:
+    """Less what each seed adds to all the points of a group, which cancels in any difference between them."""
+    totals, sizes = np.nansum(sums, 2), np.isfinite(sums) @ counts
+    residuals = np.ma.array(totals / sizes.clip(1e-30), mask=sizes == 0)
+    residuals -= (totals.sum(1) / sizes.sum(1))[:, None]
+    levels = {group: np.ma.median(residuals[groups == group], 0).filled(0) for group in np.unique(groups)}
+    return sums - np.array([levels[group] for group in groups])[..., None] * counts
+
+
 def _seed_errors(
     residuals: Float[np.ndarray, "points seeds"],
     squares: Float[np.ndarray, "points points"],
@@ -88,8 +99,8 @@ def _seed_errors(
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     normals = _normals(1, present.size).reshape(REPLICATES, -1, len(grid))
     multipliers = normals @ np.linalg.cholesky(together + 1e-9 * np.eye(len(grid))).T
-    tails = np.stack([_tails(1, max(round(one), 1)) for one in freedom], 1)
-    spread = np.sqrt(np.maximum(pooled, variances) / seeds)
+    tails = np.stack([_tails(1, max(round(2 * one) / 2, _LEAST_FREEDOM)) for one in freedom], 1)
+    spread = np.sqrt(np.maximum(pooled, _OWN * variances) / seeds)
     return np.einsum("rsp,ps->rp", multipliers, directions) * spread * tails
 
 
@@ -107,7 +118,7 @@ def _normals(stream: int, count: int) -> Float[np.ndarray, "replicates count"]:
 
 
 @lru_cache(maxsize=256)
-def _tails(stream: int, freedom: int) -> Float[np.ndarray, "replicates"]:
+def _tails(stream: int, freedom: float) -> Float[np.ndarray, "replicates"]:
     """Factors that turn normal draws into Student's t."""
     shares = (np.random.default_rng([stream, 1]).permutation(REPLICATES) + 0.5) / REPLICATES
     return np.sqrt(freedom / chdtri(freedom, shares))

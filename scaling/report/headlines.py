@@ -69,10 +69,14 @@ def _convergence(results: Results) -> Headline:
 def _emergence(results: Results) -> Headline:
     by_gist = _by_gist(results, "emergence")
     unit = "FLOPs" if results["axis"] == "flops" else "symbols"
-    sentences = {"none": "There is no surge for", "undetermined": "These runs cannot tell for"}
+    sentences = {
+        "none": "There is no surge for",
+        "beyond_range": "A surge has begun, but not ended, for",
+        "undetermined": "These runs cannot tell for",
+    }
     details = [*_extremes(by_gist["found"], unit), *_others(by_gist, sentences)]
     counts = len(by_gist["found"]), len(by_gist["undetermined"]), len(results["corpora"])
-    words = _answer("Accuracy on the next four symbols surges for", "surge", *counts)
+    words = _answer("Proofreading surges for", "surge", *counts)
     return Headline("Does a hard task appear suddenly?", words, details, "findings")
 
 

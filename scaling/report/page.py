@@ -10,7 +10,10 @@ from scaling.report.pictures import Picture
 from scaling.results import wording
 from scaling.results.schema import Results
 
-_FILTERS = "answer verdict percent number alien_label local_label class_words remarks baseline_names at_size"
+_FILTERS = (
+    "answer verdict other_limits percent number alien_label local_label class_words remarks "
+    "baseline_names at_size"
+)
 
 
 def render(results: Results, pictures: list[Picture]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from scaling.evaluation.record import Record
-from scaling.results.points import Ladders, gather
+from scaling.results.points import gather, validates_best
 from scaling.study.plan import CorpusPlan
 from scaling.study.store import Store
 from scaling.training import Run
@@ -12,9 +12,9 @@ from scaling.training import Run
 
 def context_keys(corpus: CorpusPlan, records: dict[Run, Record]) -> dict[Run, list[Any]]:
     """For each run, with weights, of the point that validates best at the most data."""
-    if not (ladders := Ladders(gather(corpus, records))).points:
+    if not (ladders := gather(corpus, records)).by_params:
         return {}
-    best = min(ladders.by_params, key=lambda point: point.validation_bits)
+    best = validates_best(ladders.by_params)
     return {one.run: ["contexts", one.run.id, one.weights] for one in best.records if one.weights}
 
 

@@ -50,8 +50,8 @@ def loss_law(ladders: Ladders, axis: Axis) -> LossLaw:
     reason = f"Its RMS error over the {len(points)} points is {law.error:.1%}."
     if isinstance(model, Choice):
         reason += f" With the largest sizes held out, its error on those is {law.held_out_error:.1%}."
-        if len(model.candidates) > 1:
-            reason += f" That is the lowest held-out error of the {len(model.candidates)} forms tried."
+        if len(model.laws) > 1:
+            reason += f" That is the lowest held-out error of the {len(model.laws)} forms tried."
     if law.unidentified:
         reason += f" These runs do not identify {', '.join(law.unidentified)}."
     lines = {"params": ladders.by_params, "data": ladders.by_data}

@@ -7,11 +7,14 @@ from scaling.evaluation.baselines import Baselines
 from scaling.laws.curve import IntervalJson
 from scaling.laws.finding import FindingJson
 from scaling.laws.fitting.summary import AdviceJson, LawJson
+from scaling.laws.thresholds.needed_size import Censored
 from scaling.measures.compression.complexity import Complexity
 from scaling.measures.transfer.classes import Classification, Landmarks
 from scaling.measures.transfer.gaps import DataSaved, GapJson
 
-ThresholdName = Literal["convergence", "emergence", "emergence_by_params"]
+ThresholdName = Literal[
+    "convergence", "emergence", "emergence_by_params", "composite_emergence", "composite_emergence_by_params"
+]
 ScreenJson = dict[str, str | float | list[dict[str, float]]]  # the fields of a `Screen`
 
 
@@ -64,7 +67,52 @@ class Reference(TypedDict):
     baselines: Baselines
 
 
-class CorpusResults(Reference, Thresholds):
+class NeededSize(IntervalJson):
+    """The parameters, without embeddings, from which a model is within `tolerance` of the best one tried."""
+
+    data: int
+    metric: str
+    tolerance: float
+    total_params: IntervalJson
+    censored: Censored
+    tried: list[int]
+    stalled: list[int]
+    reason: str
+
+
+class SizeGrowth(IntervalJson):
+    total_params: IntervalJson
+    data: list[int]
+    tolerance: float
+    censored: bool
+    settled: bool
+    reason: str
+
+
+class SizeResults(TypedDict):
+    size_by_data: list[NeededSize]
+    size_growth: SizeGrowth | None
+    size_by_tolerance: list[NeededSize]
+
+
+class TaskResults(TypedDict):
+    thresholds: dict[str, FindingJson]  # by task
+    thresholds_by_params: dict[str, FindingJson]
+    composite_emergence: FindingJson
+    composite_emergence_by_params: FindingJson
+
+
+class BeatenBy(TypedDict):
+    predictor: str
+    bits_per_symbol: float
+    margin: float
+
+
+class CorpusResults(Reference, Thresholds, SizeResults, TaskResults):
+    data_needed: FindingJson
+    context_needed: FindingJson
+    grid: list[CurvePoint]
+    beaten_by: BeatenBy | None
     about: dict[str, Any]  # whatever its source says of itself
     digest: str
     unit: str
@@ -81,8 +129,33 @@ class CorpusResults(Reference, Thresholds):
 
 class SharedSizes(TypedDict):
     data: int
-    params: int
+    params: int  # of the largest of their best models
     corpora: list[str]
+
+
+class Difference(IntervalJson):
+    """The first corpus's value less the second's, or for a size the first's over the second's."""
+
+    of: str
+    p: float
+    adjusted_p: float
+    significant: bool
+
+
+class CorpusComparison(TypedDict):
+    corpora: list[str]
+    surrogate: bool  # whether the second is the first's Markov surrogate
+    data: int
+    differences: dict[str, Difference]
+
+
+class StalledRun(TypedDict):
+    id: str
+    corpus: str
+    params: int
+    data: int
+    seed: int
+    reason: str
 
 
 class Twin(TypedDict):
@@ -163,11 +236,13 @@ class Results(TypedDict):
     seeds: int
     runs: RunCounts
     failures: list[dict[str, Any]]  # rows of runs.csv
+    stalled: list[StalledRun]
     environments: list[dict[str, str]]
     screens: dict[str, ScreenJson]
     corpora: dict[str, CorpusResults]
     equal_data: dict[str, CurvePoint | None]
     shared_sizes: list[SharedSizes]
+    comparisons: list[CorpusComparison]
     transfers: list[Pair | UnmeasuredPair]
     controls: dict[str, list[str]]
 

@@ -9,15 +9,29 @@ import numpy as np
 from scaling import __version__
 from scaling.data import Corpus, split
 from scaling.evaluation.baselines import baselines, pooled
+from scaling.evaluation.metrics import HARD_TASK
 from scaling.evaluation.record import Record
 from scaling.laws import Baseline
 from scaling.measures.screening.overlap import overlap
 from scaling.measures.screening.survey import too_small
+from scaling.results.comparisons import compare_corpora
+from scaling.results.context_scores import with_context_scores
 from scaling.results.findings import Findings
 from scaling.results.loss_law import loss_law
-from scaling.results.points import Ladders, gather
-from scaling.results.schema import CorpusResults, Reference, Results, RunCounts, SharedSizes, baseline_scores
+from scaling.results.points import gather
+from scaling.results.schema import (
+    BeatenBy,
+    CorpusResults,
+    CurvePoint,
+    Reference,
+    Results,
+    RunCounts,
+    SharedSizes,
+    baseline_scores,
+    scores,
+)
 from scaling.results.screens import screens
+from scaling.results.stalls import stalled_rows
 from scaling.results.task_findings import field_findings
 from scaling.results.task_scores import recalled
 from scaling.results.transfers import Comparison, controls
@@ -29,6 +43,7 @@ from scaling.training.run import held_out_samples
 
 FORMAT = 1
 _MOST_BASELINE_DATA = 4_000_000  # counting is done in memory
+_TIE = 0.005  # bits per symbol
 
 
 def rows(plan: Plan, records: dict[Run, Record]) -> list[dict[str, Any]]:
@@ -74,7 +89,8 @@ def status(store: Store, plan: Plan, records: dict[Run, Record]) -> RunCounts:
 
 
 def results(store: Store, plan: Plan, records: dict[Run, Record]) -> Results:
-    corpora = {name: _corpus(store, plan, name, records) for name in plan.corpora}
+    found = {name: findings(store, plan, name, records) for name in plan.corpora}
+    corpora = {name: _corpus(store, plan, name, records, found[name]) for name in plan.corpora}
     comparisons = (
         Comparison(local, records, lambda run: _baseline(_reference(store, run))) for local in plan.transfers
     )
@@ -92,11 +108,15 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> Results:
         "seeds": len(swept or {run.seed for run in plan.runs()}),
         "runs": status(store, plan, records),
         "failures": [row for row in rows(plan, records) if row["status"] == "failed"],
+        "stalled": stalled_rows(plan, records),
         "environments": [dict(environment) for environment in sorted(environments)],
         "screens": screens(store, plan),
         "corpora": corpora,
-        "equal_data": {name: at_size(corpus, sizes) for sizes in by_all for name, corpus in corpora.items()},
+        "equal_data": {
+            name: at_size(corpus, sizes["data"]) for sizes in by_all for name, corpus in corpora.items()
+        },
         "shared_sizes": shared,
+        "comparisons": compare_corpora(plan, found, corpora),
         "transfers": pairs,
         "controls": controls(pairs),
     }
@@ -105,7 +125,8 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> Results:
 def findings(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> Findings:
     known = reference(store, plan.corpora[name])
     reasons = too_small(known["training_symbols"], known["held_out"])
-    return Findings(Ladders(gather(plan.corpora[name], records)), plan.axis, _baseline(known), reasons)
+    ladders = gather(plan.corpora[name], with_context_scores(store, plan.corpora[name], records))
+    return Findings(ladders, plan.axis, _baseline(known), reasons, baseline_scores(known))
 
 
 def reference(store: Store, planned: CorpusPlan) -> Reference:
@@ -139,10 +160,12 @@ def _reference(store: Store, largest: Run, programs: dict[str, int] | None = Non
     )
 
 
-def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> CorpusResults:
+def _corpus(
+    store: Store, plan: Plan, name: str, records: dict[Run, Record], found: Findings
+) -> CorpusResults:
     planned = plan.corpora[name]
     corpus = store.corpus(planned.digest)
-    added = Counter((cell.run.shape.params, cell.level) for cell in planned.cells if cell.refined)
+    added = Counter((cell.coordinates.params, cell.level) for cell in planned.cells if cell.refined)
     return {
         "about": planned.about,
         "digest": corpus.digest,
@@ -151,9 +174,15 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
         "symbols": corpus.symbols,
         "documents": corpus.documents,
         "symbols_per_line": _symbols_per_line(corpus),
-        **reference(store, planned),
-        **(found := findings(store, plan, name, records)).thresholds(),
-        "best": found.best(),
+        **(known := reference(store, planned)),
+        **found.thresholds(),
+        **found.sizes.to_json(),
+        **found.tasks.to_json(),
+        "data_needed": found.data_needed.to_json(),
+        "context_needed": found.context_needed.to_json(),
+        "grid": found.ladders.to_json(found.ladders.main, ["bits_per_symbol", "accuracy", HARD_TASK]),
+        "best": (best := found.best()),
+        "beaten_by": _beaten_by(known, best),
         "law": loss_law(found.ladders, plan.axis),
         "complexity": found.complexity(corpus.symbols, len(corpus.alphabet)),
         "tasks": field_findings(planned, records, recalled(store, planned, records), found),
@@ -161,6 +190,16 @@ def _corpus(store: Store, plan: Plan, name: str, records: dict[Run, Record]) -> 
             {"params": params, "data": level, "runs": runs} for (params, level), runs in added.items()
         ],
     }
+
+
+def _beaten_by(known: Reference, best: CurvePoint | None) -> BeatenBy | None:
+    """The classical predictor that validates best, if it beats the best network on the same test symbols."""
+    if not best:
+        return None
+    bits = baseline_scores(known, "best")["bits_per_symbol"]
+    margin = scores(best)["bits_per_symbol"]["estimate"] - bits
+    name = str(known["baselines"]["best"])
+    return {"predictor": name, "bits_per_symbol": bits, "margin": margin} if margin > _TIE else None
 
 
 def _measure(corpus: Corpus, run: Run, programs: dict[str, int] | None) -> Reference:
@@ -187,16 +226,16 @@ def _symbols_per_line(corpus: Corpus) -> float | None:
 
 
 def _shared_sizes(corpora: dict[str, CorpusResults]) -> list[SharedSizes]:
-    """Where corpora compare fairly: the largest data and model size that each set of them has in common."""
-    having = defaultdict(list)
+    """Where corpora compare fairly: the most data that each set of them has in common."""
+    having = defaultdict[int, dict[str, int]](dict)
     for name, corpus in corpora.items():
         for point in corpus["curves"]["data"]:
-            having[point["data"], point["params"]].append(name)
+            having[point["data"]][name] = point["params"]
     most = {
-        tuple(names): sizes for sizes, names in sorted(having.items()) if len(names) >= min(2, len(corpora))
+        tuple(names): data for data, names in sorted(having.items()) if len(names) >= min(2, len(corpora))
     }
     return [
-        {"data": data, "params": params, "corpora": list(names)}
-        for names, (data, params) in sorted(most.items(), key=lambda item: item[1])
-        if not any(set(names) < set(others) and sizes > (data, params) for others, sizes in most.items())
+        {"data": data, "params": max(having[data].values()), "corpora": list(names)}
+        for names, data in sorted(most.items(), key=lambda item: item[1])
+        if not any(set(names) < set(others) and theirs > data for others, theirs in most.items())
     ]

@@ -32,19 +32,20 @@ def field_findings(
         scored = {
             run: _with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
         }
-        ladders, chance = Ladders(gather(corpus, scored)), intelligence(field, by_chance).estimate
+        ladders, chance = gather(corpus, scored), intelligence(field, by_chance).estimate
         findings = replace(
             found,
             ladders=ladders,
             baseline=found.baseline._replace(accuracy=chance),
             simple=TASK_INTELLIGENCE,
-            composite=TASK_INTELLIGENCE,
+            task=TASK_INTELLIGENCE,
+            floors={TASK_INTELLIGENCE: chance},
         )
         results[field.name] = {
             "tasks": len(field.tasks),
             "random": chance,
             "agreement": _agreement(ladders),
-            **findings.thresholds(only=TASK_INTELLIGENCE),
+            **findings.thresholds([TASK_INTELLIGENCE]),
         }
     return results
 
@@ -59,10 +60,11 @@ def _agreement(ladders: Ladders) -> float | None:
     """The rank correlation, over the sweep's points, between achieving more and predicting better."""
     from scipy.stats import spearmanr  # slow to load, and most studies have no tasks
 
-    points = ladders.main
+    if len(points := ladders.main) < _FEWEST_COMPARED:
+        return None
     scores, bits = (
         ladders.curve(points, "params", metric).y for metric in (TASK_INTELLIGENCE, "bits_per_symbol")
     )
-    if len(points) < _FEWEST_COMPARED or np.ptp(scores) == 0 or np.ptp(bits) == 0:
+    if np.ptp(scores) == 0 or np.ptp(bits) == 0:
         return None
     return float(spearmanr(scores, -bits).statistic)

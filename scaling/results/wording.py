@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from statistics import median_low
 
+from scaling.evaluation.metrics import HARD_TASK
 from scaling.laws.curve import IntervalJson
 from scaling.laws.finding import Bounds, FindingJson
 from scaling.measures.transfer.classes import Classification
@@ -11,10 +12,10 @@ from scaling.parsing.sizes import format_size
 from scaling.results.schema import (
     CorpusResults,
     CurvePoint,
+    NeededSize,
     Pair,
     PairNames,
     Results,
-    SharedSizes,
     UnmeasuredPair,
     baseline_scores,
     scores,
@@ -22,6 +23,8 @@ from scaling.results.schema import (
 
 AXES = {"unique_tokens": "Training set size (symbols)", "tokens": "Symbols seen", "flops": "Compute (FLOPs)"}
 UNITS = {"unique_tokens": "training symbols", "tokens": "symbols seen", "flops": "FLOPs"}
+
+_MOST_NAMED = 3  # a longer list is counted instead
 
 TextTable = tuple[list[str], list[list[str]]]  # a header and its rows
 
@@ -34,10 +37,9 @@ def _marked(name: str, about: Mapping[str, object]) -> str:
     return f"{name} (synthetic)" if about.get("synthetic") else name
 
 
-def at_size(corpus: CorpusResults, sizes: SharedSizes) -> CurvePoint | None:
-    """The point of a corpus's data ladder that has this `data` and `params`."""
-    wanted = sizes["data"], sizes["params"]
-    return next((at for at in corpus["curves"]["data"] if (at["data"], at["params"]) == wanted), None)
+def at_size(corpus: CorpusResults, data: int) -> CurvePoint | None:
+    """A corpus's best model at so much data."""
+    return next((at for at in corpus["curves"]["data"] if at["data"] == data), None)
 
 
 def baseline_names(corpus: CorpusResults) -> dict[str, str]:
@@ -54,8 +56,13 @@ def verdict(finding: FindingJson) -> str:
 
 def gist(finding: FindingJson) -> str:
     """The verdict, except that a plateau which moves with data or context is only `limited`."""
-    plateau = finding["verdict"] in ("found", "below_range")
+    plateau = finding["verdict"] in ("found", "below_range", "data_limited")
     return "limited" if plateau and finding.get("limits") else finding["verdict"]
+
+
+def other_limits(finding: FindingJson) -> list[str]:
+    """Those that the verdict does not name."""
+    return [limit for limit in finding.get("limits", []) if limit != finding["verdict"].replace("_", "-")]
 
 
 def ends(found: Bounds | IntervalJson) -> tuple[float | None, ...]:
@@ -68,6 +75,13 @@ def answer(finding: FindingJson) -> str:
     if estimate:
         return f"{estimate} ({low} to {high})"
     return f"{low} or more" if low else f"{high} or less" if high else ""
+
+
+def needed_size(size: NeededSize) -> str:
+    if size["censored"] == "below":
+        return f"{format_size(size['high'], 2)} or less"
+    estimate, low, high = (format_size(end, 2) for end in (size["estimate"], size["low"], size["high"]))
+    return f"{low} or more" if size["censored"] else f"{estimate} ({low} to {high})"
 
 
 def percent(interval: IntervalJson) -> str:
@@ -138,14 +152,21 @@ def summary_tables(results: Results) -> list[TextTable]:
     """A study at a glance: a row for each corpus, and one for each transfer."""
 
     def finding(found: FindingJson) -> str:
-        return ", ".join(filter(None, [verdict(found), answer(found), *found.get("limits", [])]))
+        return ", ".join(filter(None, [verdict(found), answer(found), *other_limits(found)]))
 
     def swept(name: str, corpus: CorpusResults) -> list[str]:
         cells = ["-"] * 3
         if best := corpus["best"]:
             accuracy, bits = (scores(best)[metric]["estimate"] for metric in ("accuracy", "bits_per_symbol"))
             cells = [format_size(best["data"]), f"{accuracy:.1%}", f"{bits:.3f}"]
-        return [label(name, corpus), *cells, finding(corpus["convergence"]), finding(corpus["emergence"])]
+        growth = corpus["size_growth"]
+        return [
+            label(name, corpus),
+            *cells,
+            needed_size(corpus["size_by_data"][-1]) if corpus["size_by_data"] else "-",
+            number(growth, ".2f") + ", censored" * growth["censored"] if growth else "-",
+            finding(corpus["thresholds"][HARD_TASK]),
+        ]
 
     def compared(pair: Pair | UnmeasuredPair) -> list[str]:
         return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps_of(pair))]
@@ -153,7 +174,15 @@ def summary_tables(results: Results) -> list[TextTable]:
     data = "FLOPs" if results["axis"] == "flops" else "symbols"
     tables = [
         (
-            ["corpus", data, "best accuracy", "bits per symbol", "convergence size", "emergence threshold"],
+            [
+                "corpus",
+                data,
+                "best accuracy",
+                "bits per symbol",
+                "size needed",
+                "its growth",
+                "proofreading threshold",
+            ],
             [swept(*item) for item in results["corpora"].items()],
         ),
         (
@@ -174,6 +203,14 @@ def cautions(results: Results) -> Iterator[str]:
         )
     if runs["failed"]:
         yield f"{runs['failed']} of {runs['planned']} runs diverged and are left out of the fits."
+    if stalled := len(results["stalled"]):
+        yield f"{stalled} of {runs['planned']} runs stalled and are left out of the fits."
+    if beaten := {
+        label(name, one): one["beaten_by"] for name, one in results["corpora"].items() if one["beaten_by"]
+    }:
+        margins = (f"{name} (by {by['margin']:.2f} bits)" for name, by in beaten.items() if by)
+        names = ", ".join(margins) if len(beaten) <= _MOST_NAMED else f"{len(beaten)} corpora"
+        yield f"A classical predictor beats the best network on {names}."
     controls = results["controls"]
     if controls["failed"]:
         yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} has a real gap. Do not trust these gaps."

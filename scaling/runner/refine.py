@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from scaling import __version__
 from scaling.data import split
 from scaling.errors import InputError
+from scaling.evaluation.metrics import COMPOSITE, HARD_TASK
 from scaling.laws import Finding
-from scaling.models import Architecture
+from scaling.laws.thresholds import acquisition
 from scaling.models.architecture import MAX_PARAMS, MIN_PARAMS
 from scaling.results.findings import Findings
-from scaling.results.points import Point
+from scaling.results.findings.sizes import outgrown
+from scaling.results.points import Along, Point
 from scaling.results.summary import findings
 from scaling.study.file import Refine, Study
 from scaling.study.plan import Cell, Plan, Planner
@@ -27,6 +30,8 @@ _OVERHEAD = 0.02  # of the budget, counted against any step so that the cheapest
 _FEWEST_SWEPT = 3  # with fewer sizes along it, the study does not ask about an axis
 _FEWEST_SYMBOLS = 64
 _SAME = 0.1  # sizes this close, as a share, are one
+_GROWING = 0.1  # a growth exponent that is surely above this
+_NARROW_GROWTH = 0.4  # the width of its interval
 _STEPS = TypeAdapter(list[tuple[str, list[Cell]]])
 
 
@@ -85,7 +90,7 @@ def _round(study: Study, store: Store, plan: Plan, fits: Callable[[Run], bool]) 
         options = _Options(
             name, planner, corpus.cells, findings(store, plan, name, records), study.refine, fits
         )
-        questions += [list(options.along_params()), list(options.along_data())]
+        questions += list(map(list, options.questions()))
     taken: set[tuple[str, Cell]] = set()
     for steps in sorted(filter(None, questions), key=lambda steps: -max(map(value, steps))):
         for step in sorted(steps, key=value, reverse=True):
@@ -107,57 +112,112 @@ class _Options:
     settings: Refine
     fits: Callable[[Run], bool]  # on the machines that there are
 
-    def along_params(self) -> Iterator[_Step]:
-        ladders = self.found.ladders
-        for size, gain in self._candidates(
-            self.found.convergence, ladders.by_params, "params", MIN_PARAMS, MAX_PARAMS
+    def questions(self) -> Iterator[Iterator[_Step]]:
+        """For each finding, the steps that would narrow it."""
+        found, tasks = self.found, self.found.tasks
+        yield self._along_data(tasks.threshold(HARD_TASK))
+        yield (step for level in found.sizes.levels for step in self._size_needed(level))
+        yield self._along_data(found.emergence)
+        if (composite := tasks.surge(COMPOSITE)).details.get("shape") == "surges":
+            yield self._along_data(composite)
+        if not ((growth := found.sizes.size_growth) and growth["low"] > _GROWING):  # else no plateau is final
+            yield self._plateau()
+
+    def _size_needed(self, level: int) -> Iterator[_Step]:
+        """A size is open if it is censored or wide, or if it is an end of a growth exponent that is wide."""
+        sizes, ladder = self.found.sizes, self.found.ladders.at(level)
+        needed, x = sizes.needed(level, sizes.tolerance), np.array([point.params for point in ladder], float)
+        size, growth = needed.interval, sizes.size_growth
+        steers = (
+            growth
+            and growth["high"] - growth["low"] > _NARROW_GROWTH
+            and level in (growth["data"][0], growth["data"][-1])
+        )
+        if needed.censored == "below" or outgrown(self.found.ladders, level):
+            gains = acquisition.extend(x, down=needed.censored == "below")
+        else:
+            gains = (
+                acquisition.bracket(x, size.estimate)
+                if steers or not self._narrow(size.low, size.high)
+                else {}
+            )
+        for params, gain in self._candidates(gains, ladder, "params", MIN_PARAMS, MAX_PARAMS):
+            yield from self._step([(params, level, ladder[0].context)], gain)
+
+    def _plateau(self) -> Iterator[_Step]:
+        ladders, ladder = self.found.ladders, self.found.ladders.by_params
+        for params, gain in self._candidates(
+            self._gains(self.found.convergence), ladder, "params", MIN_PARAMS, MAX_PARAMS
         ):
             # The ladders that this one is compared with must reach as far, or it would seem limited by them.
-            inside = ladders.by_params[0].params <= size <= ladders.by_params[-1].params
-            others = [] if inside else [ladders.with_less_data, ladders.with_less_context]
-            tops = [ladder[0] for ladder in (ladders.by_params, *others) if ladder]
-            known = [point.records[0].run.shape for point in ladders.by_params if point.params == size]
-            shape = known[0] if known else self.planner.study.architecture.of_size(size)
-            yield from self._step([(replace(shape, context=top.context), top.level) for top in tops], gain)
+            others = (
+                []
+                if ladder[0].params <= params <= ladder[-1].params
+                else [ladders.with_less_data, ladders.with_less_context]
+            )
+            tops = [one[0] for one in (ladder, *others) if one]
+            yield from self._step([(params, top.level, top.context) for top in tops], gain)
 
-    def along_data(self) -> Iterator[_Step]:
+    def _along_data(self, finding: Finding) -> Iterator[_Step]:
+        """A new data size gets the model that is best at the next larger one, or at the largest."""
         ladder = self.found.ladders.by_data
         most = math.inf if self.planner.study.sweep.budgets else self.planner.available
-        for size, gain in self._candidates(self.found.emergence, ladder, "level", _FEWEST_SYMBOLS, most):
-            yield from self._step([(ladder[0].records[0].run.shape, size)], gain)
+        for level, gain in self._candidates(self._gains(finding), ladder, "level", _FEWEST_SYMBOLS, most):
+            model = next((point for point in ladder if point.level >= level), ladder[-1])
+            yield from self._step([(model.params, level, model.context)], gain)
+
+    def _narrow(self, low: float | None, high: float | None) -> bool:
+        return bool(low and high and high <= self.settings.within * low)
+
+    def _gains(self, finding: Finding) -> dict[float, float]:
+        return {} if self._narrow(finding.low, finding.high) else finding.acquisition
 
     def _candidates(
-        self, finding: Finding, ladder: list[Point], along: str, least: float, most: float
+        self, gains: dict[float, float], ladder: list[Point], along: Along, least: float, most: float
     ) -> Iterator[tuple[int, float]]:
-        """An open finding's candidates, as round sizes within the limits."""
-        settled = finding.verdict == "found" and finding.details.get("ended", True)
-        narrow = settled and (finding.high or 0) <= self.settings.within * (finding.low or 0)
+        """Those that are worth runs, as round sizes within the limits."""
         sizes = [getattr(point, along) for point in ladder]
-        swept = [size for size, point in zip(sizes, ladder, strict=True) if point.swept]
-        if narrow or len(swept) < _FEWEST_SWEPT:
-            return
+        if along == "level":
+            swept, lost = self.found.ladders.levels, []
+        else:
+            swept = [point.params for point in ladder if point.swept]
+            lost = self.found.ladders.lost_at(ladder[0].level) if ladder else []
         growth = self.settings.growth
-        for candidate, gain in finding.acquisition.items():
+        for candidate, gain in gains.items() if len(swept) >= _FEWEST_SWEPT else []:
             if gain < _WORTHWHILE:
                 continue
             limited = min(max(candidate, least, swept[0] / growth), most, swept[-1] * growth)
             size = int(min(float(f"{limited:.2g}"), most))
             if candidate in sizes:
                 yield int(candidate), gain
-            elif all(abs(size / known - 1) > _SAME for known in sizes):
+            elif all(abs(size / known - 1) > _SAME for known in sizes + lost):
                 yield size, gain
 
-    def _step(self, places: list[tuple[Architecture, int]], gain: float) -> Iterator[_Step]:
-        """As many new seeds at each place as the sweep has, if such runs are possible here."""
-        cells = []
+    def _step(self, places: list[tuple[int, int, int]], gain: float) -> Iterator[_Step]:
+        """New runs at each model size, data size and context, if such runs are possible here."""
         try:
-            for (shape, level), settings in product(places, self.planner.study.sweep.setting_grid):
-                first = sum(
-                    (one.run.shape, one.level, one.settings) == (shape, level, settings) for one in self.cells
-                )
-                for seed in range(first, first + self.planner.repeats):
-                    cells.append(replace(self.planner.cell(shape, level, settings, seed), refined=True))
+            cells = [replace(cell, refined=True) for place in places for cell in self._cells(*place)]
         except InputError:  # too small a budget for the model
             return
         if all(self.fits(cell.run) for cell in cells):
             yield _Step(self.name, cells, gain)
+
+    def _cells(self, params: int, level: int, context: int) -> Iterator[Cell]:
+        """As many new seeds as the sweep has, and the sweep's checks if it is the largest model so far."""
+        planner = self.planner
+        known = (cell.run.shape for cell in self.cells if cell.run.shape.params == params and not cell.params)
+        shape = replace(next(known, None) or planner.study.architecture.of_size(params), context=context)
+        place = shape.params, level, context
+        there = [cell for cell in self.cells if cell.coordinates[1:4] == place]
+        first = max((cell.run.seed + 1 for cell in there), default=0)
+        for settings, seed in product(
+            planner.study.sweep.setting_grid, range(first, first + planner.repeats)
+        ):
+            yield from planner.competing(
+                shape, level, settings, seed, rivals=any(one.params for one in self.cells)
+            )
+        checks = [cell for cell in self.cells if cell.check]
+        if all(cell.coordinates.params < shape.params for cell in checks):
+            for cell in checks:
+                if not cell.refined and cell.coordinates[2:4] == place[1:]:
+                    yield replace(planner.cell(shape, level, cell.settings, cell.run.seed), check=True)

@@ -1,7 +1,6 @@
 """From a study to the runs that it needs."""
 
 import logging
-import math
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from scaling.data import Corpus, Source, Splits, split
 from scaling.data.splits import copies_note
 from scaling.errors import InputError
+from scaling.laws.thresholds.limits import second_level
 from scaling.measures.achievement import Field
 from scaling.measures.achievement.fields import union
 from scaling.measures.screening.survey import FEWEST_SYMBOLS
@@ -215,11 +215,6 @@ def _fields(study: Study, corpus: Corpus) -> list[Field]:
 
     found = read_fields(study.tasks, corpus)
     return [*found, union("omega", found)] if len(found) > 1 else found
-
-
-def second_level(levels: list[int]) -> int | None:
-    """The level nearest a quarter of the largest. A second model ladder there shows if the answer moves."""
-    return min(levels[:-1], key=lambda level: abs(math.log(4 * level / levels[-1])), default=None)
 
 
 @dataclass(frozen=True)

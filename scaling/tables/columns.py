@@ -22,7 +22,7 @@ SIZES = {
     "flops": ("flop_budget", "flops", "flop", "training_flops", "training_flop", "compute", "C"),
 }
 LOSSES = ("loss", "bits_per_symbol", "test_loss", "val_loss", "validation_loss", "eval_loss")
-_REPEATS = ("seed", "random_seed", "repeat", "replicate", "rep", "trial", "fold")
+REPEATS = ("seed", "random_seed", "repeat", "replicate", "rep", "trial", "fold")
 _STUDY = ("id", "corpus", "regime", "status", "ending", "context")  # the columns of a study's runs.csv
 
 _SECONDS_BETWEEN_LINES = 5
@@ -85,8 +85,11 @@ def is_study(table: Table) -> bool:
     return set(_STUDY) <= set(table.header)
 
 
-def study_rows(table: Table, along: str | None) -> Table:
-    """The rows of runs.csv that the study itself would use, for a law or for a curve `along` a size."""
+def study_rows(table: Table, along: str | None, *, all_data: bool = False) -> Table:
+    """The rows of runs.csv that the study itself would use, for a law or for a curve `along` a size.
+
+    With `all_data`, a curve along model size keeps every data size.
+    """
     if table.find("role"):
         table = table.keep(role == "sweep" for role in table.labels("role"))
         if not table.rows:
@@ -96,8 +99,11 @@ def study_rows(table: Table, along: str | None) -> Table:
             raise InputError(f"The runs differ in {column}, and no fit mixes those. Add --by {column}.")
     table = table.keep((end != "diverged" for end in table.labels("ending")), "the run diverged")
     table = table.keep((end != "capped" for end in table.labels("ending")), "the step limit stopped the run")
+    table = table.keep((end != "stalled" for end in table.labels("ending")), "the run stalled")
+    if table.find("curves"):
+        table = table.keep(curves != "none" for curves in table.labels("curves"))
     if not table.rows:
-        raise InputError("No run finished without diverging or reaching the step limit.")
+        raise InputError("No run finished without diverging, stalling or reaching the step limit.")
     if along != "context":
         contexts = table.numbers("context")
         table = table.keep(contexts == contexts.max(), "the context is not the longest")
@@ -105,6 +111,10 @@ def study_rows(table: Table, along: str | None) -> Table:
         return table
     data = table.find("flop_budget", "token_budget") or "unique_tokens"
     other = data if along in ("params", "total_params", "width") else "params"
+    if other == data and all_data:
+        return table
+    if other == "params" and along != "context" and table.find("curves"):
+        return table.keep(curves == "data" for curves in table.labels("curves"))
     held, sizes = table.numbers(other), table.numbers(along if other == data else data)
     best = max(set(held), key=lambda value: (len(set(sizes[held == value])), value))
     if len(set(held)) > 1:
@@ -135,7 +145,7 @@ def positive(table: Table, sizes: Iterable[str], loss: str | None = None) -> Tab
 def refuse_mixtures(table: Table, sizes: Sequence[str], scores: Iterable[str | None]) -> None:
     """Rows of equal sizes are taken for repeats, so they must not differ in what was run."""
     keys = [table.numbers(column, sizes=True) for column in sizes]
-    if repeat := table.find(*_REPEATS):
+    if repeat := table.find(*REPEATS):
         keys.append(np.array(table.labels(repeat), str))
     points = defaultdict(list)
     for row, key in enumerate(zip(*keys, strict=True)):

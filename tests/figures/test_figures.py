@@ -145,7 +145,7 @@ def test_a_curve_that_is_nil_throughout_is_drawn_flat(crowded):
     corpus = results["corpora"]["Corpus 1"]
     for point in corpus["curves"]["data"]:
         point["accuracy_4"] = dict.fromkeys(SCORE, 0.0)
-    corpus["emergence"] = {"fit": {"x": [250, 8000], "y": [0, 3e-6]}}
+    corpus["composite_emergence"] = {"fit": {"x": [250, 8000], "y": [0, 3e-6]}}
     ax = figures.plot_fitted(results, "Corpus 1", "accuracy_4", "data", ax=Figure().subplots())
     low, high = ax.get_ylim()
     assert 3e-6 / (high - low) < 0.01

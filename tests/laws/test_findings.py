@@ -127,10 +127,43 @@ def test_a_step_between_two_sizes_could_be_anywhere_between_them():
     assert finding.low <= DATA[4] < DATA[5] <= finding.high
 
 
-def test_a_surge_well_under_way_is_found_and_said_not_to_have_ended():
-    finding = find_emergence(measured(DATA, 0.5 * expit((U - 0.95) / 0.06), 0.002))
-    assert (finding.verdict, finding.details["ended"]) == ("found", False)
-    assert finding.low < 1000 * 256**0.95 < finding.high
+@pytest.mark.parametrize("truth", [0.5 * expit((U - 0.95) / 0.06), (0.25 + 0.4 * U) ** 4])
+def test_a_surge_that_has_not_ended_gives_at_most_a_bound(truth):
+    finding = find_emergence(measured(DATA, truth, 0.002))
+    assert finding.estimate is finding.high is None
+    assert (finding.verdict, finding.details["ended"]) == ("beyond_range", False)
+    assert DATA[4] < finding.low < 1000 * 256**0.95
+
+
+def test_a_surge_says_if_it_goes_when_the_ladder_starts_later():
+    early, late = (
+        find_emergence(measured(DATA, 0.6 * expit((U - middle) / 0.05), 0.002)) for middle in (0.25, 0.6)
+    )
+    assert (early.details["depends_on"], late.details["depends_on"]) == (["range"], [])
+
+
+def test_a_curve_at_chance_gets_no_advice_to_go_larger():
+    sizes, rng = np.geomspace(1e8, 5e11, 8), np.random.default_rng(0)
+    for baseline in [Baseline(0.25), None] * 8:
+        curve = Curve.from_runs(sizes, 0.245 + 0.015 * np.linspace(0, 1, 8) + rng.normal(0, 0.004, 8))
+        assert "sizes_to_try" not in find_convergence(curve, baseline).details
+
+
+def test_a_fall_of_two_points_or_a_slow_tail_is_no_plateau():
+    for seed in range(5):
+        assert (
+            converges([0.5, 0.7, 0.8, 0.8, 0.8, 0.79, 0.78], noise=0.003, seed=seed).verdict == "undetermined"
+        )
+        slow = 0.8 - 0.3 * (SIZES / 200) ** -1.5 + 0.004 * np.log10(SIZES / 200)
+        assert converges(slow, seed=seed).verdict != "found"
+
+
+def test_a_plateau_that_six_sizes_confirm_has_a_narrow_interval():
+    sizes = 50 * 2.0 ** np.arange(11)
+    findings = [converges(0.8 - 0.3 * (sizes / 50) ** -1.2, sizes, 0.003, seed) for seed in range(8)]
+    widths = [finding.high / finding.low for finding in findings if finding.estimate]
+    assert len(widths) >= 6
+    assert max(widths) < 10
 
 
 def test_a_surge_in_a_wide_gap_gets_a_wide_interval():

@@ -51,7 +51,7 @@ def test_seven_accuracy_curves():
     assert [
         (each.emergence.details["shape"], each.emergence.verdict, each.convergence.verdict) for each in found
     ] == [
-        ("surges", "found", "beyond_range"),
+        ("surges", "beyond_range", "beyond_range"),
         ("surges", "found", "beyond_range"),
         ("smooth", "none", "beyond_range"),
         ("flat", "none", "undetermined"),

@@ -25,9 +25,11 @@ def test_the_tables_agree_with_the_files(study, tiny):
     assert study.findings.reason["Latin"]["emergence"] == latin["emergence"]["reason"]
     assert study.transfers.beyond_twin_low["modern English"]["Latin"] == pair["twin"]["beyond"]["low"]
     assert study.laws.estimate["Latin"]["alpha"] == latin["law"]["parameters"]["alpha"]["estimate"]
-    means = study.runs.query("corpus == 'Latin' and role == 'sweep'").groupby(["params", "unique_tokens"])
+    means = study.runs.query("corpus == 'Latin' and role == 'sweep' and curves != 'none'").groupby(
+        ["total_params", "unique_tokens"]
+    )
     for point in study.curves.query("corpus == 'Latin' and metric == 'accuracy'").itertuples():
-        assert point.estimate == pytest.approx(means.accuracy.mean()[point.params, point.data])
+        assert point.estimate == pytest.approx(means.accuracy.mean()[point.total_params, point.data])
 
 
 def test_corpora_are_compared_at_the_sizes_that_they_share(study):

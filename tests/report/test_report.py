@@ -26,13 +26,13 @@ data = [500, "1k", "2k", "4k", "8k", "16k", "32k", "64k"]
 
 
 def made_up(run, failed):
-    """Accuracy levels off from 3k parameters and rises with data. Composite accuracy surges at 4k symbols."""
+    """Accuracy levels off from 3k parameters and rises with data. Proofreading surges at 4k symbols."""
     rng, counts = np.random.default_rng(int(run.id, 16)), [1000] * 20
     accuracy = min(0.9, 0.6 + run.shape.params / 10_000) - 3 / run.unique_tokens**0.4
     values = {
         "accuracy": accuracy,
         "bits_per_symbol": 0.4 + 5000 / run.shape.params**1.7 + 6 / run.unique_tokens**0.4,
-        "accuracy_4": 0.1 + 0.5 * expit(3 * np.log(run.unique_tokens / 4000)),
+        "proofreading": 0.1 + 0.5 * expit(3 * np.log(run.unique_tokens / 4000)),
     }
     tallies = {
         metric: ((1000 * rng.normal(value, 0.003, 20)).tolist(), counts) for metric, value in values.items()
@@ -74,11 +74,11 @@ def test_the_planted_findings_are_reported(results):
     convergence, emergence, law = (
         results["corpora"][HOSTILE][key] for key in ("convergence", "emergence", "law")
     )
-    assert (convergence["verdict"], convergence["limits"]) == ("found", ["data-limited"])
+    assert (convergence["verdict"], convergence["limits"]) == ("data_limited", ["data-limited"])
     assert 800 < convergence["low"] < 2900 < convergence["high"] < 3100
     assert (emergence["verdict"], emergence["metric"], emergence["axis"]) == (
         "found",
-        "accuracy_4",
+        "proofreading",
         "unique_tokens",
     )
     assert emergence["low"] < 4000 < emergence["high"]
@@ -98,7 +98,7 @@ def test_each_corpus_is_screened_and_has_its_complexity(store, results):
 
 
 def test_failed_runs_are_shown_and_kept_out_of_the_fits(store, results):
-    assert results["runs"]["failed"] == len(results["failures"]) == 16
+    assert results["runs"]["failed"] == len(results["failures"]) == 24
     assert [point["seeds"] for point in results["corpora"][HOSTILE]["curves"]["params"]] == [3, 2, 3, 3, 3]
     assert results["corpora"]["_broken"]["convergence"]["verdict"] == "undetermined"
     assert results["failures"][0]["id"] in (store.root.path / "report.html").read_text("utf-8")

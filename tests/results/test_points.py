@@ -3,11 +3,11 @@ import pytest
 from simulated_records import MadeUpStudy, shape
 
 from scaling.laws import Curve
-from scaling.results.points import Ladders, gather
+from scaling.results.points import gather
 
 
 def ladders(study):
-    return Ladders(gather(study.plan, study.records))
+    return gather(study.plan, study.records)
 
 
 def test_a_point_has_one_interval_on_every_ladder():

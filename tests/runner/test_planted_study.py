@@ -37,9 +37,13 @@ def test_the_more_complex_source_needs_the_larger_model(study):
 
 def test_tasks_emerge_soon_after_their_table_has_been_seen(study):
     tasks = study[1]["tasks"]
-    assert tasks["emergence"]["verdict"] == "found"
-    assert tasks["about"]["half_seen"] < tasks["emergence"]["estimate"] < 8 * tasks["about"]["half_seen"]
-    assert [task["steps"] for task in tasks["emergence"]["product"]["tasks"]] == [2, 4, 8]
+    assert tasks["composite_emergence"]["verdict"] == "found"
+    assert (
+        tasks["about"]["half_seen"]
+        < tasks["composite_emergence"]["estimate"]
+        < 8 * tasks["about"]["half_seen"]
+    )
+    assert [task["steps"] for task in tasks["composite_emergence"]["product"]["tasks"]] == [2, 4, 8]
 
 
 def test_the_extra_budget_is_spent_once(study, on_shared_ray):
@@ -54,7 +58,7 @@ def test_the_table_commands_read_runs_csv_as_the_study_does(study):
     table, tasks = study[0].parent / "out" / "runs.csv", study[1]["tasks"]
     options = {"where": {"corpus": "tasks"}, "say": lambda _: None}
     [found] = threshold(table, "unique_tokens", "accuracy_4", **options)
-    assert found.emergence.estimate == pytest.approx(tasks["emergence"]["estimate"], rel=0.2)
+    assert found.emergence.estimate == pytest.approx(tasks["composite_emergence"]["estimate"], rel=0.2)
     assert found.product is not None
     assert fit(table, "chinchilla", **options).columns == {
         "params": "params",

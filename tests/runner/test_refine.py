@@ -24,8 +24,8 @@ CROSS = 'data = [250, "1k", "4k", "16k", "64k", "256k"]\ncross = 800'
 def converged(run):
     """Accuracy is within a point of its plateau from 5k parameters, and a task appears at 6k symbols."""
     accuracy = 0.9 - 0.5 * (run.shape.params / 50) ** (np.log(0.02) / np.log(100))
-    task = 0.1 + 0.5 * expit(20 * np.log(run.unique_tokens / 6000))
-    return {"accuracy": accuracy, "bits_per_symbol": 2.2 - 2 * accuracy, "accuracy_4": task}
+    task = 0.1 + 0.8 * expit(20 * np.log(run.unique_tokens / 6000))
+    return {"accuracy": accuracy, "bits_per_symbol": 2.2 - 2 * accuracy, "proofreading": task}
 
 
 def on_a_budget(run):
@@ -52,7 +52,7 @@ def carry_out(folder, text, truth=converged):
                     ending=run.regime,
                     steps=steps,
                     best_step=steps,
-                    validation=[(steps, 1.0)],
+                    validation=[(steps, truth(run)["bits_per_symbol"])],
                     tallies=tallies,
                     seconds=1.0,
                     train_seconds=1.0,
@@ -73,6 +73,9 @@ def test_the_ladder_grows_to_the_answer_and_the_surge_is_narrowed(tmp_path):
     assert after.convergence.details["limits"] == []
     assert before.emergence.high > 3 * before.emergence.low
     assert after.emergence.low < 6000 < after.emergence.high <= 2 * after.emergence.low
+    threshold = after.tasks.threshold("proofreading")
+    assert threshold.low < 6000 < threshold.high <= 2 * threshold.low
+    assert after.convergence.details["regularisation"][0]["params"] == after.ladders.by_params[-1].params
     assert len(plans[-1].runs()) - len(plans[0].runs()) < 45  # it stops once both are narrow
     assert carry_out(tmp_path, text)[1] == plans
 
@@ -80,7 +83,7 @@ def test_the_ladder_grows_to_the_answer_and_the_surge_is_narrowed(tmp_path):
 def test_a_surge_that_has_not_ended_gets_more_data_and_one_data_size_still_gets_a_law(tmp_path):
     text = STUDY.format(budget="{ runs = 12, within = 9 }", data="data = [190, 380, 750, 1500, 3000, 6000]")
     assert max(run.unique_tokens for run in carry_out(tmp_path, text)[1][-1].runs()) > 6000
-    store, plans = carry_out(tmp_path, STUDY.format(budget="{ runs = 3 }", data="data = 1000"))
+    store, plans = carry_out(tmp_path, STUDY.format(budget="{ runs = 5 }", data="data = 1000"))
     law = results(store, plans[-1], store.records(plans[-1]))["corpora"]["chain"]["law"]
     assert (law["x"], law["parameters"]["E"]["estimate"]) == ("params", pytest.approx(0.4, abs=0.01))
 

@@ -99,6 +99,8 @@ def test_thresholds_are_the_same_in_percent(tasks):
         (lambda table: table.rename(columns={"accuracy": "accuracy (%)"}), {}, "none is above 1"),
         (lambda table: table.assign(accuracy="5%", se=0.3), {"error": "se"}, "has % signs"),
         (lambda table: table.assign(task="one", shots=table.index // 10), {}, "differ in 'shots'"),
+        (lambda table: table.assign(val_loss=0.5), {"y": "val_loss"}, "named as a loss"),
+        (lambda table: table.assign(errorRate=0.5), {"y": "errorRate"}, "1 minus an error rate"),
         (lambda table: table, {"steps": 4}, "Give both"),
         (lambda table: table, {"where": {"task": "suden"}}, "Did you mean 'sudden'"),
     ],
@@ -106,6 +108,32 @@ def test_thresholds_are_the_same_in_percent(tasks):
 def test_bad_questions_are_refused(tasks, change, options, message):
     with pytest.raises(InputError, match=message):
         library.threshold(change(tasks), by="task", **options)
+
+
+@pytest.mark.parametrize("by", [(), "tokens"])
+@pytest.mark.parametrize(("growth", "verdict"), [(0, "found"), (1, "data_limited")])
+def test_a_plateau_that_moves_with_the_data_has_a_verdict_of_its_own(growth, verdict, by):
+    table = pd.MultiIndex.from_product([[1e9, 4e9], SIZES], names=["tokens", "params"]).to_frame(index=False)
+    table["accuracy"] = (
+        0.8 - 0.5 / (1 + (table.params / 2e6 / (table.tokens / 1e9) ** growth) ** 2) + 0.001 * NOISE[:20]
+    )
+    found = library.threshold(table, by=by, chance=0.25, say=lambda _: None)[-1].convergence
+    assert (found.verdict, found.details["with_less_data"]["data"]) == (verdict, 1e9)
+    assert found.low < 14e6 * 4**growth < found.high
+
+
+def test_seeds_that_shift_a_surge_widen_its_interval():
+    shifts = {"a": 0.6, "b": 1, "c": 1.7}
+    rows = [
+        (size, seed, 0.1 + 0.6 * expit(2 * np.log(size / 1e8 / shifts[seed])))
+        for seed in shifts
+        for size in SIZES
+    ]
+    table = pd.DataFrame(rows, columns=["params", "seed", "accuracy"]).sample(frac=1, random_state=0)
+    [found] = library.threshold(table)
+    assert found.emergence.high / found.emergence.low == pytest.approx(
+        np.exp(2 * 4.303 * 0.52 / 3**0.5), rel=0.3
+    )
 
 
 def test_a_result_draws_on_given_axes(tasks):

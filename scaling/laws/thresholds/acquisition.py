@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 _CLOSEST = 1.5  # sizes nearer than this factor get none between them
+_MORE_SEEDS = 0.05  # the share of variance that they remove at one size: most of it is the passages'
 
 
 def candidates(x: Float[np.ndarray, "points"]) -> Float[np.ndarray, "candidates"]:
@@ -32,6 +33,19 @@ def variance_explained(
 def extend(x: Float[np.ndarray, "points"], *, down: bool = False) -> dict[float, float]:
     """The size to try when the answer lies outside the measured range."""
     return {float(candidates(x)[0 if down else -1]): 1.0}
+
+
+def bracket(x: Float[np.ndarray, "points"], size: float) -> dict[float, float]:
+    """The measured sizes on either side of an interpolated `size`, and any candidate between them.
+
+    The shares are rough: the wider the gap, the more is gained by halving it.
+    """
+    after = int(np.clip(np.searchsorted(x, size), 1, len(x) - 1))
+    low, high = float(x[after - 1]), float(x[after])
+    between = (
+        {float(np.sqrt(low * high)): min(0.75, np.log(high / low) / 2)} if high >= _CLOSEST * low else {}
+    )
+    return {low: _MORE_SEEDS, high: _MORE_SEEDS} | between
 
 
 def fill(x: Float[np.ndarray, "points"]) -> dict[float, float]:

@@ -75,7 +75,13 @@ class Evidence:
         steps = np.diff(np.eye(len(known)), axis=0)
         sizes = np.sqrt(np.diagonal(steps @ kinds @ steps.T, 0, 1, 2) / 2)
         log_determinants = 2 * np.log(np.diagonal(factors, 0, 2, 3)).sum(-1)
-        return np.linalg.inv(factors), log_determinants, sizes, prior.cumsum()
+        return np.linalg.inv(factors).reshape(-1, *known.shape), log_determinants, sizes, prior.cumsum()
+
+    @cached_property
+    def _whitened(self) -> tuple[np.ndarray, ...]:
+        """For each kind of noise and misfit: a constant and the points, whitened, and their products."""
+        ones, y = self._noise[0].sum(2), self._noise[0] @ self.curve.y
+        return ones, y, np.sum(ones**2, 1), np.sum(ones * y, 1), np.sum(y**2, 1)
 
     def _fit(self, family: Family, cube: Cube) -> tuple[np.ndarray, np.ndarray, tuple, tuple]:
         """The log likelihood of each draw, with level and height integrated out; its noise; and those two."""
@@ -84,9 +90,12 @@ class Evidence:
         misfit = (cube[-2, :, 0] * (len(self.misfits) - 1e-9)).astype(int)
         shapes = family.shapes(cube, self.position(self.curve.x))
         start, extent = _extent(shapes)
-        columns = np.stack(np.broadcast_arrays(1.0, (shapes - start) / extent, self.curve.y), -1)
-        white = whiteners[kind, misfit] @ columns
-        (ones, one_shape, one_y), (_, squares, shape_y), (*_, y_y) = (white.mT @ white).transpose(1, 2, 0)
+        chosen = kind * len(self.misfits) + misfit
+        shape = np.einsum("dij,dj->di", whiteners[chosen], (shapes - start) / extent)
+        white_ones, white_y, ones, one_y, y_y = (part[chosen] for part in self._whitened)
+        one_shape, shape_y, squares = (
+            np.einsum("di,di->d", shape, other) for other in (white_ones, white_y, shape)
+        )
         squares = (squares - one_shape**2 / ones).clip(1e-12)
         height, error = (shape_y - one_shape * one_y / ones) / squares, squares**-0.5
         left = y_y - one_y**2 / ones - height**2 * squares

@@ -99,9 +99,9 @@ def approaches(length: float) -> Family:
             kinds = [kind < 0.28, kind < 0.5, kind < 0.72, kind < 0.87]
             return np.select(kinds, [power, late_power, exponential, corner], filling) + 1e-200
 
-        # A quick rise may end in a slow one.
+        # A quick rise may end in a slow one, which is most often a line in log size.
         slow = np.where(cube[4] < 2 / 3, 0, 0.01 * 100 ** (3 * cube[4] - 2))
-        crawl = 0.03 * 15 ** cube[5]
+        crawl = np.exp(np.interp(cube[5], [0, 0.75, 1], np.log([0.003, 0.03, 0.45])))
         return -gap(t) / gap(np.zeros(1)) - slow * np.exp(-crawl * t) / -np.expm1(-crawl * length)
 
     return Family(6, shapes)

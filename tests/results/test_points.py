@@ -35,7 +35,7 @@ def test_folds_are_pooled_by_their_counts():
 @pytest.mark.parametrize("between_runs", [0, 0.03])
 def test_intervals_of_folds_cover_passages_and_runs(between_runs):
     rng, covered = np.random.default_rng(0), []
-    for _ in range(150):
+    for _ in range(500):
         study, passages = MadeUpStudy(), rng.normal(0.5, 0.05, (5, 6))
         for size, fold in np.ndindex(3, 5):
             scores = {"accuracy": passages[fold] + rng.normal(0, between_runs) + rng.normal(0, 0.01, 6)}

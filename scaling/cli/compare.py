@@ -38,7 +38,10 @@ def compare(
     from scaling.study.file import study_of
 
     sources = Source.parse(alien, **options), Source.parse(local)
-    names = [shown(source.name or source.paths[0].absolute().name or "corpus", 30) for source in sources]
+    names = [
+        shown(source.name or source.dataset or source.paths[0].absolute().name or "corpus", 30)
+        for source in sources
+    ]
     if names[0] == names[1] and sources[0] != sources[1]:
         names[0] += f" ({sources[0].surrogate or 'alien'})"
     ladders = {"data": data, "alien_data": alien_data, "alien_params": alien_params}

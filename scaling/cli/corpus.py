@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scaling.measures.screening.survey import Survey
 
 _PREVIEW = 120  # symbols
+_NAMED = 8
 
 app = typer.Typer(no_args_is_help=True, help="See the catalogue, and what is read from a corpus.")
 
@@ -74,13 +75,24 @@ def _lines(facts: dict[str, Any], found: "Survey", copies: str | None) -> dict[s
         "source": shown(about["title"], 200) + (" (synthetic)" if about.get("synthetic") else ""),
         "credit": "credit" in about and f"{about['credit']}. Licence: {about['licence']}.",
         "read": "format" in facts
-        and f"{facts['files']:,} file{'s' if facts['files'] > 1 else ''}, as {facts['format']}",
+        and f"{facts['files']:,} file{'s' if facts['files'] > 1 else ''}, as {facts['format']}"
+        + (f" ({facts['dtype']})" if "dtype" in facts else ""),
+        "commit": facts.get("commit"),
         "columns": "; ".join(f"{role}: {shown(name)}" for role, name in facts.get("columns", {}).items()),
+        "bins": "; ".join(
+            f"{shown(name)} is cut at {', '.join(f'{edge:.4g}' for edge in edges[:_NAMED]) or 'no value'}"
+            + (", ..." if edges[_NAMED:] else "")
+            for name, edges in facts.get("bins", {}).items()
+        ),
         "documents": f"{facts['documents']:,}",
         "symbols": f"{facts['symbols']:,}; each is a {facts['unit']}",
         "alphabet": f"{facts['alphabet']:,}",
         "preview": repr(facts["preview"]),
-        "passed over": "; ".join(f"{what}: {count:,}" for what, count in passed_over.items() if count),
+        "passed over": "; ".join(
+            f"{what}: {count:,}{_names(facts.get('passed_over_names', {}).get(what, {}))}"
+            for what, count in passed_over.items()
+            if count
+        ),
         "dropped": ", ".join(f"{label!r}: {count:,}" for label, count in facts["dropped"].items()),
         "repeats": (duplicates := f"{found.duplicate_documents:,} duplicate documents"),
     }
@@ -94,3 +106,13 @@ def _lines(facts: dict[str, Any], found: "Survey", copies: str | None) -> dict[s
     for finding in ("convergence", "emergence"):
         lines[finding] = f"undetermined: {why}" if (why := found.unsupported.get(finding)) else "possible"
     return lines | {"digest": facts["digest"]}
+
+
+def _names(counts: dict[str, int]) -> str:
+    """The commonest few."""
+    names = sorted(counts, key=lambda name: -counts[name])
+    listed = [
+        shown(name, 40) + (f" \N{MULTIPLICATION SIGN}{counts[name]:,}" if counts[name] > 1 else "")
+        for name in names[:_NAMED]
+    ]
+    return f" ({', '.join(listed)}{', ...' if names[_NAMED:] else ''})" if names else ""

@@ -7,10 +7,17 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from scaling.parsing.corpus_options import TOKENIZERS, CorpusOptions, Format, SurrogateKind
+from scaling.parsing.corpus_options import TOKENIZERS, CorpusOptions, Format, SurrogateKind, TokenType
 
-CorpusArgument = Annotated[str, typer.Argument(help="A catalogue name, or a file, folder or glob.")]
-_CHOICES = {"format": get_args(Format), "unit": TOKENIZERS, "surrogate": get_args(SurrogateKind)}
+CorpusArgument = Annotated[
+    str, typer.Argument(help="A catalogue name; a file, folder or glob; or hf:OWNER/NAME.")
+]
+_CHOICES = {
+    "format": get_args(Format),
+    "unit": TOKENIZERS,
+    "dtype": get_args(TokenType),
+    "surrogate": get_args(SurrogateKind),
+}
 
 
 def with_corpus_options(command: Callable[..., None]) -> Callable[..., None]:

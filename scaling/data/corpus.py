@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Integer, UInt64
 
-from scaling.data.tokenizers import MAX_TOKENS, Chunk, Tokenizer, tokenizer_named
+from scaling.data.tokenizers import Chunk, Tokenizer, tokenizer_named
 from scaling.errors import DamagedError, InputError
 from scaling.storage.folder import Folder, unseal
 
@@ -233,7 +233,7 @@ class Corpus:
     @cached_property
     def _ids(self) -> np.ndarray:
         """The index in the alphabet of each stored value."""
-        ids = np.arange(MAX_TOKENS, dtype=self._stored.dtype.numpy_dtype)
+        ids = np.zeros(max(256, len(self.alphabet)), self._stored.dtype.numpy_dtype)
         ids[list(self.tokenizer.codes())] = np.arange(len(self.alphabet))
         return ids
 

@@ -1,8 +1,9 @@
 """From a source to a corpus in the user's cache."""
 
+import logging
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -11,12 +12,13 @@ from typing import Any
 from scaling.data import readers
 from scaling.data.cache import derived, prepared
 from scaling.data.catalogue.entries import CATALOGUE, Entry
-from scaling.data.corpus import Corpus, Split
+from scaling.data.corpus import Corpus, Document, Split
 from scaling.data.holdout.rules import NewSplit
 from scaling.data.mixtures import write_mixture
 from scaling.data.readers.archives import unpack
 from scaling.data.readers.files import File, find_files, searching
-from scaling.data.readers.records import ReadJob
+from scaling.data.readers.records import OTHER_TIERS, UNWANTED_ROWS, ReadJob
+from scaling.data.readers.tables.hub import HubDataset
 from scaling.data.retokenizing import retokenize
 from scaling.data.sources import Component, Given, Source
 from scaling.data.synthetic import surrogates
@@ -25,6 +27,8 @@ from scaling.errors import InputError, suggest
 from scaling.parsing.corpus_options import ReaderOptions
 from scaling.parsing.sizes import format_bytes
 from scaling.storage.folder import Folder
+
+logger = logging.getLogger(__name__)
 
 _SIGMF = (".sigmf-meta", ".sigmf-data")
 
@@ -41,8 +45,10 @@ def load_corpus(source: Source | Given, **options: Any) -> Corpus:
     try:
         corpus = _original(source)
     except EmptyCorpusError as error:
-        name = ", ".join(map(str, source.paths)) or "The corpus"
+        name = ", ".join(map(str, source.paths)) or source.dataset or "The corpus"
         raise InputError(f"{name} {error}. Point to files that hold content.") from None
+    for warning in corpus.reading.get("warnings", ()):
+        logger.warning(warning)
     return surrogate_of(corpus, source.surrogate_spec) if source.surrogate_spec else corpus
 
 
@@ -61,6 +67,9 @@ def _original(source: Source) -> Corpus:
     if source.name is not None:
         entry = CATALOGUE[source.name]
         return prepared([asdict(replace(entry, size={})), given], partial(_from_catalogue, entry, source))
+    if source.dataset is not None:
+        dataset = HubDataset.find(source.dataset)  # it may be one that only this user may read
+        return prepared([asdict(dataset), given], partial(_from_hub, dataset, source), private=True)
     files, state, private = _find(source)
     return prepared([state, given], partial(_from_files, files, source), private=private)
 
@@ -116,10 +125,17 @@ def _from_catalogue(entry: Entry, source: Source, folder: Folder, scratch: Path)
         return _in_unit(write, source, folder, scratch)
     drop = [*ReaderOptions.model_validate(entry.options).drop, *source.drop]
     options = ReaderOptions.model_validate(entry.options | source.given() | {"drop": drop})
-    return _from_files(entry.fetch(scratch), options, folder, scratch)
+    return _from_files(entry.fetch(scratch), options, folder, scratch, trusted=True)
 
 
-def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scratch: Path) -> Corpus:
+def _from_hub(dataset: HubDataset, options: ReaderOptions, folder: Folder, scratch: Path) -> Corpus:
+    job = ReadJob(options, [], scratch)
+    return _written(readers.read_dataset(dataset, job), job, folder)
+
+
+def _from_files(
+    files: list[File], options: ReaderOptions, folder: Folder, scratch: Path, trusted: bool = False
+) -> Corpus:
     size, free = sum(file.path.stat().st_size for file in files), shutil.disk_usage(scratch).free
     if size > free:
         raise InputError(
@@ -127,14 +143,25 @@ def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scrat
             "Set SCALING_CACHE to a folder on a larger one."
         )
     job = ReadJob(options, [], scratch)
-    job = replace(job, files=unpack(files, scratch, job.notes))
-    documents = readers.read(job)
-    if job.facts["format"] in ("fasta", "genbank"):
+    job = replace(job, files=unpack(files, job))
+    return _written(readers.read(job, trusted), job, folder)
+
+
+def _written(documents: Iterator[Document], job: ReadJob, folder: Folder) -> Corpus:
+    options = job.options
+    if job.facts["format"] in ("fasta", "fastq", "genbank"):
         options = options.model_copy(update={"drop": [label.upper() for label in options.drop]})
     write = partial(write_corpus, documents=documents, drop=options.drop, rule=NewSplit.of(options))
     try:
-        corpus = _in_unit(write, options, folder, scratch)
+        corpus = _in_unit(write, options, folder, job.scratch)
     except EmptyCorpusError:
+        if unwanted := job.named.get(UNWANTED_ROWS):
+            found = "; ".join(name for name, _ in unwanted.most_common(10))
+            raise InputError(
+                f"`where` leaves no content. The rows that it leaves out have: {found}."
+            ) from None
+        if tiers := options.tier and job.named.get(OTHER_TIERS):
+            raise InputError(f"That `tier` has no content. Choose from: {', '.join(tiers)}.") from None
         if column := job.notes["rows without a label"] and job.facts.get("columns", {}).get("content"):
             raise InputError(
                 f"The column {column!r} is empty throughout. Choose another with `column`."
@@ -145,9 +172,10 @@ def _from_files(files: list[File], options: ReaderOptions, folder: Folder, scrat
             raise InputError(
                 f"The column {options.hold_out!r} has no {value!r}. {suggest(value, job.held_out_by)}"
             )
+    named = {what: dict(names.most_common()) for what, names in job.named.items()}
     return replace(
         corpus,
-        reading={"files": len(job.files), **job.facts, "passed_over": dict(+job.notes), **corpus.reading},
+        reading={**job.facts, "passed_over": dict(+job.notes), "passed_over_names": named, **corpus.reading},
     )
 
 

@@ -15,8 +15,11 @@ from scaling.errors import InputError
 def named_corpora(given: list[str], most: int, **options: Any) -> dict[str, Corpus]:
     """A file is named by its stem, or by its path where two have one stem."""
     sources = [Source.parse(corpus, **options) for corpus in given]
-    parts = [(source.paths[0] if source.paths else Path(str(source.name)), source) for source in sources]
-    if len(parts) == 1:
+    parts = [
+        (source.paths[0] if source.paths else Path(str(source.name or source.dataset)), source)
+        for source in sources
+    ]
+    if len(parts) == 1 and not sources[0].dataset:
         parts = _files_of(sources[0], options) or parts
     if len(parts) > most:
         raise InputError(f"There are {len(parts):,} corpora, and {most} is the most. Choose fewer.")

@@ -1,6 +1,7 @@
-"""Where a corpus comes from: a catalogue name, paths, a planted source, or a mixture of those."""
+"""Where a corpus comes from: a catalogue name, paths, a data set, a planted source, or a mixture of those."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -29,10 +30,11 @@ Given = str | os.PathLike | Iterable[str | os.PathLike]  # a catalogue name, a p
 
 
 class Source(CorpusOptions):
-    """Where a corpus comes from (a `name`, `path`, `mixture` or planted source), and how to read it."""
+    """A corpus's origin (a `name`, `path`, `dataset`, `mixture` or planted source), and how to read it."""
 
     name: str | None = None
     path: Path | Annotated[tuple[Path, ...], Field(min_length=1)] | None = None
+    dataset: str | None = None  # on the Hugging Face Hub
     mixture: Annotated[dict[str, "Component"], Field(min_length=2)] | None = None  # by tag
     markov: MarkovSource | None = None
     steps: StepsSource | None = None
@@ -63,10 +65,20 @@ class Source(CorpusOptions):
             )
         return name
 
+    @field_validator("dataset")
+    @classmethod
+    def _on_the_hub(cls, dataset: str | None) -> str | None:
+        if dataset is not None and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*(@\S+)?", dataset):
+            raise InputError(f"{dataset!r} is no data set's name. Write OWNER/NAME, or OWNER/NAME@REVISION.")
+        return dataset
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if sum(getattr(self, key) is not None for key in ("name", "path", "mixture", *PLANTED)) != 1:
-            raise InputError(f"Give exactly one of name, path, mixture, {', '.join(PLANTED)}.")
+        if (
+            sum(getattr(self, key) is not None for key in ("name", "path", "dataset", "mixture", *PLANTED))
+            != 1
+        ):
+            raise InputError(f"Give exactly one of name, path, dataset, mixture, {', '.join(PLANTED)}.")
         for option, kind in (
             ("order", "markov"),
             ("period", "repeated-noise"),
@@ -74,7 +86,7 @@ class Source(CorpusOptions):
         ):
             if getattr(self, option) is not None and (not kind or self.surrogate != kind):
                 raise InputError(f"`{option}` applies only with `surrogate`{f' = {kind}' if kind else ''}.")
-        read_by_code = not self.path and (not self.name or CATALOGUE[self.name].layout)
+        read_by_code = not (self.path or self.dataset) and (not self.name or CATALOGUE[self.name].layout)
         if read_by_code and (unused := self.given().keys() - set(_FOR_ANY_SOURCE)):
             raise InputError(
                 f"The option `{unused.pop()}` does not apply to this corpus; `unit`, `drop`, `fold` and "
@@ -121,7 +133,8 @@ class Source(CorpusOptions):
     @property
     def held_out_paths(self) -> dict[Split, list[Path]]:
         """The validation and test files that its owner has given."""
-        given = {} if self.hold_out_column else {Split.VALIDATION: self.validation, Split.TEST: self.test}
+        not_files = self.hold_out_column or self.dataset  # but its values, or its splits
+        given = {} if not_files else {Split.VALIDATION: self.validation, Split.TEST: self.test}
         return {split: list(map(user_path, paths)) for split, paths in given.items() if paths}
 
     def within(self, folder: Path) -> Self:
@@ -152,6 +165,8 @@ class Source(CorpusOptions):
             about = {key: value for key in ABOUT if (value := getattr(CATALOGUE[self.name], key)) is not None}
         elif planted := self.planted:
             about = planted.about()
+        elif self.dataset:
+            about = {"title": f"From the data set {self.dataset}"}
         elif self.mixture:
             abouts = [one.about() for one in self.mixture.values()]
             about = {"title": f"A mixture of {', '.join(self.mixture)}"}
@@ -178,6 +193,8 @@ Source.model_rebuild()
 
 
 def _origin(corpus: str) -> dict[str, Any]:
+    if hub := re.match("hf:(//(datasets/)?)?", corpus):
+        return {"dataset": corpus[hub.end() :]}
     name, exists = corpus.removeprefix("catalogue:"), os.path.exists(corpus)  # noqa: PTH110
     if name in CATALOGUE:
         if exists:

@@ -1,5 +1,6 @@
 """Tokenizers: from text to symbols and back. A new one is a subclass and a line in `TOKENIZERS`."""
 
+import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -14,7 +15,8 @@ from jaxtyping import Integer
 from scaling.errors import InputError, known
 from scaling.parsing.corpus_options import TOKENIZERS
 
-MAX_TOKENS = 1 << 16
+MAX_TOKENS = 1 << 20
+_UNSEEN, _DROPPED = 0, -1
 
 TokenIds = Integer[np.ndarray, "n"]
 
@@ -33,7 +35,6 @@ Chunk = str | bytes | list[str] | IndexedLabels
 class Tokenizer(ABC):
     """Token i is `alphabet[i]`. While a corpus is written, `store` adds tokens as they first appear."""
 
-    dtype = "<u2"  # of the stored codes
     final_newline = b""  # as stored, if documents that differ only by it count as equal
     takes_bytes = takes_labels = False  # as tokens, where others take only text
     has_characters = False  # each character is one or more whole tokens
@@ -41,7 +42,10 @@ class Tokenizer(ABC):
     def __init__(self, unit: str, alphabet: Iterable[Any] = (), drop: Collection[str] = ()) -> None:
         self.unit, self.dropped = unit, Counter(dict.fromkeys(drop, 0))
         self.ids = {token: index for index, token in enumerate(alphabet)}
-        self._content_codes = np.zeros(0, "<u4")
+        self._alphabet: tuple[Any, ...] = ()
+        self._content_codes, self._hashed = np.zeros(0, "<u4"), 0
+        # For the labels that were last given by index: each one's code plus 1, once it has occurred.
+        self._indexed: tuple[Sequence[str] | None, np.ndarray] = (), np.zeros(0, np.int32)
 
     @abstractmethod
     def tokenize(self, text: str) -> Sequence[Any]:
@@ -49,15 +53,23 @@ class Tokenizer(ABC):
 
     @property
     def alphabet(self) -> tuple[Any, ...]:
-        return tuple(self.ids)
+        if len(self._alphabet) < len(self.ids):
+            self._alphabet = tuple(self.ids)
+        return self._alphabet
+
+    @property
+    def dtype(self) -> str:
+        """Of the stored codes. It widens as the alphabet grows."""
+        return "<u2" if len(self.ids) <= 1 << 16 else "<u4"
 
     def store(self, chunk: Chunk) -> bytes:
         """The codes of a chunk, less what is dropped. As text, labels have spaces between."""
         if isinstance(chunk, bytes):
             raise InputError("The corpus mixes raw bytes with text or labels. Read them apart.")
         if isinstance(chunk, IndexedLabels):
-            letters = len(max(chunk.labels, key=len)) == 1
-            if chunk.tokenized or self.takes_labels or (letters and isinstance(self, Characters)):
+            as_tokens = chunk.tokenized or self.takes_labels
+            letters = not as_tokens and all(len(label) == 1 for label in chunk.labels)
+            if as_tokens or (letters and isinstance(self, Characters)):
                 return self._store_indexed(chunk.labels, chunk.indices)
             labels = [chunk.labels[index] for index in chunk.indices.tolist()]
             chunk = "".join(labels) if letters else labels
@@ -77,11 +89,14 @@ class Tokenizer(ABC):
 
     def content_codes(self) -> Integer[np.ndarray, "alphabet"]:
         """A number for each token that does not depend on the order in which the tokens appeared."""
-        known = len(self._content_codes)
-        new = (zlib.crc32(token.encode(errors="surrogatepass")) for token in islice(self.ids, known, None))
-        if known < len(self.ids):
-            self._content_codes = np.append(self._content_codes, np.fromiter(new, "<u4"))
-        return self._content_codes
+        known, size = self._hashed, len(self.ids)
+        if known < size:
+            if len(self._content_codes) < size:
+                self._content_codes = np.resize(self._content_codes, 2 * size)
+            new = list(islice(reversed(self.ids), size - known))[::-1]
+            self._content_codes[known:size] = [zlib.crc32(one.encode(errors="surrogatepass")) for one in new]
+            self._hashed = size
+        return self._content_codes[:size]
 
     def content(self, codes: bytes) -> bytes:
         """What `store` gave, in `content_codes`. A document's split follows from a hash of this."""
@@ -127,16 +142,22 @@ class Tokenizer(ABC):
 
     def _store_indexed(self, labels: Sequence[str] | None, indices: Integer[np.ndarray, "n"]) -> bytes:
         """Without `labels`, the indices are Unicode code points."""
-        first = np.full(int(indices.max(initial=0)) + 1, len(indices))
-        first[indices[::-1]] = np.arange(len(indices))[::-1]
-        in_order = indices[np.sort(first[first < len(indices)])].tolist()
-        used = {index: labels[index] if labels else chr(index) for index in in_order}
-        for index in [index for index in used if used[index] in self.dropped]:
-            self.dropped[used.pop(index)] += int(np.sum(indices == index))
-            indices = indices[indices != index]
-        codes = np.zeros(len(first), self.dtype)
-        codes[list(used)] = np.frombuffer(self._store_tokens(list(used.values())), self.dtype)
-        return codes[indices].tobytes()
+        if self._indexed[0] is not labels:
+            self._indexed = labels, np.zeros(sys.maxunicode + 1 if labels is None else len(labels), np.int32)
+        table, name = self._indexed[1], chr if labels is None else labels.__getitem__
+        if not (codes := table[indices]).all():
+            new, firsts = np.unique(indices[codes == _UNSEEN], return_index=True)
+            names = {index: name(index) for index in new[firsts.argsort()].tolist()}
+            kept = {index: label for index, label in names.items() if label not in self.dropped}
+            stored = self._store_tokens(list(kept.values()))
+            table[new] = _DROPPED
+            table[list(kept)] = np.frombuffer(stored, self.dtype).astype(np.int32) + 1
+            codes = table[indices]
+        if self.dropped:
+            for index, count in zip(*np.unique(indices[codes == _DROPPED], return_counts=True), strict=True):
+                self.dropped[name(int(index))] += int(count)
+            codes = codes[codes != _DROPPED]
+        return (codes - 1).astype(self.dtype).tobytes()
 
     def _kept(self, labels: list[str]) -> list[str]:
         if self.dropped:
@@ -185,8 +206,12 @@ class Labels(Tokenizer):
 class Bytes(Tokenizer):
     """UTF-8, or raw bytes. Each is stored as itself, and the alphabet is those that occur, sorted."""
 
-    dtype, final_newline, takes_bytes, has_characters = "u1", b"\n", True, True
+    final_newline, takes_bytes, has_characters = b"\n", True, True
     _seen = b""
+
+    @property
+    def dtype(self) -> str:
+        return "u1"
 
     def tokenize(self, text: str) -> bytes:
         return text.encode(errors="surrogatepass")

@@ -144,6 +144,7 @@ class _Writer:
         if codes := self._tokenizer.store(chunk):
             if self._symbols is None:
                 self._symbols = self._column("symbols", self._tokenizer.dtype)
+            self._symbols.widen(self._tokenizer.dtype)
             self._symbols.append(codes)
         return codes
 
@@ -155,9 +156,9 @@ class _Column:
     """An array that is appended to in whole chunks, so that no chunk is written twice."""
 
     def __init__(self, folder: Folder, name: str, dtype: str) -> None:
-        self._writes = deque[Any]()
+        self._folder, self._name, self._writes = folder, name, deque[Any]()
         self._dtype, self._pending, self._written = np.dtype(dtype), bytearray(), 0
-        self._chunk = CHUNK if self._dtype.itemsize <= 2 else CHUNK // 64
+        self._chunk = CHUNK if self._dtype.itemsize <= 4 else CHUNK // 64
         self._array = folder.create_array(name, self._dtype, (1 << 50,), self._chunk)
 
     def __len__(self) -> int:
@@ -167,6 +168,20 @@ class _Column:
         self._pending += content
         if len(self._pending) >= self._chunk * self._dtype.itemsize:
             self._write_up_to(len(self) // self._chunk * self._chunk)
+
+    def widen(self, dtype: str) -> None:
+        """Write what it holds again in `dtype`, if that is new."""
+        if self._dtype == dtype:
+            return
+        self.__exit__()
+        length, self._written, self._dtype = len(self), 0, np.dtype(dtype)
+        (self._folder / self._name).path.rename((aside := self._folder / "narrow").path)
+        narrow = self._folder.open_array("narrow")
+        self._array = self._folder.create_array(self._name, self._dtype, (1 << 50,), self._chunk)
+        for first in range(0, length, self._chunk):
+            part = narrow[first : min(first + self._chunk, length)].read().result()
+            self.append(part.astype(dtype).tobytes())
+        aside.clear()
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from scaling.errors import InputError, known
+from scaling.parsing.conditions import Condition
 from scaling.parsing.sizes import parse_size
 
 # For each `unit`, its Tokenizer. By name, so that options are checked and listed without importing any.
@@ -16,11 +17,13 @@ TOKENIZERS = {
     "label": "scaling.data.tokenizers:Labels",
 }
 Format = Literal[
-    "text", "lines", "bytes", "ivtff", "csv", "jsonl", "parquet", "xml", "conllu",
-    "fasta", "genbank", "raven", "audacity", "textgrid", "audio", "sigmf",
+    "text", "lines", "bytes", "tokens", "csv", "xlsx", "jsonl", "parquet", "arrow", "xml", "conllu",
+    "wikiextractor", "atf", "ivtff", "chat", "elan", "textgrid", "raven", "audacity", "notmat", "svl",
+    "fasta", "fastq", "genbank", "audio", "sigmf",
 ]  # fmt: skip
+TokenType = Literal["uint8", "uint16", "uint32", "int32", "int64"]
 SurrogateKind = Literal["shuffled", "markov", "enciphered", "noise", "repeated-noise"]
-MAX_FOLDS = 100
+MAX_FOLDS, MAX_LEVELS = 100, 4096
 
 
 def _pattern(pattern: str) -> str:
@@ -48,10 +51,36 @@ def _fold(value: Any) -> tuple[int, int]:
     return numbers[0], numbers[1]
 
 
+def _listed(value: Any) -> Any:
+    """One value stands for a list of one, and a table like { bird = ["a", "b"] } for `bird=a|b`."""
+    if value is None:
+        return []
+    if isinstance(value, dict):
+        return [f"{name}={'|'.join(map(str, _listed(one)))}" for name, one in value.items()]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _condition(text: str) -> str:
+    Condition.parse(text)
+    return text
+
+
+def _bins(text: str) -> tuple[str, int]:
+    name, _, count = map(str.strip, text.rpartition("="))
+    if not (name and count.isdecimal() and 2 <= int(count[:9]) <= MAX_LEVELS):
+        raise InputError(f"{text!r} is not a column and a number of bins from 2 to {MAX_LEVELS}, like gap=4.")
+    return name, int(count)
+
+
 _Name = Annotated[str, BeforeValidator(_name)]
-_Names = Annotated[tuple[_Name, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+_Names = Annotated[tuple[_Name, ...], BeforeValidator(_listed)]
+_Conditions = Annotated[tuple[Annotated[str, AfterValidator(_condition)], ...], BeforeValidator(_listed)]
+_Bins = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: "{}={}".format(*_bins(text)))], ...],
+    BeforeValidator(_listed),
+]
 _Unit = Annotated[str, AfterValidator(lambda unit: known(unit, TOKENIZERS, "unit"))]
-_Pattern = Annotated[str, AfterValidator(_pattern)]
+_Pattern = Annotated[_Name, AfterValidator(_pattern)]
 
 
 def _option(description: str, default: Any = None, **limits: Any) -> Any:
@@ -67,17 +96,32 @@ class ReaderOptions(BaseModel):
     group: _Names = _option("What makes a document: file, record, columns, or an XML element.", ())
     drop: _Names = _option("Labels or characters to leave out.", ())
     work: str | None = _option("The work that this translates. Documents of one name then share a split.")
-    column: _Name | None = _option("The column of text or labels: a name or, with no header, 2 or 5-.")
-    tier: _Name | None = _option("The TextGrid tier: a name or a number.")
+    column: _Names = _option(
+        "The column of text or labels: a name, a JSON path or, with no header, 2 or 5-. "
+        "Several make one symbol.",
+        (),
+    )
+    content: Literal["text", "labels"] | None = _option("Whether cells or XML elements hold text or labels.")
+    where: _Conditions = _option("Keep only the rows that meet this, like species=owl or score>0.5.", ())
+    bins: _Bins = _option("A column, or duration, gap or interval, and its number of bins: gap=4.", ())
+    limit: Annotated[int, BeforeValidator(parse_size)] | None = _option(
+        "How many rows to read of each file, or of each split of a data set."
+    )
+    sheet: _Name | None = _option("The sheet of a workbook.")
+    subset: _Name | None = _option("The subset (configuration) of a Hugging Face data set.")
+    split: _Names = _option("The splits of a Hugging Face data set to read, if not all.", ())
+    tier: _Names = _option("The tier of ELAN, CHAT or a TextGrid: a name, a glob or a number.", ())
     time: _Name | None = _option("The column of start times, in seconds.")
     gap: float | None = _option("Seconds of silence that begin a new document.", gt=0, allow_inf_nan=False)
     separator: str | None = _option("What lies between labels; empty if each letter is one.")
     elements: _Names = _option("The XML elements that hold the content.", ())
     skip: _Names = _option("XML elements to leave out.", ())
     heading: _Pattern | None = _option("A regular expression for the lines that begin documents.")
+    cut: _Pattern | None = _option("What ends a document within a line: a regular expression, or a token.")
+    dtype: TokenType | None = _option("The integer type of a token file that has no header.")
     remove: _Pattern | None = _option("A regular expression for markup to take out of each line.")
     channel: int | None = _option("Which channel of a recording, from 1.", ge=1)
-    levels: int | None = _option("How many symbols a recording is quantised to.", ge=2, le=4096)
+    levels: int | None = _option("How many symbols a recording is quantised to.", ge=2, le=MAX_LEVELS)
     frame: int | None = _option("Samples in each symbol of a recording.", ge=1, le=65_536)
     hold_out: _Name | None = _option("What is held out whole: file, or a column such as the animal.")
     validation: _Names = _option("The files to validate on, or values of the `hold_out` column.", ())
@@ -92,6 +136,10 @@ class ReaderOptions(BaseModel):
     @property
     def hold_out_column(self) -> str | None:
         return None if self.hold_out == "file" else self.hold_out
+
+    @property
+    def bin_counts(self) -> dict[str, int]:
+        return dict(map(_bins, self.bins))
 
     def given(self) -> dict[str, Any]:
         """The reader's options that are set."""

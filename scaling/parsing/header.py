@@ -21,8 +21,8 @@ def cell_text(cell: Any) -> str:
 
 
 def name_key(name: str) -> str:
-    """The same for names that differ only in letter case or spacing."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
+    """The same for names that differ only in letter case, spacing or the width of characters."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def header_rank(

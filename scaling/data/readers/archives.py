@@ -6,7 +6,6 @@ import shutil
 import tarfile
 import unicodedata
 import zipfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,19 +14,37 @@ from pathlib import Path
 from typing import Any
 
 from scaling.data.readers.files import MAX_FILES, File, Stream, check_expansion, is_content
+from scaling.data.readers.records import ReadJob
 from scaling.errors import InputError
 
 MAX_ARCHIVE_DEPTH = 3
-_ABOUT = re.compile(r"(readme|licen[sc]e|copying|citation)(\.(txt|md|rst|cff))?", re.I)
+_ABOUT = re.compile(
+    r"(?i:(.*[\W_\d])?readme.*|"
+    r"(read[ _-]me|licen[sc]es?|copying|citation)(\.(txt|md|rst|cff|rtf|pdf|html?))?)"
+    r"|(LICEN[SC]E|COPYING)[._-].*|(CHANGELOG|CONTRIBUTING|AUTHORS|NOTICE)(\.(txt|md|rst))?"
+)
+# What Hugging Face's `datasets` and nanoGPT keep beside the data. A cache holds the rows again, processed.
+_BESIDE = re.compile(r"dataset_(info|infos|dict)\.json|meta\.pkl")
+_BESIDE_ARROW = re.compile(r"state\.json|cache-[0-9a-f]+(_\d+_of_\d+)?\.arrow")
 
 
-def unpack(files: Iterable[File], scratch: Path, notes: Counter[str]) -> list[File]:
+def unpack(files: Iterable[File], job: ReadJob) -> list[File]:
     """`files` in order of name, with each archive's members in its place, and without READMEs."""
-    unpacker = _Unpacker(scratch)
+    unpacker = _Unpacker(job.scratch)
     found = [member for file in files for member in unpacker.members(file, _Allowance(file), 0)]
-    content = [file for file in found if not _ABOUT.fullmatch(file.plain_name.name)] or found
-    notes["README and licence files"] += len(found) - len(content)
-    return sorted(content, key=lambda file: unicodedata.normalize("NFC", str(file.plain_name)))
+    has_arrow, content = any(file.suffix == ".arrow" for file in found), list[File]()
+    aside: list[tuple[str, str]] = []
+    for file in found:
+        name = file.plain_name.name
+        if _ABOUT.fullmatch(name):
+            aside.append(("README and licence files", name))
+        elif _BESIDE.fullmatch(name) or (has_arrow and _BESIDE_ARROW.fullmatch(name)):
+            aside.append(("a data set's own records", name))
+        else:
+            content.append(file)
+    for what, name in aside if content else ():
+        job.pass_over(what, name)
+    return sorted(content or found, key=lambda file: unicodedata.normalize("NFC", str(file.plain_name)))
 
 
 @dataclass

@@ -7,33 +7,37 @@ import io
 import lzma
 import os
 import re
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 from scaling.data.corpus import Split
 from scaling.errors import InputError
 from scaling.storage.paths import STUDY_MARKER, SYSTEM_FILES
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 CHUNK = 1 << 20
 MAX_FILES = 1_000_000
 MAX_FOLDER_DEPTH = 100
 MAX_EXPANSION = 200  # real text, tables and genomes expand less than thirtyfold
 _FREE_EXPANSION = 100_000_000  # bytes
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, NotImplementedError)
-
-
-def _zstandard(raw: IO[bytes]) -> IO[bytes]:
-    import pyarrow as pa
-
-    return pa.input_stream(raw, compression="zstd")
-
+_DAMAGE = (
+    EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, tarfile.TarError, zipfile.BadZipFile,
+    NotImplementedError,
+)  # fmt: skip
+_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # as `zstd --long=31` writes
 
 _OPENERS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
@@ -41,7 +45,8 @@ _OPENERS: dict[str, Callable[[Any], Any]] = {
     ".tgz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": _zstandard,
+    ".zst": partial(zstd.open, options=_LONG_WINDOW),
+    ".zstd": partial(zstd.open, options=_LONG_WINDOW),
 }
 
 

@@ -1,13 +1,17 @@
-"""Plain text, Project Gutenberg's books, lines of labels, and raw bytes."""
+"""Plain text, Project Gutenberg's books, Wikipedia's articles, lines of labels, and raw bytes."""
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from xml.sax.saxutils import unescape
 
 from scaling.data.corpus import Document
 from scaling.data.readers import text
+from scaling.data.readers.detection.foreign import SOURCE_CODE
 from scaling.data.readers.files import File
 from scaling.data.readers.records import Item, ReadJob, as_line, each_file, in_sequence
+from scaling.data.readers.separators import cut_line, find_separator, split_labels
+from scaling.data.readers.tables.rows import NumberedRows, RowSource
 
 _BOOK_STARTS = [
     re.compile(r"^\W*\*\*\* ?START OF [^*]{0,60}PROJECT GUTENBERG[^*]{0,500}\*\*\*.*\n", re.M | re.I),
@@ -19,21 +23,55 @@ _VOLUNTEERS = re.compile(
     r"(?:by|from)\b.*\n(?:.+\n){0,6}\n\s*)*",
     re.I,
 )
+_END_MARKER = "<|endoftext|>"
+_ARTICLE = re.compile(r'<doc id="([^"]*)"[^>]* title="(.*)">\s*')
+_SAMPLED_FILES = 100
 
 
 @each_file
 def read_text(file: File, job: ReadJob) -> Iterator[Document]:
-    options, book = job.options, _book(file, job)
-    if not (options.heading or options.remove or job.grouping == "record"):
+    options, head = job.options, text.head(file, job.options.encoding)
+    book, by_line = _book(file, head, job), options.heading or options.remove or job.grouping == "record"
+    cut = options.cut or (not options.heading and _has_end_markers(file, head) and re.escape(_END_MARKER))
+    if not (by_line or cut):
         content = text.encoded_chunks(file, options.encoding) if book is None else [book]
         return iter([job.document(content, file.plain_name.stem, file)])
     lines = text.lines(file, options.encoding) if book is None else io.StringIO(book)
-    return in_sequence(_marked_lines(lines, job), file, job)
+    records = _marked_lines(lines, job) if by_line else map(Item, lines)
+    return in_sequence(_cut_text(records, re.compile(cut), job) if cut else records, file, job)
 
 
-def _book(file: File, job: ReadJob) -> str | None:
+def _has_end_markers(file: File, head: str) -> bool:
+    """Whether it ends documents as language models' corpora do, and does not merely speak of that."""
+    if _END_MARKER not in head or file.suffix in SOURCE_CODE:
+        return False
+    marker = re.escape(_END_MARKER)
+    mentions = re.findall(rf"""["'`]{marker}["'`]|\w {marker}[ ,.]""", head)
+    return bool(re.search(rf"^{marker}|{marker}$", head, re.M)) or head.count(_END_MARKER) > max(
+        1, len(mentions)
+    )
+
+
+def _cut_text(lines: Iterable[Item], cut: re.Pattern[str], job: ReadJob) -> Iterator[Item]:
+    """With a new key after each match. A document keeps its layout, but for blank lines at either end."""
+    part, last, blank = 0, None, ""
+    for line in lines:
+        *ended, rest = cut_line(str(line.content).removesuffix("\n"), cut)
+        if ended and not job.options.cut:
+            job.pass_over("marks between documents", _END_MARKER, len(ended))
+        for number, piece in enumerate([*ended, rest]):
+            key = line.key, (part := part + (number > 0))
+            if piece.strip():
+                yield Item(
+                    (blank if key == last else "") + (piece.strip() if ended else piece.rstrip()) + "\n", key
+                )
+                last, blank = key, ""
+            elif not ended:
+                blank += "\n"
+
+
+def _book(file: File, head: str, job: ReadJob) -> str | None:
     """A Project Gutenberg book without its licence, header and credits. None for any other text."""
-    head = text.head(file, job.options.encoding)
     markers = _BOOK_STARTS if "gutenberg" in head.lower() else []
     if not (start := next((marker for marker in markers if marker.search(head)), None)):
         return None
@@ -57,24 +95,47 @@ def _marked_lines(lines: Iterable[str], job: ReadJob) -> Iterator[Item]:
 
 def read_lines(job: ReadJob) -> Iterator[Document]:
     """Labels lie between tabs, commas, semicolons or spaces. If the files have none, each letter is one."""
-    separator = job.options.separator
+    options, separator = job.options, job.options.separator
+    cut = re.compile(options.cut) if options.cut else None
     if separator is None:
-        heads = [
-            line.strip() for f in job.files[:100] for line in text.head(f, job.options.encoding).split("\n")
-        ]
-        marks = (
-            mark for mark in "\t,; " if 20 * sum(mark in line for line in heads) >= sum(map(bool, heads))
+        heads = {str(file): text.head(file, options.encoding) for file in job.files[:_SAMPLED_FILES]}
+        lines = {name: _marked_lines(head.split("\n"), job) for name, head in heads.items()}
+        separator = find_separator(
+            {name: [line.strip() for line, _ in _pieces(its, cut, True)] for name, its in lines.items()}
         )
-        separator = next(marks, "")
     for file in job.files:
-        lines = _marked_lines(text.lines(file, job.options.encoding), job)
-        records = (line._replace(content=split_labels(str(line.content), separator)) for line in lines)
-        yield from in_sequence(records, file, job, "key" if job.options.heading else "record")
+        pieces = _pieces(_marked_lines(text.lines(file, options.encoding), job), cut, bool(separator))
+        records = (Item(split_labels(line, separator), key) for line, key in pieces)
+        yield from in_sequence(records, file, job, "key" if options.heading else "record")
 
 
-def split_labels(line: str, separator: str) -> list[str]:
-    parts = line if not separator else line.split() if separator == " " else line.split(separator)
-    return [label for part in parts if (label := " ".join(part.split()))]
+def _pieces(
+    lines: Iterable[Item], cut: re.Pattern[str] | None, whole_words: bool
+) -> Iterator[tuple[str, Hashable]]:
+    """Each line with its key, or the parts that `cut` leaves of it."""
+    part = 0
+    for line in lines:
+        if not cut:
+            yield str(line.content), line.key
+            continue
+        for number, piece in enumerate(cut_line(str(line.content), cut, whole_words)):
+            part += number > 0
+            if piece.strip():
+                yield piece, (line.key, part)
+
+
+def articles(file: File, job: ReadJob) -> RowSource:
+    """WikiExtractor's output, without its tags and blank lines. An article begins with its title."""
+
+    def rows() -> NumberedRows:
+        number, about = 0, ("", "")
+        for line in text.lines(file, job.options.encoding):
+            if start := _ARTICLE.fullmatch(line):
+                number, about = number + 1, (start[1], unescape(start[2]))
+            elif line.strip() not in ("", "</doc>"):
+                yield number, [unescape(line, {"&quot;": '"'}), *about]
+
+    return RowSource.of(["text", "id", "title"], rows(), content="text", holds="text", nested=range(3))
 
 
 @each_file

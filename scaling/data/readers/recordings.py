@@ -1,12 +1,16 @@
 """Sound and radio recordings, as samples at their own rate. The quantiser makes symbols of them."""
 
 import json
+import os
 import re
+import shutil
+import threading
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import pairwise
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -24,13 +28,6 @@ _STREAMED = 2**31 - 2**16  # a WAV that was written to a pipe promises about thi
 def read_audio(job: ReadJob) -> Iterator[Document]:
     import soundfile
 
-    def blocks(file: File, channel: int, size: int) -> Iterator[np.ndarray]:
-        try:
-            for block in soundfile.blocks(file.unpacked(job.scratch), size, dtype="float32", always_2d=True):
-                yield block[:, channel]
-        except soundfile.SoundFileError as error:
-            raise InputError(f"{file} is damaged: {error}") from error
-
     recordings = []
     for file in job.files:
         try:
@@ -47,8 +44,70 @@ def read_audio(job: ReadJob) -> Iterator[Document]:
             )
         channel = _channel(file, facts.channels, job)
         document = job.document((), file.plain_name.stem, file)
-        recordings.append(Recording(str(file), facts.samplerate, partial(blocks, file, channel), document))
+        recordings.append(
+            Recording(str(file), facts.samplerate, partial(_sound, file, job, channel), document)
+        )
     return quantise(recordings, job.options, job.facts)
+
+
+def _sound(file: File, job: ReadJob, channel: int, size: int) -> Iterator[np.ndarray]:
+    """What the file really holds, whatever length its header gives."""
+    import soundfile
+
+    class Forward(soundfile.SoundFile):
+        def seekable(self) -> bool:
+            """Otherwise each read ends with a seek, which garbles an MP3's next frames."""
+            return False
+
+    try:
+        with _decodable(file.unpacked(job.scratch)) as source, Forward(source, closefd=False) as sound:
+            count, is_piped, cut_short = 0, isinstance(source, int), False
+            while not cut_short:
+                block = np.full((size, sound.channels), np.nan, np.float32)
+                try:
+                    block = sound.read(out=block)
+                except soundfile.SoundFileError:
+                    if not is_piped:
+                        raise
+                    block, cut_short = block[~np.isnan(block[:, -1])], True  # it ends within a frame
+                if not len(block):
+                    break
+                count += len(block)
+                yield block[:, channel]
+            cut_short |= not is_piped and count < sound.frames
+    except soundfile.SoundFileError as error:
+        raise InputError(f"{file} is damaged: {error}") from error
+    warning = f"{file} is cut short or damaged, so only its first {count:,} samples are read."
+    if cut_short and warning not in job.facts.get("warnings", ()):
+        job.warn(warning)
+
+
+@contextmanager
+def _decodable(path: Path) -> Iterator[Path | int]:
+    """The path; or a pipe, for an MP3 that does not state its length.
+
+    libsndfile would guess that from the first frame, and stop there. It reads a pipe to its end.
+    """
+    with path.open("rb") as raw:
+        start = 0
+        while (head := raw.read(64)).startswith(b"ID3"):  # its size is in four digits of seven bits
+            start = raw.seek(start + 10 + sum(byte << 7 * n for n, byte in enumerate(head[9:5:-1])))
+        if not re.match(rb"\0*\xff[\xe0-\xff]", head) or re.search(b"Xing|Info", head):
+            yield path
+            return
+        raw.seek(start)
+        outlet, inlet = os.pipe()
+
+        def pour() -> None:
+            with suppress(BrokenPipeError), os.fdopen(inlet, "wb") as pipe:
+                shutil.copyfileobj(raw, pipe)
+
+        (pouring := threading.Thread(target=pour, daemon=True)).start()
+        try:
+            yield outlet
+        finally:
+            os.close(outlet)
+            pouring.join()
 
 
 def read_sigmf(job: ReadJob) -> Iterator[Document]:

@@ -1,13 +1,11 @@
 """What every reader shares: its job, and how rows, lines or labels become documents."""
 
 import math
-import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +16,8 @@ from scaling.errors import InputError
 from scaling.parsing.corpus_options import ReaderOptions
 
 _RECORD = ("record", "line", "row", "sentence")
-_FEW_RESETS, _SHUFFLED = 0.1, 0.35  # fractions of the rows at which time goes back
-_FEW_ROWS = 30
+_MOST_NAMED = 100
+UNWANTED_ROWS, OTHER_TIERS = "rows that `where` leaves out", "annotations in other tiers"
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class ReadJob:
     files: list[File]
     scratch: Path
     notes: Counter[str] = field(default_factory=Counter)
+    named: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by note
     facts: dict[str, Any] = field(default_factory=dict)
     held_out_by: Counter[str] = field(default_factory=Counter)  # documents, by value of `hold_out`
     by_column: bool = False  # whether `group` names a column, even if that is called file or line
@@ -39,6 +38,16 @@ class ReadJob:
         """`file` or `record`, if the group option is one of those."""
         word = self.options.group[0] if len(self.options.group) == 1 and not self.by_column else None
         return "record" if word in _RECORD else word if word == "file" else None
+
+    def pass_over(self, what: str, name: str, count: int = 1) -> None:
+        """Count what is left out, and note its name among the first of its kind."""
+        self.notes[what] += count
+        if count and (name in (names := self.named[what]) or len(names) < _MOST_NAMED):
+            names[name] += count
+
+    def warn(self, message: str) -> None:
+        """To be said whenever the corpus is loaded."""
+        self.facts.setdefault("warnings", []).append(message)
 
     def with_options(self, **options: Any) -> "ReadJob":
         return replace(self, options=self.options.model_copy(update=options))
@@ -83,6 +92,7 @@ class Item(NamedTuple):
     start: float = math.nan
     end: float = math.nan
     held_out_by: str | None = None  # its value in the `hold_out` column
+    recording: str = ""  # that its times are counted in
 
 
 def in_sequence(records: Iterable[Item], file: File, job: ReadJob, by: str = "key") -> Iterator[Document]:
@@ -102,62 +112,6 @@ def in_sequence(records: Iterable[Item], file: File, job: ReadJob, by: str = "ke
             yield job.document((record.content for record in members), name, file, held_out_by)
     if empty:
         yield Document([])
-
-
-def in_time(
-    records: Iterable[Item], file: File, job: ReadJob, recordings: bool = False
-) -> Iterator[Document]:
-    """Documents of the records of each key, in order of time if they have one, cut at long silences.
-
-    In a file that may hold several `recordings`, time that goes back now and then begins a document.
-    """
-    groups: dict[tuple[Hashable, str | None], list[Item]] = {}
-    for record in records:
-        groups.setdefault((record.key, record.held_out_by), []).append(record)
-    ordered: list[Item] = []
-    for (key, _), members in groups.items():
-        if not (recordings and _are_recordings(members, file)):
-            members.sort(key=lambda record: () if math.isnan(record.start) else (record.start, record.end))
-        part, last_start, last_end = 0, -math.inf, math.inf
-        for record in members:
-            reset = record.start < last_start
-            job.notes["resets of time, each taken as a new document"] += reset
-            if reset or record.start - last_end > (job.options.gap or math.inf):
-                part, last_end = part + 1, math.inf
-            last_start = record.start
-            last_end = max(record.end, last_end) if last_end < math.inf else record.end
-            ordered.append(record._replace(key=(key, part) if part else key))
-    return in_sequence(ordered, file, job)
-
-
-def _are_recordings(records: list[Item], file: File) -> bool:
-    """Whether time goes back because a recording ends, rather than because the rows are in another order."""
-    steps = list(pairwise(records))
-    resets = sum(after.start < before.start for before, after in steps)
-    changes = sum(after.content != before.content for before, after in steps)
-    if changes < len({tuple(record.content) for record in records}) < len(records) / 2:  # sorted by label
-        return False
-    if len(records) >= _FEW_ROWS and _FEW_RESETS < resets / len(records) < _SHUFFLED:
-        raise InputError(
-            f"Time goes back in {resets:,} of the {len(records):,} rows of {file}. If it holds several "
-            "recordings, name their column with `group`; if one, set `group` to file."
-        )
-    return resets <= _FEW_RESETS * len(records)
-
-
-def seconds(cell: object, where: str) -> float:
-    """A time in seconds, perhaps with a decimal comma; or minutes or hours with colons; or an ISO date."""
-    try:
-        if re.match(r"\d{4}-\d\d-", str(cell)):
-            moment = datetime.fromisoformat(str(cell).strip())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        parts = str(cell).replace(",", ".").split(":")
-        value = sum(float(part) * 60**index for index, part in enumerate(reversed(parts[-3:])))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{where}: {str(cell)[:40]!r} is not a time in seconds, or an ISO date.")
-    return value
 
 
 def labelled(label: str, job: ReadJob) -> list[str]:

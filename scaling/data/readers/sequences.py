@@ -1,4 +1,4 @@
-"""FASTA and GenBank: a document for each record, and a label for each base or residue."""
+"""FASTA, FASTQ and GenBank: a document for each record, and a label for each base or residue."""
 
 import re
 import warnings
@@ -28,6 +28,26 @@ def read_fasta(file: File, job: ReadJob) -> Iterator[Document]:
     first = next(lines_on, ">")
     start = [first] if first.startswith(">") else [f">{file.plain_name.stem}\n", first]
     return _documents(SimpleFastaParser(chain(start, lines_on)), file, job)
+
+
+@each_file
+def read_fastq(file: File, job: ReadJob) -> Iterator[Document]:
+    """The bases of each read, without their qualities."""
+    from Bio.SeqIO.QualityIO import FastqGeneralIterator
+
+    def records() -> Iterator[tuple[str, str]]:
+        lines = text.lines(file, job.options.encoding)
+        while lines.buffer.peek(1)[:1].isspace():  # type: ignore[attr-defined]
+            lines.buffer.read(1)
+        try:
+            for name, letters, _ in FastqGeneralIterator(lines):
+                yield name, letters
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{file} is not a whole FASTQ file: {str(error)[:200]!r}.") from error
+
+    return _documents(records(), file, job)
 
 
 @each_file

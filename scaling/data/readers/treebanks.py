@@ -17,7 +17,7 @@ def read_conllu(file: File, job: ReadJob) -> Iterator[Document]:
     import conllu
     from conllu.exceptions import ParseException
 
-    field = (job.options.column or ("form" if job.options.unit == "label" else "text")).lower()
+    field = "+".join(job.options.column).lower() or "text"
     if field not in ("text", *_FIELDS):
         raise InputError(f"CoNLL-U has no column {field!r}. {suggest(field, ('text', *_FIELDS))}")
 

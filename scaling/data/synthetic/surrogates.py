@@ -46,7 +46,9 @@ class Surrogate:
         if self.kind == "markov":
             change = _MarkovChain(split(corpus).train.sample(_MOST_COUNTED, 0, 1 << 16), self.order, rng)
         elif self.kind == "repeated-noise":
-            change = _Loop(rng.integers(size, size=self.period, dtype=np.uint16))
+            change = _Loop(
+                rng.integers(size, size=self.period, dtype=np.uint16 if size <= 1 << 16 else np.uint32)
+            )
         else:
             change = {
                 "shuffled": lambda symbols, _: rng.permutation(symbols),

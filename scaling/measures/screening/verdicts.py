@@ -80,7 +80,12 @@ def _sample(corpus: Corpus) -> Sample:
     starts = np.unique(
         np.concatenate([size * piece + np.append(0, cuts) for piece, cuts in enumerate(inside)])
     )
-    return Sample(corpus.read(firsts, firsts + size), starts, starts)
+    symbols = corpus.read(firsts, firsts + size)
+    if (
+        corpus.tokenizer.takes_labels
+    ):  # they are numbered as they first appear, which is no structure of theirs
+        symbols = corpus.tokenizer.content_codes().argsort().argsort()[symbols]
+    return Sample(symbols, starts, starts)
 
 
 def _texts(sample: Sample, corpus: Corpus) -> list[str] | None:

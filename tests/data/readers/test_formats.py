@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from scaling import InputError, load_corpus
+from scaling.data.readers.files import zstd
 
 BOOK = """The Project Gutenberg eBook of A Tale
 Licence words.
@@ -151,6 +152,18 @@ CASES = [
     ("a.csv", "bird,labels\n1,a b\n2,b\n", {}, ["a b", "b"]),
     ("a.txt", '"n"\t"label"\n"1"\t7\t"a"\n"2"\t7\t"b"\n', {"column": "label"}, ["a b"]),
     ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n', {}, ['"a\n', 'b"\n']),
+    ("a.txt", "@a\nacgN\n+a\n@+II\n@b\nT\n+\nI\n", {"drop": "n"}, ["A C G", "T"]),
+    ("a.conllup", "# global.columns = ID FORM\n1\tOwls\n2\thoot\n", {}, ["Owls hoot\n"]),
+    ("a", '<doc id="4" url="u" title="A">\nA\n\nB &amp; c\n</doc>\n' * 2, {}, ["A\nB & c\n"] * 2),
+    ("a.txt", "a\n\n b\n\n<|endoftext|>\n\nc<|endoftext|>d", {}, ["a\n\n b\n", "c\n", "d\n"]),
+    ("a.txt", "The '<|endoftext|>' token.", {}, ["The '<|endoftext|>' token."]),
+    ("a.txt", "One. * Two\nmore. * Three", {"cut": r"\*"}, ["One.\n", "Two\nmore.\n", "Three\n"]),
+    ("a.txt", "YabYc\nd", {"format": "lines", "cut": "Y"}, ["a b", "c", "d"]),
+    ("a.txt", "Y Y1 a Y b", {"format": "lines", "cut": "(?=Y )"}, ["Y Y1 a", "Y b"]),
+    ("a.txt", "a b;c d", {"format": "lines", "cut": ";"}, ["a b", "c d"]),
+    ("a.xml", "<TEI><said>Go</said><p><s>A.</s><s><del>B</del>C.</s></p></TEI>", {}, ["Go\nA. C.\n"]),
+    ("a.xml", '<TEI><div n="urn:cts:x"><p>A <del>B</del></p></div></TEI>', {}, ["A B\n"]),
+    ("a.xml", "<a><n>x y</n><n>z</n></a>", {"elements": "n", "content": "labels"}, ["x y z"]),
     ("a.xml", EDITION, {}, ["Dear\nIn d\u00e6mon honour dog\n"]),
 ]
 
@@ -186,6 +199,23 @@ def test_what_is_empty_is_passed_over_and_counted(saved):
     corpus = load_corpus(file.parent)
     assert (corpus.documents, corpus.empty_documents) == (1, 2)
     assert corpus.reading["passed_over"] == {"README and licence files": 1, "rows without a label": 1}
+
+
+def test_xml_counts_and_names_only_what_it_leaves_out(saved):
+    content = """<TEI><teiHeader><p>About</p></teiHeader><div><head>One</head><p>a<note>b</note></p>
+    <spanGrp type="ft"><span>c</span><span>d</span></spanGrp></div><div><lb/>loose<lb/><p>e</p></div></TEI>"""
+    assert load_corpus(saved("a.xml", content)).reading["passed_over_names"] == {
+        "editorial XML elements": {"head": 1, "note": 1},
+        "XML elements whose text was not chosen": {"ft": 2, "div": 1},
+    }
+
+
+def test_zstandard_with_a_long_window(saved, documents):
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    content = packer.compress(b'{"body": "a"}\n') + packer.flush()
+    assert documents(saved("posts.zst", content)) == ["a\n"]
+    with pytest.raises(InputError, match="cut short"):
+        load_corpus(saved("posts.zst", content[:-2]))
 
 
 def test_a_format_picks_its_files_from_a_mixed_folder(saved, documents):
@@ -260,7 +290,10 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("a.fa", ">a\nACGT\n<html>", {}, "'<' is not a base"),
         ("a.gb", GENBANK[:-9], {}, "not a whole GenBank"),
         ("a.conllu", "1\tword\nx\ty\n", {}, "not CoNLL-U"),
-        ("a.html", "<p>a</p>", {}, "all its markup"),
+        ("a.fq", "@a\nACGT\n+\nII", {}, "not a whole FASTQ"),
+        ("a.xml", '<a><b label="x"/></a>', {}, "in attributes"),
+        ("a.txt", "abcabcabc\nabab,abc\n", {"format": "lines"}, "Some lines have ','"),
+        ("a.html", "<p>a</p>", {}, "is an HTML page"),
         ("a.txt", "a", {"drop": "a"}, "empty once those labels are dropped"),
         ("a.txt", "abc", {"drop": "ab"}, "single characters"),
         ("a.txt", "a", {"colum": "a"}, "Did you mean 'column'"),

@@ -1,0 +1,1 @@
+"""Corpora in tables. Each format gives rows, and one path leads from rows to documents."""

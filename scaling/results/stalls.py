@@ -29,7 +29,9 @@ def stalled_runs(corpus: CorpusPlan, records: dict[Run, Record]) -> dict[Run, st
     for cell in corpus.cells:
         if not (record := records.get(cell.run)) or record.failed:
             continue
-        if record.ending == "stalled":
+        if cell.restarted:
+            stalled[cell.run] = f"It stayed far behind, and started again as {cell.run.again().id}."
+        elif record.ending == "stalled":
             stalled[cell.run] = "It stayed far behind the classical predictor."
         elif cell.run.regime == "converged" and not cell.check:
             groups[cell.run.corpus, cell.level, cell.run.shape.context][cell] = best_check(record.validation)[

@@ -15,6 +15,7 @@ from scaling.errors import InputError
 from scaling.results.screens import screens
 from scaling.runner.evaluation import evaluate_on
 from scaling.runner.refine import refine
+from scaling.runner.restarts import restart
 from scaling.runner.study_log import study_log
 from scaling.runner.training import requirements_alone, tasks_for, train_runs
 from scaling.storage import cache
@@ -75,9 +76,14 @@ def run_study(
                 f"Screened as {verdict}: {', '.join(name for name in verdicts if verdicts[name] == verdict)}"
             )
         errors = sum(_train(plan, to_do, store, executor, progress))
-        while not errors and (grown := refine(study, store, plan, fits)):
-            added = [run for run in grown.runs() if run not in plan.runs()]
-            logger.info(f"Refining with {len(added)} more runs")
+        while not errors:
+            restarted = restart(plan, store.records(plan))
+            if not (grown := restarted or refine(study, store, plan, fits)):
+                break
+            added = len(grown.runs()) - len(plan.runs())
+            logger.info(
+                f"Starting {added} stalled runs again" if restarted else f"Refining with {added} more runs"
+            )
             store.keep_plan(plan := grown)
             to_do = store.remaining(plan, store.records(plan))
             errors = sum(_train(plan, to_do, store, executor, progress))

@@ -42,6 +42,7 @@ class Cell:
     refined: bool = False  # added to narrow a finding, and not by the sweep
     settings: Settings = ()
     check: bool = False  # it tests the recipe's regularisation, and is no part of any curve
+    restarted: bool = False  # it stalled, and another attempt has taken its place
     params: int | None = None  # the size that it stands for, if its shape is a rival of the dial's own
 
     @property

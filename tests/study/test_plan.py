@@ -7,6 +7,7 @@ from scaling.cluster.queue import Queue
 from scaling.data import MarkovSource, Source, load_corpus, split
 from scaling.runner.training import tasks_for
 from scaling.study import make_plan, read_study
+from scaling.study.file import study_of
 from scaling.training.run import held_out_samples
 
 CHAIN = '[corpora]\nchain = { markov = { symbols = "100k" } }\n'
@@ -95,3 +96,28 @@ def test_the_quick_start_is_a_cross_of_six_corpora_with_a_data_size_in_common():
     levels = [{cell.level for cell in corpus.cells} for corpus in plan.corpora.values()]
     assert [len(ladder) for ladder in levels] == [7] * 6
     assert max(set.intersection(*levels)) == 4000
+
+
+def swept(**sweep):
+    table = {"name": "a", "seeds": 1, "corpora": {"a": {"markov": {}}}, "sweep": sweep}
+    return make_plan(study_of(table))[0].corpora["a"].cells
+
+
+def test_the_default_sweep_leaves_out_models_far_above_their_data():
+    def largest(cells):
+        return {cell.level: round(cell.run.shape.params, -4) for cell in cells}
+
+    assert largest(swept(data=[250, "4k", "16k"])) == {250: 10_000, 4000: 50_000, 16_000: 200_000}
+    assert largest(swept(data=250, params=[200, 800, "3k", "12k", "50k"])) == {250: 50_000}
+
+
+def test_tiny_shapes_compete_and_the_largest_size_is_checked_against_other_decays():
+    cells = swept(data=["1k", "4k"], params=[200, 800, "3k", "12k"])
+    smallest = [cell.run.shape for cell in cells if cell.coordinates.params == 200 and cell.level == 1000]
+    assert [(shape.width, shape.depth) for shape in smallest] == [(4, 1), (6, 1), (4, 2)]
+    plain, *checks = (cell.run for cell in cells[-3:])
+    assert [cell.check for cell in cells[-4:]] == [False, False, True, True]
+    assert {(run.shape, run.unique_tokens) for run in checks} == {(plain.shape, 4000)}
+    ratios = [run.recipe.weight_decay / plain.recipe.weight_decay for run in checks]
+    assert ratios == pytest.approx([0.5, 2], rel=0.01)
+    assert len(swept(data="1k", params=[200, 800])) == 2

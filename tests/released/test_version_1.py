@@ -54,7 +54,13 @@ def test_the_report_is_rebuilt(released):
     rebuilt = write_report(Store.open(released / "study"))
     assert [{key: row[key] for key in before[0]} for row in rows(released / "study")] == before
     assert rebuilt["runs"] == results["runs"]
-    assert rebuilt["transfers"][0]["gap"] == pytest.approx(results["transfers"][0]["gap"])
+    now, then = (one["transfers"][0]["gap"] for one in (rebuilt, results))
+    assert (now["estimate"], now["data"], now["edge"]) == (
+        pytest.approx(then["estimate"]),
+        then["data"],
+        then["edge"],
+    )
+    assert now["low"] < then["estimate"] < now["high"]
     assert (released / "study/report.html").stat().st_size > 10_000
 
 

@@ -14,10 +14,11 @@ from scaling.parsing.header import shown
 from scaling.tables.numbers import has_unit
 from scaling.tables.reading import Mark, read_table
 from scaling.tables.table import Table
+from scaling.tables.trackers import finished_runs
 
 SIZES = {
     "params": ("params", "parameters", "n_params", "num_params", "model_size", "N"),
-    "tokens": ("tokens", "training_tokens", "n_tokens", "num_tokens", "D"),
+    "tokens": ("tokens", "training_tokens", "n_tokens", "num_tokens", "num_input_tokens_seen", "D"),
     "unique_tokens": ("unique_tokens",),
     "flops": ("flop_budget", "flops", "flop", "training_flops", "training_flop", "compute", "C"),
 }
@@ -55,7 +56,10 @@ def groups_of(
         sheet=options.get("sheet"),
         decimal=options.get("decimal"),
     )
-    groups = table.where(where).groups(by)
+    table = table.where(where)
+    if not is_study(table):
+        table = finished_runs(table, [table.column(name) for name in where])
+    groups = table.groups(by)
     if (most := options.get("most_groups")) and len(groups) > most:
         raise InputError(
             f"There is room for {most} and there are {len(groups)} results to draw. Choose with `where`."

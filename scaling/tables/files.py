@@ -1,12 +1,13 @@
 """A table file as numbered rows of cells."""
 
 import io
+import json
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import webencodings
 
@@ -15,6 +16,7 @@ from scaling.parsing.delimited import Delimited
 from scaling.parsing.header import json_rows
 from scaling.parsing.text_encoding import encoding_named
 from scaling.tables.table import Row, bare_key
+from scaling.tables.trackers import steps_of
 
 MAX_BYTES = 100_000_000  # also once unpacked
 MAX_ROWS = 200_000
@@ -72,12 +74,51 @@ def _decode(path: Path, content: bytes, encoding: str) -> str:
 
 
 def _records(path: Path, text: str) -> Iterator[Row]:
+    if (document := _one_object(path, text)) is not None:
+        text = json.dumps(_rows_within(path, document))
     is_list = text.lstrip().startswith("[")
     flat = dict(json_rows([text] if is_list else text.split("\n"), is_list, str(path)))
     names = list(dict.fromkeys(name for record in flat.values() for name in record))
     yield 0, names
     for number, record in flat.items():
         yield number, [record.get(name) for name in names]
+
+
+def _one_object(path: Path, text: str) -> dict[str, Any] | None:
+    """The file's content, unless that is a list, or an object on each line."""
+    if not (text := text.strip()).startswith("{"):
+        return None
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if text.partition("\n")[0].strip() == "{":
+            raise InputError(f"{path} is not valid JSON ({error}). Save it again, whole.") from error
+        return None
+
+
+def _rows_within(path: Path, document: dict[str, Any]) -> list[Any]:
+    """From a trainer's state, an object's only list of objects, or an object of columns like pandas's."""
+    lists = {
+        name: value
+        for name, value in document.items()
+        if isinstance(value, list) and all(isinstance(row, dict) for row in value)
+    }
+    if "log_history" in lists:
+        return steps_of(lists["log_history"])
+    if len(filled := [name for name in lists if lists[name]]) > 1:
+        raise InputError(f"{path} holds several tables ({', '.join(filled)}). Save one alone, as a list.")
+    if filled:
+        return lists[filled[0]]
+    if all(isinstance(value, list | dict) for value in document.values()):
+        columns = [
+            dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in document.values()
+        ]
+        if all(column.keys() == columns[0].keys() for column in columns):
+            rows = next(iter(columns), {})
+            return [dict(zip(document, (column[row] for column in columns), strict=True)) for row in rows]
+    raise InputError(
+        f"{path} is one JSON object, with no table in it. Give a list with an object for each run."
+    )
 
 
 def _parquet(path: Path, content: bytes) -> list[Row]:

@@ -154,7 +154,13 @@ def _size_columns(table: Table, law: str, given: Mapping[str, str | None]) -> di
     of_one = "x" in FORMS[law].sizes if law in FORMS else law == "auto" and (given["x"] or len(names) < 2)
     if of_one:
         only = next(iter(names.values())) if len(names) == 1 else None
-        return {"x": table.column(given["x"] or only, ["x"], "--x")}
+        if chosen := given["x"] or only or table.find("x"):
+            return {"x": table.column(chosen)}
+        if names:
+            raise InputError(
+                f"{table.name} has several size columns. Choose with --x: {', '.join(names.values())}."
+            )
+        raise table.lacks("size column under a usual name, such as params, tokens or flops", "--x")
     if given["x"]:
         raise InputError(f"The {law} law has several sizes. Name them with --params and --tokens, not --x.")
     converged = columns.is_study(table) and "converged" in table.labels("regime")

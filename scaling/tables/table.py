@@ -14,7 +14,7 @@ from scaling.parsing.header import cell_text, name_key, shown
 from scaling.tables.numbers import POWERS, has_unit, read_number
 
 _UNIT = re.compile(rf"\s*(?:[(\[](?:in )?({'|'.join(filter(None, POWERS))}|percent)s?[)\]]|(%))$", re.I)
-_NAMED_ROWS = 8
+NAMED_ROWS = 8
 
 Row = tuple[Any, Sequence[Any]]  # what a message calls it, and its cells
 
@@ -44,12 +44,18 @@ class Table:
         """The column `given`, or else the first of the `usual` ones."""
         if found := self.find(*(usual if given is None else [given])):
             return found
-        columns = [shown(column) for column in self.header if column][:40]
         if given is not None:
-            raise InputError(f"{self.name} has no column {given!r}. {suggest(given, columns)}")
-        raise InputError(
-            f"{self.name} has no column {usual[0]!r}. Name it with {option}, from: {', '.join(columns)}."
+            raise InputError(f"{self.name} has no column {given!r}. {suggest(given, self._choices)}")
+        raise self.lacks(f"column {usual[0]!r}", option)
+
+    def lacks(self, what: str, option: str) -> InputError:
+        return InputError(
+            f"{self.name} has no {what}. Name it with {option}, from: {', '.join(self._choices)}."
         )
+
+    @property
+    def _choices(self) -> list[str]:
+        return [shown(column) for column in self.header if column][:40]
 
     def labels(self, column: str) -> list[Any]:
         index = self.header.index(column)
@@ -59,9 +65,9 @@ class Table:
         """Only those rows. Any others are named in a warning, if there is a `note` of why."""
         marked = list(zip(self.rows, kept, strict=True))
         if note and (gone := [str(row[0]) for row, stays in marked if not stays]):
-            more = f" and {len(gone) - _NAMED_ROWS} more" if len(gone) > _NAMED_ROWS else ""
+            more = f" and {len(gone) - NAMED_ROWS} more" if len(gone) > NAMED_ROWS else ""
             noun = "rows" if len(gone) > 1 else "row"
-            self.note(f"Dropped {noun} {', '.join(gone[:_NAMED_ROWS])}{more}: {note}.")
+            self.note(f"Dropped {noun} {', '.join(gone[:NAMED_ROWS])}{more}: {note}.")
         return replace(self, rows=[row for row, stays in marked if stays])
 
     def note(self, text: str) -> None:

@@ -78,6 +78,9 @@ def test_other_kinds_of_table(saved):
         saved("runs.parquet", frame.to_parquet()),
         saved("runs.jsonl", frame.to_json(orient="records", lines=True)),
         saved("runs.json", frame.to_json(orient="records", indent=1)),
+        saved("columns.json", frame.to_json()),
+        saved("lists.json", json.dumps(frame.to_dict("list"), indent=1)),
+        saved("wrapped.json", frame.to_json(orient="table", indent=1)),
         saved("runs.XLSX", workbook(notes=[["Nothing here"]], runs=titled)),
     ]
     assert [read(source) for source in sources] == [CLEAN] * len(sources)
@@ -127,6 +130,10 @@ def test_an_ambiguous_number_needs_the_decimal_mark(saved):
         (json.dumps([1, 2]), "a.json", "not an object"),
         ('{"params": 1}\n7\n{"params": 2}\n{"params": 3}\n', "a.jsonl", "row 2: .*not an object"),
         (json.dumps([{"params": 1}, 7]), "a.json", "row 2: .*not an object"),
+        ('{\n "loss": 2,\n "tags": []\n}', "a.json", "one JSON object, with no table"),
+        ('{\n "log_history": [\n{"step": 1', "a.json", r"not valid JSON \(.*line 3"),
+        ('{"a": [{"loss": 1}], "b": [{"loss": 2}]}', "a.json", r"several tables \(a, b\)"),
+        ('{"log_history": []}', "a.json", "is empty"),
         ("[]", "a.json", "is empty"),
         (CSV, "a.xlsx", "not a whole .xlsx"),
         (CSV, "a.parquet", "not a whole Parquet"),

@@ -1,13 +1,19 @@
-"""How fast text is prepared, in how much memory, and whether training minds the corpus's size."""
+"""How fast text in several scripts is prepared, and in how much memory.
+
+With --training, whether training minds the corpus's size. With --catalogue, the large corpora instead.
+"""
 
 import json
 import os
 import random
+import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import unicodedata
 from pathlib import Path
 
 from machine import pin, processor
@@ -15,24 +21,31 @@ from machine import pin, processor
 pin()
 
 PREPARE = """
-import sys, time
+import json, sys, time
 from scaling.data import load_corpus
-began = time.perf_counter()
-load_corpus(sys.argv[1])
-seconds = time.perf_counter() - began
-print(seconds, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1000)
+began = time.process_time()
+corpus = load_corpus(sys.argv[1])
+seconds = time.process_time() - began
+memory = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1000
+print(json.dumps([seconds, memory, corpus.documents, corpus.symbols, len(corpus.alphabet), corpus.copied]))
 """
 # The least that any preparation does: decode the text, and write its bytes to the disk.
 PEER = """
 import os, sys, time
-began = time.perf_counter()
+began = time.process_time()
 with open(sys.argv[1], encoding="utf-8") as text, open(sys.argv[1] + ".copy", "wb") as copy:
     while chunk := text.read(1 << 20):
         copy.write(chunk.encode())
     os.fsync(copy.fileno())
-print(time.perf_counter() - began)
+print(time.process_time() - began)
 os.remove(sys.argv[1] + ".copy")
 """
+# Letter for letter, and so no real spelling. Every j gets a nukta, as many do in Hindi.
+DEVANAGARI = str.maketrans(
+    dict(
+        zip("kgcjṭḍṇtdnpbmyrlvśṣshaāiīuūeoṃḥ|", [*"कगच", "ज\u093c", *"टडणतदनपबमयरलवशषसह्ािीुूेोंः।"], strict=True)
+    )
+)
 
 
 def python(*arguments: object) -> str:
@@ -41,13 +54,13 @@ def python(*arguments: object) -> str:
     ).stdout
 
 
-def lines_of(*names: str) -> list[str]:
+def lines_of(*names: str, form: str = "NFC") -> list[str]:
+    """Of up to 5 MB of each corpus. Where it has no line breaks, its stops serve."""
     from scaling.data import load_corpus
 
-    corpora = map(load_corpus, names)
-    return [
-        line for c in corpora for line in c.decode(c.read(c.offsets[:1], c.offsets[-1:])).splitlines(True)
-    ]
+    text = "".join(corpus.decode(corpus.span(0, 5 * 10**6)) for corpus in map(load_corpus, names))
+    text = re.sub(r"(。|། །|[\u06d6-\u06db])", "\\1\n", text)
+    return unicodedata.normalize(form, text).splitlines(True)
 
 
 def write(file: Path, lines: list[str], size: int) -> Path:
@@ -60,12 +73,29 @@ def write(file: Path, lines: list[str], size: int) -> Path:
     return file
 
 
-def preparation(file: Path) -> None:
-    peer, (ours, memory) = float(python("-c", PEER, file)), map(float, python("-c", PREPARE, file).split())
-    megabytes = file.stat().st_size / 1e6
-    print(
-        f"{file.name}: {megabytes / ours:.0f} MB/s in {memory:.0f} MB; copied at {megabytes / peer:.0f} MB/s"
-    )
+def preparation(file: Path, rounds: int = 3) -> None:
+    """Medians of processor time, the kernel's included."""
+    runs = []
+    for _ in range(rounds):
+        runs.append([float(python("-c", PEER, file)), *json.loads(python("-c", PREPARE, file))[:2]])
+        shutil.rmtree(os.environ["SCALING_CACHE"])
+    (peer, ours, memory), size = map(statistics.median, zip(*runs, strict=True)), file.stat().st_size / 1e6
+    speeds = f"{size / ours:.0f} MB/s | {size / peer:.0f} MB/s | {peer / ours:.2f}"
+    print(f"| {file.name} | {speeds} | {memory:.0f} MB |", flush=True)
+    file.unlink()
+
+
+def catalogue(names: list[str]) -> None:
+    from scaling.data import CATALOGUE
+
+    for name in names or [name for name, entry in CATALOGUE.items() if entry.size["symbols"] > 10**7]:
+        seconds, memory, documents, symbols, alphabet, copied = json.loads(python("-c", PREPARE, name))
+        row = json.loads(python("-m", "scaling", "train", name, "--params=30k", "--tokens=300k", "--json"))
+        print(
+            f"| `{name}` | {documents:,} | {symbols:,} | {alphabet} | {seconds:.1f} | {memory:.0f} MB | "
+            f"{copied.get('test', 0):,} | {row['bits_per_symbol']:.2f} |",
+            flush=True,
+        )
 
 
 def training(small: Path, large: Path) -> None:
@@ -82,14 +112,30 @@ def training(small: Path, large: Path) -> None:
         )
 
 
+def scripts() -> dict[str, list[str]]:
+    return {
+        "English": lines_of("modern-english", "shakespeare"),
+        "Chinese": lines_of("shiji"),
+        "Tibetan": lines_of("tibetan-sutras"),
+        "Devanagari": [line.translate(DEVANAGARI) for line in lines_of("brahmapurana")],
+        "Portuguese, Latin and vowelled Arabic": lines_of("matos-soares", "vulgate", "quran"),
+        "decomposed Arabic": lines_of("quran", form="NFD"),
+        "decomposed Greek": lines_of("herodotus", form="NFD"),
+    }
+
+
 if __name__ == "__main__":
     print(processor())
-    english, mixed = lines_of("modern-english", "shakespeare"), lines_of("matos-soares", "vulgate", "quran")
+    texts = {} if "--catalogue" in sys.argv else scripts()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SCALING_CACHE"] = str(folder / "cache")
-        preparation(write(folder / "english-100MB.txt", english, 10**8))
-        preparation(write(folder / "accents-and-arabic-100MB.txt", mixed, 10**8))
-        preparation(write(folder / "english-100MB.jsonl", english, 10**8))
-        preparation(large := write(folder / "english-1GB.txt", english, 10**9))
-        training(write(folder / "english-5MB.txt", english, 5 * 10**6), large)
+        if "--catalogue" in sys.argv:
+            catalogue(sys.argv[2:])
+        elif "--training" in sys.argv:
+            training(*(write(folder / f"{size}MB.txt", texts["English"], size * 10**6) for size in (5, 1000)))
+        else:
+            for script, lines in texts.items():
+                preparation(write(folder / f"{script}.txt", lines, 10**8))
+            preparation(write(folder / "English.jsonl", texts["English"], 10**8), 1)
+            preparation(write(folder / "English, 1 GB.txt", texts["English"], 10**9), 1)

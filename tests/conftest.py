@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from scaling import run_study
-from scaling.data import MarkovSource, Source, load_corpus
+from scaling.data import CATALOGUE, MarkovSource, Source, load_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -72,6 +72,19 @@ def mirror():
     if not (folder := os.environ.get("SCALING_MIRROR")):
         pytest.skip("SCALING_MIRROR does not name a mirror of the catalogue's files")
     return Path(folder)
+
+
+@pytest.fixture
+def mirrored(request):
+    """Skip the test unless the mirror has all of a catalogue corpus's hosted files."""
+
+    def need(name):
+        if isinstance(hosted := CATALOGUE[name].downloads, list):
+            folder = request.getfixturevalue("mirror")
+            if not all((folder / file.place).is_file() for file in hosted):
+                pytest.skip(f"SCALING_MIRROR lacks files of {name}")
+
+    return need
 
 
 @pytest.fixture

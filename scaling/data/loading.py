@@ -66,7 +66,7 @@ def _original(source: Source) -> Corpus:
         return prepared([planted.model_dump(), given], partial(_in_unit, write, source))
     if source.name is not None:
         entry = CATALOGUE[source.name]
-        return prepared([asdict(replace(entry, size={})), given], partial(_from_catalogue, entry, source))
+        return prepared([entry.origin, given], partial(_from_catalogue, entry, source))
     if source.dataset is not None:
         dataset = HubDataset.find(source.dataset)  # it may be one that only this user may read
         return prepared([asdict(dataset), given], partial(_from_hub, dataset, source), private=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scaling.data.catalogue import CATALOGUE
+from scaling.data.catalogue.download import fetch_all
 from scaling.data.corpus import Corpus
 from scaling.data.loading import load_corpus
 from scaling.data.readers.files import find_files, searching
@@ -36,5 +37,6 @@ def _files_of(source: Source, options: dict[str, Any]) -> list[tuple[Path, Sourc
         with searching(given):
             return [(path, Source.parse(path, **options)) for path in find_files(given)]
     entry = CATALOGUE[str(source.name)]
-    hosted = entry.downloads if isinstance(entry.downloads, list) else []
-    return [(Path(file.place), Source.parse(file.fetch(), **entry.options | options)) for file in hosted]
+    files = fetch_all(entry.downloads) if isinstance(entry.downloads, list) and not entry.layout else []
+    options = entry.options | {"hold_out": None} | options  # one file cannot be held out from itself
+    return [(Path(file.name), Source.parse(file.path, **options)) for file in files]

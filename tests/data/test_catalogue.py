@@ -1,17 +1,19 @@
 import hashlib
+import logging
 import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from scaling import InputError
 from scaling.data import CATALOGUE, load_corpus, split
 from scaling.data.catalogue import download
-from scaling.data.catalogue.download import Hosted, Wheel
+from scaling.data.catalogue.download import Hosted, Wheel, fetch_all
 
 SONG = b"abcde" * 2000
 HOSTED = Hosted("owner/repo/commit/song.txt", hashlib.sha256(SONG).hexdigest())
+LARGE = [name for name, entry in CATALOGUE.items() if entry.size["symbols"] > 10**7]
 
 
 @pytest.fixture
@@ -50,22 +52,25 @@ def host(tmp_path, monkeypatch):
     """A server on loopback in GitHub's place. It sends a file's first half alone until `whole` is set."""
 
     class Handler(BaseHTTPRequestHandler):
-        whole, asked, refusals = False, 0, ()
+        whole, asked, refusals, together = False, 0, (), None
 
         def do_GET(self):
             Handler.asked += 1
             if self.asked <= len(self.refusals):
                 self.send_error(self.refusals[self.asked - 1])
                 return
+            if self.together:
+                self.together.wait(10)
+            song = SONG + self.path.partition("song-")[2].encode()
             self.send_response(200)
-            self.send_header("Content-Length", len(SONG))
+            self.send_header("Content-Length", len(song))
             self.end_headers()
-            self.wfile.write(SONG if self.whole else SONG[:5000])
+            self.wfile.write(song if self.whole else song[:5000])
 
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(download, "_PAUSES", (0, 0))
@@ -96,6 +101,30 @@ def test_a_refused_download_names_its_status(host, status, tries):
     with pytest.raises(InputError, match=f"HTTP {status} .*SCALING_MIRROR"):
         HOSTED.fetch()
     assert host.asked == tries
+
+
+def songs(count):
+    contents = {f"song-{number}": SONG + b"%d" % number for number in range(count)}
+    return contents, [
+        Hosted(f"o/r/c/{name}", hashlib.sha256(song).hexdigest()) for name, song in contents.items()
+    ]
+
+
+def test_many_files_come_side_by_side_in_order_and_with_progress(host, monkeypatch):
+    lines = []
+    monkeypatch.setattr(download, "_SECONDS_BETWEEN_LINES", 0.001)
+    monkeypatch.setattr(logging.getLogger(download.__name__), "info", lines.append)
+    host.whole, host.together = True, threading.Barrier(4)  # none is answered until four have asked
+    contents, hosted = songs(20)
+    assert [(file.name, file.path.read_bytes()) for file in fetch_all(hosted)] == list(contents.items())
+    assert lines[0].endswith("of 20 files of o/r")
+
+
+def test_one_failure_ends_a_long_download(host):
+    host.whole, host.refusals = True, [404]
+    with pytest.raises(InputError, match="HTTP 404"):
+        fetch_all(songs(500)[1])
+    assert host.asked < 100
 
 
 def test_a_cache_that_cannot_take_a_download_is_not_blamed_on_the_network(host, saved):
@@ -139,10 +168,19 @@ def test_the_catalogue_spans_eras_languages_scripts_and_species():
     assert len(distinct("language", "animal")) >= 4
 
 
-@pytest.mark.parametrize("name", CATALOGUE)
-def test_each_corpus_has_its_listed_size_and_splits(name, request):
-    if not isinstance(CATALOGUE[name].downloads, Wheel):
-        request.getfixturevalue("mirror")
+def test_the_large_corpora_span_scripts_and_species():
+    large = [CATALOGUE[name] for name in LARGE]
+    assert len({entry.script for entry in large if entry.kind == "text"}) >= 5
+    assert len({entry.language for entry in large if entry.kind != "text"}) >= 3
+    assert all(len(file.sha256) == 64 for entry in large for file in entry.downloads)
+    assert len(CATALOGUE["latin-library"].downloads) == 2063
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in LARGE)) for name in CATALOGUE]
+)
+def test_each_corpus_has_its_listed_size_and_splits(name, mirrored):
+    mirrored(name)
     corpus = load_corpus(name)
     size = {"documents": corpus.documents, "symbols": corpus.symbols, "alphabet": len(corpus.alphabet)}
     assert size == CATALOGUE[name].size

@@ -8,12 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 import pooch
 
+from scaling.data.readers.files import File
 from scaling.errors import InputError
 from scaling.storage.cache import cache_folder
 from scaling.storage.paths import user_path
@@ -24,6 +26,8 @@ HOST = "https://raw.githubusercontent.com"
 # One platform and one Python, so that every machine gets the same bytes.
 _SAME_EVERYWHERE = ["--python-version=3.13", "--implementation=cp", "--platform=manylinux2014_x86_64"]
 _PAUSES = (1.0, 4.0)  # seconds before each further try
+_AT_ONCE = 8  # downloads
+_SECONDS_BETWEEN_LINES = 5.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,24 @@ class Hosted:
                     ) from error
                 logger.warning(f"Could not download {url} ({cause}). Trying again.")
                 time.sleep(pause)
+
+
+def fetch_all(hosted: list[Hosted]) -> list[File]:
+    """Several at once. The first failure ends it, and what has arrived is kept for the next try."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        waiting = fetches = [pool.submit(one.fetch) for one in hosted]
+        while waiting:
+            done, left = wait(waiting, _SECONDS_BETWEEN_LINES, FIRST_EXCEPTION)
+            for fetch in done:
+                fetch.result()
+            if waiting := list(left):
+                repository = "/".join(hosted[0].place.split("/")[:2])
+                logger.info(f"Fetched {len(hosted) - len(left):,} of {len(hosted):,} files of {repository}")
+    finally:
+        pool.shutdown(cancel_futures=True)
+    names = (Path(one.place).name for one in hosted)
+    return [File.named(name, fetch.result()) for name, fetch in zip(names, fetches, strict=True)]
 
 
 def _network_trouble(error: OSError) -> tuple[str, bool]:

@@ -6,8 +6,11 @@ import uuid
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scaling.data import CATALOGUE, MarkovSource, Source, StepsSource, load_corpus
+from scaling.measures.screening.near_repeats import edit_distances
 from scaling.measures.screening.verdicts import screen
 
 RNG = np.random.default_rng(0)
@@ -49,6 +52,7 @@ CASES = {
         "integers.txt": lines(map(str, RANDOM)),
         "measurements.txt": lines(["volts", *(f"{value:.5f}" for value in RNG.normal(size=30_000))]),
         "short-hex.txt": RANDOM[:1200].hex(" "),
+        "stones.txt": "".join("○●"[byte % 2] for byte in RANDOM),
     },
     "repetitive": {
         **{
@@ -97,10 +101,73 @@ def test_planted_sources_are_structured_and_the_gain_grows(planted):
     assert found.growth[0]["gain"] < found.growth[-1]["gain"]
 
 
+def received(sent, alphabet, rate, errors):
+    """Through a channel that changes (c), drops (d) or inserts (i) symbols."""
+    rng = np.random.default_rng(len(sent))
+    fate = np.where(rng.random(len(sent)) < rate, rng.choice(list(errors), len(sent)), "")
+    other = (sent + rng.integers(1, alphabet, len(sent))) % alphabet
+    pairs = np.c_[np.where(fate == "c", other, sent), rng.integers(alphabet, size=len(sent))]
+    return pairs[np.c_[fate != "d", fate == "i"]]
+
+
 @pytest.mark.parametrize(
-    "name", [name for name, entry in CATALOGUE.items() if entry.size["symbols"] > 50_000]
+    ("alphabet", "period", "times", "rate", "errors"),
+    [
+        (2, 5, 2000, 0.05, "cdi"),
+        (2, 100, 15, 0.03, "c"),
+        (2, 1679, 20, 0.05, "d"),
+        (2, 9000, 3, 0.03, "cdi"),
+        (4, 150_000, 12, 0.05, "i"),
+        (26, 2, 5000, 0.03, "cdi"),
+        (26, 300, 50, 0.08, "cdi"),
+        (3000, 5000, 2, 0.04, "cd"),
+    ],
 )
-def test_every_large_natural_corpus_is_structured(mirror, name):
+def test_a_beacon_is_repetitive_through_a_noisy_channel(saved, alphabet, period, times, rate, errors):
+    message = np.random.default_rng(period).permutation(max(alphabet, period))[:period] % alphabet
+    heard = received(np.tile(message, times), alphabet, rate, errors)
+    text = "".join(map(chr, heard + (0x4E00 if alphabet > 26 else ord("a"))))
+    assert screen(load_corpus(saved("beacon.txt", text), format="text")).verdict == "repetitive"
+
+
+@pytest.mark.parametrize("page", [WORDS[:2000], RANDOM[:500].hex()], ids=["words", "hex"])
+def test_a_page_is_repetitive_through_a_noisy_channel(saved, page):
+    letters, sent = np.unique(list(page * 20), return_inverse=True)
+    text = "".join(letters[received(sent, len(letters), 0.04, "cdi")])
+    found = screen(load_corpus(saved("page.txt", text), format="text"))
+    assert found.verdict == "repetitive"
+    assert "with a few symbols wrong" in found.reason
+
+
+def test_a_noisy_message_between_stretches_of_noise_is_repetitive(saved):
+    rng = np.random.default_rng(0)
+    sent = np.hstack([np.tile(rng.integers(256, size=400), (30, 1)), rng.integers(256, size=(30, 1500))])
+    heard = received(sent.ravel(), 256, 0.04, "cdi").astype(np.uint8).tobytes()
+    assert screen(load_corpus(saved("pulses.bin", heard), format="bytes")).verdict == "repetitive"
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=48, max_size=48))
+def test_edit_distances_are_those_of_the_whole_table_within_the_band(pairs):
+    (this, that), table = np.array(pairs).T, np.full((49, 49), 99)
+    for i, j in np.ndindex(49, 49):
+        if abs(i - j) <= 4 and i and j:
+            changed = table[i - 1, j - 1] + (this[i - 1] != that[j - 1])
+            table[i, j] = min(changed, table[i - 1, j] + 1, table[i, j - 1] + 1)
+        elif abs(i - j) <= 4:
+            table[i, j] = i + j
+    assert edit_distances(this[None], that[None]) == [min(table[-1].min(), table[:, -1].min())]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (entry.size["symbols"] > 10**7))
+        for name, entry in CATALOGUE.items()
+        if entry.size["symbols"] > 50_000 or entry.kind != "text"
+    ],
+)
+def test_every_natural_corpus_is_structured(mirrored, name):
+    mirrored(name)
     assert screen(load_corpus(name)).verdict == "structured"
 
 

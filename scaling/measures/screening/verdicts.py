@@ -9,12 +9,13 @@ import numpy as np
 from jaxtyping import Integer
 
 from scaling.data import Corpus, Sample
-from scaling.measures.screening.repeats import periodic, repeated, repeated_fractions, significant_length
+from scaling.measures.screening.near_repeats import nearly_repeated, nearly_repeated_fraction
+from scaling.measures.screening.repeats import repeated, repeated_fractions, significant_length
 from scaling.measures.screening.spelling import decoded
 from scaling.models.classical import CTW
 from scaling.parsing.sizes import format_size
 
-REVISION = 1  # raise it with any change to what a screen finds, so that studies screen again
+REVISION = 2  # raise it with any change to what a screen finds, so that studies screen again
 FEWEST_SYMBOLS = 1000
 _SAMPLE, _PIECES = 1 << 17, 16
 _SHUFFLED_WITHIN = 32  # symbols, so that a surrogate keeps any drift in their frequencies
@@ -39,7 +40,10 @@ def screen(corpus: Corpus) -> Screen:
     """Repeats are set aside. What is left is structured if it compresses better than itself shuffled."""
     stored = _sample(corpus)
     texts, seen_as = _texts(stored, corpus), "bytes" if corpus.tokenizer.takes_bytes else "symbols"
+    nearly = 0.0
     if texts and (meant := decoded(corpus, "".join(texts))):
+        if meant[0].tokenizer.takes_bytes:  # one lost digit changes every byte after it
+            nearly = nearly_repeated_fraction(corpus)
         (corpus, seen_as), texts = meant, None
         stored = _sample(corpus)
     sample, seen_as = (_characters(texts), "characters") if texts else (stored, seen_as)
@@ -47,12 +51,16 @@ def screen(corpus: Corpus) -> Screen:
         return Screen("repetitive", "It is one symbol over and over, or very nearly.", 1.0, [])
     length = math.ceil(significant_length(sample.symbols, corpus.symbols) * len(stored) / len(sample))
     echoed, share, copied = repeated_fractions(corpus, [max(length, least) for least in (1, _RUN, _LONG_RUN)])
-    length = significant_length(sample.symbols, len(sample))
-    new = _without(sample, repeated(sample.symbols, max(length, _RUN)) | periodic(sample.symbols, length))
+    if copied < _ALL_REPEATS:
+        nearly = max(nearly, nearly_repeated_fraction(corpus, len(stored) / len(sample)))
+    length = max(significant_length(sample.symbols, len(sample)), _RUN)
+    unwanted = repeated(sample.symbols, length) | nearly_repeated(sample.symbols)
+    new, echoed, share = _without(sample, unwanted), max(echoed, nearly), max(share, nearly)
     growth, gain, structured = _against_surrogates(new)
     measured = f"{format_size(len(new))} {seen_as}"
-    if copied >= _ALL_REPEATS:
-        reason = f"{copied:.0%} of it copies long runs that came before."
+    if max(copied, nearly) >= _ALL_REPEATS:
+        errors = ", with a few symbols wrong" if nearly > copied else ""
+        reason = f"{max(copied, nearly):.0%} of it copies long runs that came before{errors}."
         if structured:
             reason += f" What is repeated has structure: it compresses {gain:.0%} better than when shuffled."
         return Screen("repetitive", reason, share, growth)

@@ -72,7 +72,10 @@ FORMATS = {
         r">.*\n\s*([A-Za-z*-]{20,}|(?i:[ACGTUN][ACGTUN ]{3,}))[ \t]*(\n|\Z)",
     ),
     "fastq": FileFormat(
-        sequences.read_fastq, "encoding group", ".fastq .fq", r"@.*\n([A-Za-z.*-]+ *\n)+\+.*\n"
+        sequences.read_fastq,
+        "encoding group",
+        ".fastq .fq",
+        r"@.*\n([A-Za-z.*-]+ *\n)+\+.*\n|@.*\n[ACGTUN]{200}",
     ),
     "genbank": FileFormat(
         sequences.read_genbank,

@@ -58,7 +58,11 @@ TEXTS = {
     "Markdown": lines("## {w}\n\n{s} <b>{w}</b>, {z} and/or [{w}](http://example.org/{n})."),
 }
 RECORDS = {
-    "a table with a header": ["id\ttext\n" + lines("{n}\t{s}"), "bird,call,song\n" + lines("a,{w},{w}")],
+    "a table with a header": [
+        "word,count\n" + lines("{w}{w},{n}"),
+        "id\ttext\n" + lines("{n}\t{s}"),
+        "bird,call,song\n" + lines("a,{w},{w}"),
+    ],
     "annotations with their times": [
         lines("{t} {u} {w}"),
         lines("{t},{u},{s}"),
@@ -73,8 +77,12 @@ RECORDS = {
     ],
     "their tags": [lines("{w} NN B-NP O"), lines("{w}\tB-LOC"), lines("{n}\t{w}\t{w}\tNOUN")],
     "a tag on each": [lines("{w}/nn {w}/vb the/at ./."), lines("{w}_NN {w}_VBZ the_DT")],
-    "mostly tags": [lines('<s id="{n}">{s}</s>'), lines("<text>\n<w>{w}</w>\n</text>")],
-    "a table of records": [lines("{r}{r};{w};0.{r}"), lines("{s}\t{z}\tCC-BY #{r}")],
+    "text in tags": [
+        lines("<DOC n={n}>\n{s}\n{z}\n{s}\n</DOC>"),
+        lines('<s id="{n}">{s}</s>'),
+        lines("<text>\n<w>{w}</w>\n</text>"),
+    ],
+    "a table of records": [lines("{s}\t1\n{z}\t0"), lines("{r}{r};{w};0.{r}"), lines("{s}\t{z}\tCC-BY #{r}")],
     "a table of numbers": [lines("{t},0.{r},0.{r}"), lines("{t} 0.{r}")],
     "mostly numbers, times or ids": [lines("utt_{r} 1 {t} 0.25 {w}")],
     "a field on each line": [lines("id: {r}\nname: {w}\nnote: {s}\n")],

@@ -21,13 +21,13 @@ _MARKED_UP_TEXT = ("atf", "chat", "wikiextractor")  # with a `heading`, their ow
 _STRAY = 0.02  # of the bytes; fewer records than this among texts are passed over
 
 
-class Choice(NamedTuple):
+class ChosenFiles(NamedTuple):
     format: str
     files: list[File]
     empty: int  # files
 
 
-def choose(job: ReadJob, trusted: bool) -> Choice:
+def choose(job: ReadJob, trusted: bool) -> ChosenFiles:
     """`trusted` files, which are the catalogue's, are spared the check for records."""
     options, given = job.options, job.options.format
     found, records = defaultdict[str | Foreign, list[File]](list), dict[File, str]()
@@ -50,7 +50,7 @@ def choose(job: ReadJob, trusted: bool) -> Choice:
     for file in pointers:
         job.pass_over("Git LFS pointers", file.plain_name.name)
     if given:
-        return Choice(given, _picked(given, found, job), empty)
+        return ChosenFiles(given, _picked(given, found, job), empty)
     if len(found) > 1:
         kinds = "; ".join(
             f"{len(files)} {kind}, like {files[0]}" if isinstance(kind, str) else f"{files[0]} is {kind.name}"
@@ -66,7 +66,7 @@ def choose(job: ReadJob, trusted: bool) -> Choice:
         kind = "csv" if options.column else "lines"
     elif kind == "bytes":
         kind = _bytes_or_tokens(files, job)
-    return Choice(kind, _without_records(files, records, job), empty)
+    return ChosenFiles(kind, _without_records(files, records, job), empty)
 
 
 def _recognise(file: File, head: str, job: ReadJob) -> str | Foreign:

@@ -33,6 +33,8 @@ _STAMP = re.compile(
 )
 _ID = re.compile(r"\w+://\S+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-\w{12}|[\w./\\-]+\.(?i:wav|flac|mp3|jpg|png)")
 _MARKUP = re.compile(r"""</?[A-Za-z][\w:.-]*(\s+[\w:.-]+=("[^"]*"|'[^']*'|[^\s>]+))*\s*/?>""")
+# A first line that is one tag, though not of the HTML with which Markdown often begins.
+_WRAPPER = re.compile(r"\s*<(?!(?:div|p|a|h\d|center|details|table|pre|picture)\b)(\w+)(\s[^<>]*)?> *\n")
 _TAG = re.compile(r"[A-Z][A-Z0-9$]{0,7}([-_|=:+]\S+)?")
 _USUAL_TAG = re.compile(
     r"O|[BIES]-\S+|(NN|VB|JJ|RB|PRP|DT|IN|NOUN|VERB|ADJ|ADV|ADP|DET|PRON|PROPN|PUNCT)\S{0,2}"
@@ -53,7 +55,7 @@ def seems_to_be(head: str) -> str | None:
         lines = [line for first in firsts for line in lines[first : first + _RUN]]
     lines = [unicodedata.normalize("NFKC", line[:2000]) for line in lines]
     if _is_markup(lines):
-        return "mostly tags. Set `format` to xml or, if it is not well formed, `remove` to '<[^>]*>'"
+        return "text in tags. Set `format` to xml or, if it is not well formed, `remove` to '<[^>]*>'"
     rows = [line for line in lines if not line.startswith(("#", "%", ";;", "```"))]
     checks = (_delimited, _stamped, _spaced, _tagged, _listed)
     return next(filter(None, (check(rows) for check in checks)), None) if len(rows) > 1 else None
@@ -70,6 +72,8 @@ def _size(texts: Iterable[str]) -> int:
 def _is_markup(lines: list[str]) -> bool:
     if not re.search(r"</\w+>|/>", whole := "\n".join(lines)):
         return False
+    if (first := _WRAPPER.match(whole)) and f"</{first[1]}>" in whole:
+        return True
     in_tags = sum(len(match[0]) for match in _MARKUP.finditer(whole))
     return in_tags > len(whole) / 3 or _share(lines, lambda line: _MARKUP.match(line.lstrip())) >= _MOST
 
@@ -92,10 +96,10 @@ def _delimited(lines: list[str]) -> str | None:
         if not (rows := _usual_rows([[cell.strip(' "') for cell in row] for row in cells])):
             continue
         are_names = all(re.fullmatch(r"(\w[\w.()/-]*( [\w()]+){0,2})?", cell) for cell in rows[0])
-        if are_names and sum(name_key(cell) in {*USUAL, "id"} for cell in rows[0]) > (mark != "\t"):
+        usual = sum(name_key(cell) in {*USUAL, "id"} for cell in rows[0]) > (mark != "\t")
+        above_values = len(rows) > 2 and any(map(_holds_values, zip(*rows[1:], strict=True)))
+        if are_names and (usual or (above_values and not any(map(_VALUE.fullmatch, rows[0])))):
             return f"a table with a header. {_TABLE}"
-        if len(rows) > 2 and not any(map(_VALUE.fullmatch, rows[0])) and are_names:
-            rows = rows[1:] if any(map(_VALUE.fullmatch, rows[1])) else rows  # a header of unknown names
         columns = [column for column in zip(*rows, strict=True) if any(column)]
         words = [column for column in columns if not _holds_values(column)]
         if _has_spans(rows):
@@ -106,7 +110,9 @@ def _delimited(lines: list[str]) -> str | None:
             return f"a table of numbers. {_TABLE}" if _is_indexed(rows) else None
         sentences = sum(_share(column, lambda cell: " " in cell) > 0.5 for column in words)
         mostly_other = len(words) < len(columns) and 2 * max(map(_size, words)) < _size(chain(*rows))
-        if mostly_other or (mark == "\t" and len(columns) > 2 and sentences > 1):
+        # A verse's number may stand after it too, but seldom recurs.
+        has_classes = mark == "\t" and _holds_values(columns[-1]) and len({*columns[-1]}) <= len(rows) / 2
+        if mostly_other or has_classes or (mark == "\t" and len(columns) > 2 and sentences > 1):
             return f"a table of records. {_TABLE}"
     return None
 

@@ -26,6 +26,7 @@ _ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,'"\[\]()]++""
 _LIST = re.compile(rf"\[(?:[\s,\[\]]|{_ENTRY.pattern})*+(?<=\])|c?\((?:[\s,]|{_ENTRY.pattern})*+\)")
 _SURELY_A_LIST = re.compile(r"""c?[\[(]+\s*(['"]|[-\d.e]+[\s,]+[-\d]|\S+,)""")
 _RECORD = re.compile(r"""\[?\{\s*['"][^'"]+['"]\s*:.*\}\]?""", re.S)
+_MASKED = "-100"  # in a language model's targets
 _SENTENCE = re.compile(r"[\u3001\u3002\uff01\uff0c\uff1f\u0964\u0f0d]|\s\S*\w[.!?]$")
 
 
@@ -75,6 +76,12 @@ class Profile:
             bool(_LIST.fullmatch(cell)) for cell in spelt
         ) >= len(spelt)
 
+    @property
+    def spells_records(self) -> bool:
+        return bool(self._cells) and all(
+            isinstance(cell, str) and _RECORD.fullmatch(cell) for cell in self._cells
+        )
+
     @cached_property
     def has_lists(self) -> bool:
         return self.spells_lists or any(isinstance(cell, list) for cell in self._cells)
@@ -118,13 +125,14 @@ class Profile:
             return True
         return self.is_varied and (self.words >= words or self.has_sentences)
 
-    @property
-    def spells_sequences(self) -> bool:
-        """Whether its cells are many different strings of a few letters, like AAP and APAK."""
-        letters = "".join(self.texts).replace(" ", "")
-        reused = sum(len(set(one)) < 0.8 * len(one) for one in self.texts)
-        varied = self.distinct > max(2, len(self.texts) // 4)
-        return varied and letters.isalpha() and 2 * reused >= len(self.texts)
+    def spells_sequences(self, variety: float) -> bool:
+        """Whether its cells are many different strings of a few letters, like AAPAK.
+
+        In most, the different letters are fewer than `variety` times the length.
+        """
+        reused = sum(len(set(one)) < variety * len(one) for one in self.texts)
+        varied = self.distinct > max(1, len(self.texts) // 4)
+        return varied and "".join(self.texts).isalpha() and 2 * reused > len(self.texts)
 
 
 @dataclass(frozen=True)
@@ -140,20 +148,26 @@ class CellKind:
         """The unit has no say in this, since it must not change the documents or their split."""
         options, own = job.options, table.content in (None, column.name)
         holds = options.content or (table.holds if own else "labels")
-        if holds is None and column.texts and all(map(_RECORD.fullmatch, column.texts)):
+        if holds is None and column.spells_records:
             raise InputError(
                 f"The column {column.name!r} of {file} holds records. Export it as JSON Lines, and give "
                 "`column` the path to their content."
             )
         spelt = table.holds is None and holds != "text" and column.spells_lists
         has_lists = spelt or (column.has_lists and not column.spells_lists)
+        if has_lists and column.key == "labels" and _MASKED in column.texts and _MASKED not in options.drop:
+            raise InputError(
+                f"In the `labels` of {file}, {_MASKED} hides tokens. Set `column` to input_ids, or `drop` it."
+            )
         separator = options.separator
         if separator is None and holds is None and not has_lists and not column.is_numeric:
             if column.key in names.LABEL_LISTS and column.words > 1:
                 separator = "," if all("," in one for one in column.texts if " " in one) else " "
-            elif column.key in names.SEQUENCES and not column.has_sentences:
+            elif _are_sequences(column, timed):
                 separator = find_separator({str(file): column.texts})
-        is_text = separator is None and not options.bins and _is_text(column, holds, timed)
+        is_text = (
+            separator is None and not options.bins and _is_text(column, holds, timed, table.keeps_spaces)
+        )
         return cls(is_text, separator, has_lists, spelt, table.keeps_spaces)
 
     @property
@@ -162,13 +176,21 @@ class CellKind:
         return self.is_text or self.has_lists or self.separator is not None
 
     def read(self, cell: Any, file: File, job: ReadJob) -> str | list[str]:
+        if (
+            isinstance(cell, list)
+            and not self.is_text
+            and self.separator is None
+            and {*map(type, cell)} == {int}
+        ):
+            return list(map(str, cell))  # tokens, which come by the million
         if isinstance(cell := _unspelt(cell) if self.spells_lists else cell, str):
             entries: list[Any] = [cell]
         else:
             entries = [None if _is_blank(entry) else entry for entry in _entries(cell)]
             if any(isinstance(entry, dict | bytes | tuple) for entry in entries):
                 raise InputError(
-                    f"{file} holds {shown(cell)}, which is neither text nor labels. Choose another `column`."
+                    f"{file} holds {shown(cell)}, which is neither text nor labels. Choose another `column`, "
+                    "or a path to what is inside."
                 )
         if self.is_text:
             return "".join(self._lines(str(entry), job) for entry in entries if entry is not None)
@@ -187,13 +209,21 @@ class CellKind:
         return (indent if self.keeps_spaces or "\n" in body else "") + body + "\n"
 
 
-def _is_text(column: Profile, holds: str | None, timed: bool) -> bool:
+def _are_sequences(column: Profile, timed: bool) -> bool:
+    if column.key in names.SEQUENCES:
+        return not column.has_sentences
+    may_be = column.key in ("song", "labels") and not timed
+    return may_be and column.is_varied and column.size >= 6 and column.spells_sequences(0.6)
+
+
+def _is_text(column: Profile, holds: str | None, timed: bool, in_records: bool) -> bool:
+    """Records, as of JSON, hold short texts far more often than a spreadsheet does."""
     if holds:
         return holds == "text" or (holds == "speech" and column.is_prose(words=1.5))
     if column.has_lists:
         if column.key in names.TEXTS:  # lines, unless they are words
-            return column.words > 1 or column.size >= 12 or column.has_sentences
-        return column.key not in names.LABELS and column.is_prose(words=2.5)
+            return column.key in names.LINES or column.words > 1 or column.size >= 12 or column.has_sentences
+        return column.key not in names.LABELS and column.is_prose(words=1.5)
     if column.key in names.TEXTS:
         return True
     if column.key in (*names.LABELS, *names.WEAK_LABELS):
@@ -204,4 +234,4 @@ def _is_text(column: Profile, holds: str | None, timed: bool) -> bool:
     never_recurs = (count > 14 and column.is_varied and column.size > 12) or column.distinct > max(
         50, 0.95 * count
     )
-    return never_recurs or column.is_prose()
+    return never_recurs or column.is_prose(words=1.5 if in_records else 3)

@@ -125,8 +125,8 @@ def _only_choice(file: File, table: RowSource, taken: Collection[int]) -> int:
                 f"Is {shown(header[0])!r} the header of {file}? If so, set `column` to it; if not, to 1."
             )
         raise names.lacking(file, header, "column with a usual name", "column")
-    best = columns[named[0]]
-    rivals = [n for n, other in columns.items() if n not in named and _is_rival(other, best)]
+    best, timed = columns[named[0]], usual_column(header, names.STARTS) is not None
+    rivals = [n for n, other in columns.items() if n not in named and _is_rival(other, best, timed)]
     if len(named) + len(rivals) > 1:
         choices = " or ".join(repr(shown(header[index])) for index in sorted(named + rivals)[:10])
         raise InputError(
@@ -152,15 +152,17 @@ def _best_named(columns: dict[int, Profile], may_be_text: bool) -> list[int]:
     return []
 
 
-def _is_rival(other: Profile, best: Profile) -> bool:
-    if (
-        other.distinct < min(2, len(best.texts))
-        or not other.texts
-        or names.CIRCUMSTANCES.fullmatch(other.key)
-    ):
+def _is_rival(other: Profile, best: Profile, timed: bool) -> bool:
+    if not (other.texts and best.texts) or other.distinct < min(2, len(best.texts)):
         return False
-    if other.key in (*names.STARTS, *names.ENDS) or not best.texts:
+    if other.key in (*names.STARTS, *names.ENDS):
         return False
+    if names.CIRCUMSTANCES.fullmatch(
+        other.key
+    ):  # but a comment or a title in every row may be what is labelled
+        in_every_row = not timed and best.key not in names.TEXTS and len(other.texts) >= len(best.texts)
+        is_prose = other.words >= 4 and other.is_varied and not other.key.startswith("note")
+        return in_every_row and (is_prose or other.spells_sequences(0.6))
     if best.key in names.TEXTS:
         if best.is_prose() or best.has_lists:
             return other.is_prose() and other.size > 3 * best.size
@@ -168,7 +170,11 @@ def _is_rival(other: Profile, best: Profile) -> bool:
         return other.is_prose() or (is_category and other.key in names.LABELS and not other.is_numeric)
     if best.has_lists and best.key != "labels":
         return False
-    if other.has_lists or (other.is_prose(words=3) and other.is_varied) or other.spells_sequences:
+    if (
+        other.has_lists
+        or (other.is_prose(3 if timed else 1.5) and other.is_varied)
+        or other.spells_sequences(0.8)
+    ):
         return True
     if other.is_numeric or best.key in (*names.SPECIFIC_LABELS, *names.SEQUENCES):
         return False

@@ -8,10 +8,18 @@ from scaling.data.readers.files import File
 from scaling.errors import InputError
 from scaling.parsing.header import name_key, shown
 
+LINES = ("paragraphs", "lines", "verses")
 TEXTS = (
-    "text", "content", "body", "sentence", "utterance", "transcript", "transcription",
-    "paragraphs", "lines", "sentences", "verses",
-)  # fmt: skip
+    "text",
+    "content",
+    "body",
+    "sentence",
+    "sentences",
+    "utterance",
+    "transcript",
+    "transcription",
+    *LINES,
+)
 LABEL_LISTS = ("inputids", "tokenids", "tokens", "labels")
 SEQUENCES = ("sequence", "seq")  # of labels, which may be letters with nothing between
 SPECIFIC_LABELS = ("syllable", "calltype", "codatype", "symbol")
@@ -41,8 +49,9 @@ USUAL = {*TEXTS, *LABELS, *WEAK_LABELS, *STARTS, *ENDS}
 
 
 def own_key(name: str) -> str:
-    """The key of a path's last step. R writes a dot for each space, so a capital marks no step."""
-    return name_key(name.rpartition(".")[2] if name.islower() else name.replace(".", ""))
+    """The key of a path's last step, unless the dots are those that R writes for spaces."""
+    whole = name_key(name).replace(".", "")
+    return whole if whole in USUAL else name_key(name.rstrip(".").rpartition(".")[2])
 
 
 def column_index(header: list[str], name: str) -> int | None:

@@ -63,6 +63,7 @@ def recordings(column, name="{}"):
         ("a.csv", recordings("filepath"), {}, ["owl wren"] * 12),
         ("a.csv", recordings("source", "night/{}.WAV"), {}, ["owl wren"] * 12),
         ("a.csv", "file,start,label\nx,0,a\n,5,b\ny,1,c\n,6,d\n", {}, ["a b", "c d"]),
+        ("a.csv", "file,start,label\nx,0,a\n,5,b\ny,1,c\n,2,d\n", {"where": "label!=c"}, ["a b", "d"]),
         ("a.csv", "bird,wav,start,label\nb,y,1,c\nb,x,5,b\nb,x,0,a\n", {"group": "bird"}, ["a b c"]),
         (
             "a.csv",

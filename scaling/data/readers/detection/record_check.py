@@ -31,7 +31,7 @@ _STAMP = re.compile(
     | \d:\d\d:\d\d\W+\d\d?:\d\d:\d\d                                   # a start and an end""",
     re.X,
 )
-_ID = re.compile(r"\w+://\S+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-\w{12}|[\w./\\-]+\.(?i:wav|flac|mp3|jpg|png)")
+_ADDRESS = re.compile(r"\w+://\S+|[\w./\\-]+\.(?i:wav|flac|mp3|jpg|png)")
 _MARKUP = re.compile(r"""</?[A-Za-z][\w:.-]*(\s+[\w:.-]+=("[^"]*"|'[^']*'|[^\s>]+))*\s*/?>""")
 # A first line that is one tag, though not of the HTML with which Markdown often begins.
 _WRAPPER = re.compile(r"\s*<(?!(?:div|p|a|h\d|center|details|table|pre|picture)\b)(\w+)(\s[^<>]*)?> *\n")
@@ -153,8 +153,8 @@ def _tagged(lines: list[str]) -> str | None:
 
 
 def _listed(lines: list[str]) -> str | None:
-    if _share(lines, lambda line: _ID.fullmatch(line.strip())) >= _MOST:
-        return "a list of addresses, ids or files. Point to the content itself"
+    if _share(lines, lambda line: _ADDRESS.fullmatch(line.strip())) >= _MOST:
+        return "a list of addresses or files. Point to the content itself"
     if _share(lines, _OBJECT.fullmatch) >= _MOST:
         return f"records, one to a line, that are not valid JSON. {_AS_TABLE}"
     fields = defaultdict(list)

@@ -141,11 +141,11 @@ class _FileRows:
         recording, in_file = "", job.grouping == "file"
         for row, picked in self._rows(indices, job):
             cells = dict(zip(indices, picked, strict=True))
-            if tested and not self._is_wanted(row, cells, job):
-                continue
             if roles.recordings:  # in a spreadsheet, often only a recording's first row names it
                 spelt = [cell_text(cells[index]) for index in roles.recordings]
                 recording = "/".join(spelt) if any(spelt) else recording
+            if tested and not self._is_wanted(row, cells, job):
+                continue
             key: str | int | None = None
             if roles.groups:
                 key = "/".join(cell_text(cells[index]) for index in roles.groups)

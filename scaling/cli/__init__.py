@@ -24,6 +24,7 @@ for command in (
     upkeep.share,
     upkeep.cache,
     compare.compare,
+    compare.decipher,
     train.train,
     tables.fit,
     tables.threshold,

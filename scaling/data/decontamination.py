@@ -70,6 +70,14 @@ def decontaminate(alien: Corpus, symbols: int, held_out: Sequence[tuple[Corpus, 
     )
 
 
+def contamination(alien: Corpus, trained_on: Sample, local: Corpus, scored: Sample) -> float:
+    """For a model that is trained already: the fraction of `scored` in n-grams that it has seen."""
+    length = _significant_length(local)
+    hashes, firsts, lasts = _ngrams(local, scored, length)
+    seen = np.isin(hashes, _ngrams(alien, trained_on, length)[0])
+    return float(scored.within(firsts[seen], lasts[seen]).mean())
+
+
 def _significant_length(local: Corpus) -> int:
     """The shortest n-gram that shows copying. In a song of few patterns, short ones recur by chance."""
     splits = split(local)

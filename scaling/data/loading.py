@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from scaling.data import readers
 from scaling.data.cache import derived, prepared
 from scaling.data.catalogue.entries import CATALOGUE, Entry
@@ -31,6 +33,8 @@ from scaling.storage.folder import Folder
 logger = logging.getLogger(__name__)
 
 _SIGMF = (".sigmf-meta", ".sigmf-data")
+_NEARLY_ASCII = 0.01  # the share of bytes that may be outside it
+_PROBES = 256  # places at which that is measured, and bytes at each
 
 
 def load_corpus(source: Source | Given, **options: Any) -> Corpus:
@@ -50,6 +54,20 @@ def load_corpus(source: Source | Given, **options: Any) -> Corpus:
     for warning in corpus.reading.get("warnings", ()):
         logger.warning(warning)
     return surrogate_of(corpus, source.surrogate_spec) if source.surrogate_spec else corpus
+
+
+def load_by_character(source: Source) -> Corpus:
+    """A key maps letters to letters.
+
+    So unless it has a `unit`, text that is not nearly all ASCII is by character.
+    """
+    original = load_corpus(source.model_copy(update={"surrogate": None}))
+    if source.unit is None and original.unit == "byte" and original.reading["content"] == "text":
+        starts = np.linspace(0, original.symbols, _PROBES, endpoint=False).astype(int)
+        probed = original.read(starts, np.minimum(starts + _PROBES, original.symbols))
+        if np.mean(np.array(original.alphabet)[probed] >= 0x80) > _NEARLY_ASCII:
+            return load_corpus(source.model_copy(update={"unit": "character"}))
+    return surrogate_of(original, source.surrogate_spec) if source.surrogate_spec else original
 
 
 def surrogate_of(corpus: Corpus, surrogate: surrogates.Surrogate) -> Corpus:

@@ -59,6 +59,14 @@ class Network:
         window, length = self.window(history)
         return np.asarray(_attention(self.shape, self._on_device, window))[:, 0, :, :length, :length]
 
+    def logits(self, sample: Sample, windows: int) -> Float[np.ndarray, "positions alphabet"]:
+        """At every position of so many windows, from all over the sample."""
+        context = self.shape.context
+        starts = np.linspace(0, max(0, len(sample) - context), windows).astype(int)
+        inputs = sample.inputs((starts[:, None] + np.arange(context)) % len(sample))
+        logits = np.asarray(_logits(self.shape, self._on_device, self.alphabet, inputs))
+        return logits[..., : self.alphabet].reshape(-1, self.alphabet)
+
     def embeddings(self, side: Literal["input", "output"]) -> Float[np.ndarray, "alphabet width"]:
         [table] = (
             np.moveaxis(self.weights[name], spec.vocabulary_axis, 0)
@@ -135,6 +143,11 @@ def _score(
 ) -> tuple[Array, Array]:
     logits = shape.module(weights)(inputs, alphabet, Policy())
     return cross_entropy(logits, targets), logits.argmax(-1)
+
+
+@jit
+def _logits(shape: Architecture, weights: Weights, alphabet: Array, inputs: Array) -> Array:
+    return shape.module(weights)(inputs, alphabet, Policy())
 
 
 @jit

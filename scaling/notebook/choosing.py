@@ -11,7 +11,7 @@ from scaling.evaluation.record import Record
 from scaling.models import Architecture
 from scaling.models.architecture import MAX_PARAMS, MIN_PARAMS
 from scaling.parsing.sizes import format_size, parse_size
-from scaling.results.transfers import favoured, finalists
+from scaling.results.colours import favoured, finalists
 from scaling.study import Plan
 from scaling.study.coordinates import Settings
 from scaling.study.transfer_plan import searched

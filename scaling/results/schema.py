@@ -11,6 +11,7 @@ from scaling.laws.thresholds.needed_size import Censored
 from scaling.measures.compression.complexity import Complexity
 from scaling.measures.transfer.classes import Classification, Landmarks
 from scaling.measures.transfer.gaps import DataSaved, GapJson
+from scaling.measures.transfer.worth import Worth
 
 ThresholdName = Literal[
     "convergence", "emergence", "emergence_by_params", "composite_emergence", "composite_emergence_by_params"
@@ -167,7 +168,29 @@ class Twin(TypedDict):
 _Enciphered = TypedDict("_Enciphered", {"class": str, "helps": bool})
 
 
-class EncipheredGap(GapJson, _Enciphered): ...
+class EncipheredGap(GapJson, _Enciphered):
+    gaps: dict[str, GapJson]
+    worth: Worth | None
+
+
+class KeyRow(TypedDict):
+    symbol: str
+    count: int
+    reads_as: str
+    sure: float
+
+
+class KeyJson(TypedDict):
+    data: int  # the local symbols that it was found from
+    sure: float  # the mean over those
+    same_name: float  # the share of those that are read as a symbol of their own name
+    entries: list[KeyRow]
+    sample: dict[str, str] | None  # some `local` text, and the same `read` through the key
+
+
+class PositiveControl(TypedDict):
+    passed: bool
+    gap: GapJson | None
 
 
 class Kept(TypedDict):
@@ -208,6 +231,11 @@ class Pair(PairNames, Classification):
     data_saved: DataSaved
     twin: Twin | None
     enciphered: EncipheredGap | None
+    key: KeyJson | None
+    positive_control: PositiveControl | None
+    tasks: dict[str, GapJson]  # by field
+    worth: Worth | None
+    protocol: str
     params: int
     seeds: int
     pretraining: dict[str, float]

@@ -92,7 +92,8 @@ def results(store: Store, plan: Plan, records: dict[Run, Record]) -> Results:
     found = {name: findings(store, plan, name, records) for name in plan.corpora}
     corpora = {name: _corpus(store, plan, name, records, found[name]) for name in plan.corpora}
     comparisons = (
-        Comparison(local, records, lambda run: _baseline(_reference(store, run))) for local in plan.transfers
+        Comparison(store, local, records, lambda run: baseline_scores(_reference(store, run)))
+        for local in plan.transfers
     )
     pairs = [pair for comparison in comparisons for pair in comparison.pairs()]
     swept = {cell.run.seed for corpus in plan.corpora.values() for cell in corpus.swept}

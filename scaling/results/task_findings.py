@@ -30,7 +30,7 @@ def field_findings(
     results: dict[str, FieldResults] = {}
     for field in corpus.fields:
         scored = {
-            run: _with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
+            run: with_scores(record, field, scores[run]) for run, record in records.items() if run in scores
         }
         ladders, chance = gather(corpus, scored), intelligence(field, by_chance).estimate
         findings = replace(
@@ -50,7 +50,7 @@ def field_findings(
     return results
 
 
-def _with_scores(record: Record, field: Field, scores: TaskScores) -> Record:
+def with_scores(record: Record, field: Field, scores: TaskScores) -> Record:
     """With one more metric, in which a task takes the place of a passage and its weight that of a count."""
     tally = np.multiply(scores[field.name], field.weights).tolist(), list(field.weights)
     return replace(record, tallies=record.tallies | {TASK_INTELLIGENCE: tally})

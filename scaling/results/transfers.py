@@ -1,20 +1,39 @@
 """What a study's red and blue runs show, for each pair of an alien and a local corpus."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from scaling.evaluation.metrics import COMPOSITE, metric_named
-from scaling.evaluation.record import Record, shared_metrics
-from scaling.laws import Baseline, Curve
+from scaling.evaluation.metrics import TASK_INTELLIGENCE
+from scaling.evaluation.record import Record
+from scaling.laws import Curve
 from scaling.laws.curve import IntervalJson
-from scaling.measures.transfer.classes import Blue, classify, undetermined
-from scaling.measures.transfer.gaps import TOLERANCE, Colour, Gap, data_saved
+from scaling.measures.transfer.classes import Blue, Classification, classify, undetermined
+from scaling.measures.transfer.gaps import TOLERANCE, Colour, Gap, GapJson, data_saved
+from scaling.measures.transfer.worth import worth
+from scaling.results.colours import colours_of, favoured, finalists
+from scaling.results.keys import found_key
 from scaling.results.points import intervals
-from scaling.results.schema import Kept, Pair, PairNames, Scored, SweptGap, Twin, UnmeasuredPair, with_keys
-from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, parent_of, plain, searched
+from scaling.results.schema import (
+    EncipheredGap,
+    Kept,
+    Pair,
+    PairNames,
+    PositiveControl,
+    Scored,
+    SweptGap,
+    Twin,
+    UnmeasuredPair,
+    with_keys,
+)
+from scaling.results.task_findings import with_scores
+from scaling.results.task_scores import recalled
+from scaling.study.plan import as_corpus
+from scaling.study.store import Store
+from scaling.study.transfer_plan import AlienPlan, Arm, LocalPlan, plain
 from scaling.training.run import Run, best_check
 
 _HURTS = 0.01  # of the loss
@@ -23,11 +42,12 @@ _UNFINISHED = "Its runs have not all finished, or too many of them failed."
 
 @dataclass(frozen=True)
 class Comparison:
-    """One local corpus and its aliens. `baseline` gives what guessing scores on a run's test passages."""
+    """One local corpus and its aliens. `floors` gives what guessing scores on a run's test passages."""
 
+    store: Store
     plan: LocalPlan
     records: dict[Run, Record]
-    baseline: Callable[[Run], Baseline]
+    floors: Callable[[Run], Mapping[str, float]]
     _blues: dict[bytes, Blue] = field(default_factory=dict)
 
     def pairs(self) -> Iterator[Pair | UnmeasuredPair]:
@@ -47,22 +67,27 @@ class Comparison:
     def _pair(self, names: PairNames, alien: AlienPlan, red: Colour, blue: Colour) -> Pair:
         arm, gap = alien.arms[0], Gap.between(red, blue)
         others = {other.kind: colours for other in alien.arms[1:] if (colours := self._colours(other))}
-        parent = parent_of(arm.runs[0])
+        parent, landmarks = arm.parent, self._landmarks(arm, blue)
         differences = [interval.to_json() for interval in gap.curve.intervals()]
         found: Pair = {
             **names,
-            **classify(red, landmarks := self._landmarks(arm, blue)),
+            **self._classified(alien, arm, red, blue),
             "gap": gap.to_json(),
-            "gaps": {metric: Gap.between(red, blue, metric).to_json() for metric in red.sums},
+            "gaps": _gaps(red, blue),
+            "tasks": dict(self._task_gaps(arm)),
+            "worth": worth({parent.shape.params: (red, blue)}),
+            "protocol": self.plan.protocol,
+            "key": found_key(self.store, self.records, alien, self.plan.about),
+            "positive_control": self._positive if any(one.needs_key for one in alien.arms) else None,
             "data_saved": data_saved(landmarks.accuracy, gap),
             "twin": _twin(red, *others["twin"], gap) if "twin" in others else None,
             "enciphered": None,
             "params": parent.shape.params,
             "seeds": int(np.isfinite(red.validated["accuracy"]).sum(1).min()),
             "pretraining": {
-                "tokens": parent.recipe.steps * parent.tokens_per_step,
-                "unique_tokens": parent.unique_tokens,
-                "small": parent.unique_tokens < 0.95 * alien.alien_data,
+                "tokens": parent.nominal_tokens,
+                "unique_tokens": arm.unique_tokens,
+                "small": arm.unique_tokens < 0.95 * alien.alien_data,
                 "withheld": alien.withheld,
                 "shared_symbols": alien.shared_symbols,
             },
@@ -74,43 +99,64 @@ class Comparison:
         }
         if "enciphered" in others:
             cipher, its_blue = others["enciphered"]
-            its_class = classify(cipher, self._landmarks(arm, its_blue))["class"]
-            its_gap = Gap.between(cipher, its_blue)
-            found["enciphered"] = {**its_gap.to_json(), "class": its_class, "helps": its_gap.claimed}
+            found["enciphered"] = self._enciphered(alien, cipher, its_blue)
             found["curves"] |= {"enciphered": _points(cipher), "enciphered_blue": _points(its_blue)}
         return found
+
+    def _enciphered(self, alien: AlienPlan, red: Colour, blue: Colour) -> EncipheredGap:
+        arms = [arm for arm in alien.arms if arm.kind in ("enciphered", "sweep")]
+        gap, by_params = (
+            Gap.between(red, blue),
+            {
+                arm.parent.shape.params: colours
+                for arm in arms
+                if arm.alien_data == arms[0].alien_data and (colours := self._colours(arm))
+            },
+        )
+        return {
+            **gap.to_json(),
+            "class": self._classified(alien, arms[0], red, blue)["class"],
+            "helps": gap.claimed,
+            "gaps": _gaps(red, blue),
+            "worth": worth(by_params),
+        }
+
+    def _classified(self, alien: AlienPlan, arm: Arm, red: Colour, blue: Colour) -> Classification:
+        """A null that rests on a key means nothing unless the positive control has found one."""
+        found = classify(red, self._landmarks(arm, blue))
+        if found["class"] != "none" or alien.control or not arm.needs_key or self._positive["passed"]:
+            return found
+        reason = (
+            "But the local corpus itself shows no gain when enciphered, so these runs could have missed one."
+        )
+        return undetermined(f"{found['reason']} {reason}", "none", "weak")
+
+    @cached_property
+    def _positive(self) -> PositiveControl:
+        colours = self._colours(self.plan.positive.arms[0]) if self.plan.positive else None
+        gap = Gap.between(*colours) if colours else None
+        return {"passed": bool(gap and gap.claimed), "gap": gap.to_json() if gap else None}
+
+    @cached_property
+    def _by_field(self) -> dict[str, dict[Run, Record]]:
+        scores = recalled(self.store, as_corpus(self.plan), self.records) if self.plan.fields else {}
+        return {
+            one.name: {run: with_scores(self.records[run], one, scores[run]) for run in scores}
+            for one in self.plan.fields
+        }
+
+    def _task_gaps(self, arm: Arm) -> Iterator[tuple[str, GapJson]]:
+        for name, records in self._by_field.items():
+            if colours := colours_of(records, arm):
+                yield name, Gap.between(*colours, TASK_INTELLIGENCE).to_json()
 
     def _landmarks(self, arm: Arm, blue: Colour) -> Blue:
         """Found once for each blue curve."""
         key = blue.sums["accuracy"].tobytes()
-        return self._blues.setdefault(key, Blue(blue, self.baseline(plain(arm.runs[-1]))))
+        return self._blues.setdefault(key, Blue(blue, self.floors(plain(arm.runs[-1]))))
 
     def _colours(self, arm: Arm) -> tuple[Colour, Colour] | None:
-        """Red and blue, in the seeds that both have. None unless every size has two."""
-        sizes, seeds = (sorted({getattr(run, key) for run in arm.runs}) for key in ("unique_tokens", "seed"))
-        pairs = {}
-        for run in arm.runs:
-            if (red := finalists(self.records, run)) and (blue := finalists(self.records, searched(run))):
-                pairs[sizes.index(run.unique_tokens), run.seed] = red, blue
-        if min(Counter(size for size, _ in pairs)[size] for size in range(len(sizes))) < 2:
-            return None
-        first = next(iter(pairs.values()))[0][0]
-        every = [record for pair in pairs.values() for side in pair for record in side]
-        counts = {m: np.array(first.tallies[m][1]) for m in shared_metrics(every) if m in first.validated}
-        if COMPOSITE not in counts:
-            return None
-
-        def colour(side: int) -> Colour:
-            sums = {m: np.full((len(sizes), len(seeds), len(counts[m])), np.nan) for m in counts}
-            validated = {m: np.full((len(sizes), len(seeds)), np.nan) for m in counts}
-            for index, pair in pairs.items():
-                for metric in counts:
-                    chosen = favoured(pair[side], metric)
-                    sums[metric][index] = chosen.tallies[metric][0]
-                    validated[metric][index] = chosen.validated[metric]
-            return Colour(np.array(sizes, float), sums, counts, validated)
-
-        return colour(0), colour(1)
+        return colours_of(self.records, arm)
 
     def _kept(self, arm: Arm) -> Iterator[Kept]:
         """At each local size: what each seed kept, and whether full fine-tuning hurt most of them."""
@@ -144,9 +190,8 @@ class Comparison:
         arms = [arm for arm in alien.arms if arm.kind in ("enciphered", "sweep")]
         for arm in arms if len(arms) > 1 else []:
             if colours := self._colours(arm):
-                parent = parent_of(arm.runs[0])
                 gap = Gap.between(*colours).to_json()
-                yield {"params": parent.shape.params, "alien_data": parent.unique_tokens, "gap": gap}
+                yield {"params": arm.parent.shape.params, "alien_data": arm.unique_tokens, "gap": gap}
 
 
 def controls(pairs: list[Pair | UnmeasuredPair]) -> dict[str, list[str]]:
@@ -162,19 +207,6 @@ def controls(pairs: list[Pair | UnmeasuredPair]) -> dict[str, list[str]]:
     return found
 
 
-def finalists(records: dict[Run, Record], run: Run) -> list[Record]:
-    """`run` and the run that keeps nothing, if both have finished: a failed run is no evidence."""
-    found = [record for one in (plain(run), run) if (record := records.get(one)) and not record.failed]
-    return found if len(found) == 2 else []
-
-
-def favoured(records: list[Record], metric: str) -> Record:
-    """The one that validation favours in this metric."""
-    return (min if metric_named(metric).lower_is_better else max)(
-        records, key=lambda record: record.validated[metric]
-    )
-
-
 def _full_fine_tuning_hurts(record: Record) -> bool:
     """Whether the whole model lost clearly, to one that kept less, while both were tried."""
     whole = next((trial for trial in record.trials if trial.candidate.keep == 1), None)
@@ -188,11 +220,13 @@ def _full_fine_tuning_hurts(record: Record) -> bool:
 
 def _twin(red: Colour, twin: Colour, blue: Colour, gap: Gap) -> Twin:
     """At the largest gap: what the Markov surrogate gains, and what the alien gains beyond it."""
-    earned, beyond = (
-        Gap.between(*pair).curve.intervals()[gap.largest] for pair in ((twin, blue), (red, twin))
-    )
+    earned, beyond = (Gap.between(*pair).at_sizes_of(gap).interval for pair in ((twin, blue), (red, twin)))
     share = earned.estimate / gap.interval.estimate if gap.claimed and gap.interval.estimate > 0 else None
     return {"gap": earned.to_json(), "beyond": beyond.to_json(), "share": share}
+
+
+def _gaps(red: Colour, blue: Colour) -> dict[str, GapJson]:
+    return {metric: Gap.between(red, blue, metric).to_json() for metric in red.sums}
 
 
 def _points(colour: Colour) -> list[Scored]:

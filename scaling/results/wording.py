@@ -15,6 +15,7 @@ from scaling.results.schema import (
     NeededSize,
     Pair,
     PairNames,
+    PositiveControl,
     Results,
     UnmeasuredPair,
     baseline_scores,
@@ -125,6 +126,15 @@ def remarks(pair: Pair | UnmeasuredPair) -> Iterator[str]:
         yield f"Pretraining repeats this small alien's {format_size(pretraining['unique_tokens'])} symbols."
     if not pretraining["shared_symbols"]:
         yield "It shares no symbol with the local corpus."
+    if (law := pair["worth"]) is not None:
+        worth = f"{format_size(law['symbols']['estimate'], 2)} local symbols at {format_size(law['data'], 2)}"
+        power = number(law["data_exponent"], ".2f")
+        yield f"It is worth {worth}, and that goes as the local data to the power {power}."
+    if pair["enciphered"] and (law := pair["enciphered"]["worth"]) and law["params_exponent"]:
+        power = number(law["params_exponent"], ".2f")
+        yield f"Enciphered, its worth goes as the model's size to the power {power}."
+    for name, gap in pair["tasks"].items():
+        yield f"In the field {name} it gains {points(gap)} points."
     if pretraining["withheld"] >= 0.005:
         yield f"{pretraining['withheld']:.0%} of it was removed, as it overlaps the local held-out passages."
     kept = [(size["data"], median_low(seed["keep"] for seed in size["seeds"])) for size in pair["kept"]]
@@ -139,6 +149,16 @@ def remarks(pair: Pair | UnmeasuredPair) -> Iterator[str]:
 def helps(pair: Pair | UnmeasuredPair) -> bool:
     """Whether a gain can be claimed, even if its class is open."""
     return bool(pair["gap"]) and "none" not in pair["allowed"]
+
+
+def positive_controls(results: Results) -> dict[str, PositiveControl]:
+    """By local corpus. Of several tables' controls, one that has not passed is given."""
+    found = [
+        (pair["local"], one)
+        for pair in results["transfers"]
+        if pair["gap"] and (one := pair["positive_control"])
+    ]
+    return dict(sorted(found, key=lambda item: not item[1]["passed"]))
 
 
 def gaps_of(pair: Pair | UnmeasuredPair) -> list[IntervalJson | None]:
@@ -211,6 +231,11 @@ def cautions(results: Results) -> Iterator[str]:
         margins = (f"{name} (by {by['margin']:.2f} bits)" for name, by in beaten.items() if by)
         names = ", ".join(margins) if len(beaten) <= _MOST_NAMED else f"{len(beaten)} corpora"
         yield f"A classical predictor beats the best network on {names}."
+    if blind := [name for name, control in positive_controls(results).items() if not control["passed"]]:
+        yield (
+            f"The positive control did not pass: {', '.join(blind)}, enciphered, shows no gain for "
+            "itself. So no alien that needs a key can be called none. Add seeds, or a smaller local size."
+        )
     controls = results["controls"]
     if controls["failed"]:
         yield f"A CONTROL FAILED: {'; '.join(controls['failed'])} has a real gap. Do not trust these gaps."

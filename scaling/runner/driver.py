@@ -19,6 +19,7 @@ from scaling.runner.restarts import restart
 from scaling.runner.study_log import study_log
 from scaling.runner.training import requirements_alone, tasks_for, train_runs
 from scaling.storage import cache
+from scaling.study.checkpoint import Checkpoint
 from scaling.study.file import Study
 from scaling.study.plan import Plan
 from scaling.study.store import Store
@@ -70,6 +71,8 @@ def run_study(
         return isinstance(executor.placement(requirements_alone(run, plan.alphabet(run))), Placement)
 
     with store.begin(plan, corpora), study_log(store):
+        for place in (place for transfer in study.transfer for place in transfer.checkpoints.values()):
+            Checkpoint.at(place).copy_to(store)
         verdicts = {name: found["verdict"] for name, found in screens(store, plan).items()} if to_do else {}
         for verdict in dict.fromkeys(verdicts.values()):
             logger.info(

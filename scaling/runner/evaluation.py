@@ -35,7 +35,7 @@ def evaluate_on(executor: Executor, store: Store, plan: Plan) -> int:
     ]
     records, errors = store.records(plan), 0
     stages.append((_lacking_contexts(store, plan, records), partial(_add_context_scores, store)))
-    for name, corpus in plan.corpora.items():
+    for name, corpus in plan.given_tasks().items():
         keys = cache_keys(corpus, records)
         if runs := keys.keys() - recalled(store, corpus, records).keys():
             logger.info(f"Giving tasks to {len(runs)} models of {name}")

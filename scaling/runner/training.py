@@ -59,7 +59,7 @@ def tasks_for(plan: Plan, runs: list[Run], packed: bool) -> list[ClusterTask]:
     layout_of = layouts({run: plan.alphabet(run) for run in (names if packed else runs)}, packed=packed)
 
     def task(run: Run) -> ClusterTask:
-        layout, parent = layout_of[run], run.parent
+        layout, parent = layout_of[run], None if run.start and run.start.weights else run.parent
         corpus = f"{names[run]} after {names[parent]}" if parent else names[run]
         sizes = f"{format_size(run.shape.params)} parameters, {format_size(run.nominal_tokens)} symbols"
         name = f"{corpus}, {sizes}, seed {run.seed}"

@@ -38,6 +38,22 @@ class Checkpoint:
         record = store.with_weights(run_id)
         return cls(store, run_id, str(record.weights), record.run.corpus)
 
+    @classmethod
+    def at(cls, name: str) -> "Checkpoint":
+        if (found := cls.named(name)) is None:
+            raise InputError(f"There is no checkpoint {name!r}. Name one like DIR:RUN_ID.")
+        return found
+
+    def copy_to(self, store: Store) -> None:
+        """Its record and weights, for runs of that store to start from."""
+        record = self.store.with_weights(self.run_id)
+        if not (there := store.finished(record.run, weights=True)):
+            store.commit(record, self.store.network(self.run_id).weights)
+        elif there.weights != self.digest:
+            raise InputError(
+                f"{store.root} has other weights for the run {self.run_id}. Choose another --out."
+            )
+
     def load(self) -> tuple["Network", Corpus]:
         from scaling.models.compiling import keep_compiled_steps
 

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -28,6 +28,8 @@ from scaling.storage.folder import fingerprint
 from scaling.storage.paths import user_path
 from scaling.study.coordinates import SETTINGS, Settings
 from scaling.training import Scoring, Tuning
+
+Protocol = Literal["key", "relabelled", "mixed"]
 
 _PARAMS_PER_SYMBOL = 16
 _PACKAGE = Path(__file__).parents[1]
@@ -134,9 +136,12 @@ class Transfer(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     local: _CorpusNames
-    aliens: Annotated[list[Name], _one_or_many]  # with none, the controls are compared alone
+    aliens: Annotated[list[Name], _one_or_many] = []  # with none, the controls are compared alone
+    checkpoints: dict[Name, str] = {}  # aliens that come trained, each like DIR:RUN_ID
     data: _Sizes | None = None  # the local ladder
     params: _Size = 30_000
+    context: _Size | None = None  # by default, the sweep's longest
+    protocol: Protocol = "key"
     alien_data: _Sizes = [500_000]  # the largest is the comparison's, and any others make a sweep
     alien_params: Annotated[list[_Size], _one_or_many] = []  # further model sizes, for a sweep
     passes: int = Field(default=4, ge=1, le=1000)  # over `alien_data`, in pretraining
@@ -148,6 +153,13 @@ class Transfer(BaseModel):
     @property
     def sweeps(self) -> bool:
         return len(set(self.alien_data)) > 1 or bool(self.alien_params)
+
+    @model_validator(mode="after")
+    def _checkpoints_are_as_they_are(self) -> Self:
+        fixed = sorted(self.model_fields_set & {"params", "context", "alien_params"})
+        if self.checkpoints and (fixed or self.protocol == "relabelled"):
+            raise InputError(f"A checkpoint is trained already, so `{[*fixed, 'protocol'][0]}` cannot apply.")
+        return self
 
 
 class Study(BaseModel):
@@ -195,7 +207,7 @@ class Study(BaseModel):
         architecture_named(self.model)
         if not any(member.sweep for member in self.corpora.values()):
             idle = [f"sweep.{key}" for key in sorted(self.sweep.model_fields_set - {"context"})]
-            if idle := [*idle, *(key for key in ("tasks", "refine") if getattr(self, key))]:
+            if idle := idle + ["refine"] * bool(self.refine):
                 raise InputError(
                     f"{idle[0]} applies to swept corpora, and this study has only transfers. Leave it out, "
                     "or sweep a corpus."
@@ -204,11 +216,11 @@ class Study(BaseModel):
         for transfer in self.transfer:
             if unknown := [name for name in (*transfer.local, *transfer.aliens) if name not in names]:
                 raise InputError(f"transfer: there is no corpus {unknown[0]!r}. {suggest(unknown[0], names)}")
-            if not (transfer.aliens or transfer.controls):
+            if not (transfer.aliens or transfer.checkpoints or transfer.controls):
                 raise InputError("transfer: with no aliens and no controls, there is nothing to compare.")
             if (transfer.seeds or self.seeds) < 2:
                 raise InputError("transfer: one seed cannot tell a gap from luck. Use at least 2.")
-            pairs.update(product(transfer.aliens, transfer.local))
+            pairs.update(product([*transfer.aliens, *transfer.checkpoints], transfer.local))
         if twice := [pair for pair, count in pairs.items() if count > 1]:
             raise InputError(f"transfer: {twice[0][0]!r} is compared with {twice[0][1]!r} twice. Keep one.")
         return self
@@ -256,7 +268,16 @@ def read_study(study: str | Path) -> Study:
 def _rooted(study: Study, folder: Path) -> Study:
     corpora = {name: member.within(folder) for name, member in study.corpora.items()}
     tasks = [str(folder / user_path(name)) if "." in name or "/" in name else name for name in study.tasks]
-    return study.model_copy(update={"corpora": corpora, "tasks": tasks})
+
+    def rooted(one: Transfer) -> Transfer:
+        places = {
+            name: at if "://" in at else f"{folder.absolute() / user_path(at)}"
+            for name, at in one.checkpoints.items()
+        }
+        return one.model_copy(update={"checkpoints": places}) if places else one
+
+    transfers = list(map(rooted, study.transfer))
+    return study.model_copy(update={"corpora": corpora, "tasks": tasks, "transfer": transfers})
 
 
 def study_of(table: dict[str, Any]) -> Study:

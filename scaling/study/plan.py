@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, Literal
 
@@ -17,7 +17,8 @@ from scaling.models import Architecture
 from scaling.study.coordinates import SETTINGS, Coordinates, Settings
 from scaling.study.file import Member, Study
 from scaling.study.folds import folds_of
-from scaling.study.transfer_plan import LocalPlan, TransferPlanner
+from scaling.study.transfer_plan import LocalPlan
+from scaling.study.transfer_planner import TransferPlanner
 from scaling.training import Run
 from scaling.training.pace import expected_tokens
 from scaling.training.run import Precision
@@ -72,6 +73,13 @@ class CorpusPlan:
     @classmethod
     def of(cls, source: Source, corpus: Corpus, cells: list[Cell]) -> "CorpusPlan":
         return cls(corpus.digest, len(corpus.alphabet), source.about(), cells)
+
+
+def as_corpus(local: LocalPlan) -> CorpusPlan:
+    """A transfer's red and blue runs, to be given its fields of tasks."""
+    runs = dict.fromkeys(run for run, _, role, _ in local.runs() if role != "pretraining")
+    cells = [Cell(run.unique_tokens, run) for run in runs]
+    return CorpusPlan(cells[0].run.corpus if cells else "", 0, local.about, cells, local.fields)
 
 
 @dataclass(frozen=True)
@@ -133,7 +141,15 @@ class Plan:
 
     @property
     def has_fields(self) -> bool:
-        return any(corpus.fields for corpus in self.corpora.values())
+        return any(corpus.fields for corpus in self.given_tasks().values())
+
+    def given_tasks(self) -> dict[str, CorpusPlan]:
+        """The swept corpora, and each transfer that has fields of tasks as if it were one."""
+        return self.corpora | {
+            f"{local.name} in transfer {number}": as_corpus(local)
+            for number, local in enumerate(self.transfers, 1)
+            if local.fields
+        }
 
     def alphabet(self, run: Run) -> int:
         return self._alphabets[run.corpus]
@@ -191,7 +207,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
         )
         corpora += folds
     axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
-    transfers = TransferPlanner(study)
+    transfers = TransferPlanner(study, partial(_fields, study))
     local_plans = transfers.plans()
     alphabets = {digest: len(corpus.alphabet) for digest, corpus in transfers.corpora.items()}
     plan = Plan(study.name, axis, plans, local_plans, alphabets, origin=study.origin)

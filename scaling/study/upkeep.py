@@ -19,7 +19,7 @@ class Unused(NamedTuple):
 
 
 def unused(store: Store, plan: Plan) -> Unused:
-    planned = {run.id for run in plan.runs()}
+    planned = {one.id for run in plan.runs() for one in (run, run.parent) if one}
     stored = set().union(*map(store.ids_under, ("runs", "weights", "progress", "evaluations")))
     ruled_out = planned - {run.id for run in plan.kept()} if plan.keep != "auto" else set()
     return Unused(

@@ -67,7 +67,7 @@ def layouts(alphabets: Mapping[Run, int], *, packed: bool) -> dict[Run, Populati
     """
     groups = defaultdict[Hashable, list[Run]](list)
     for run, alphabet in alphabets.items():
-        vocabulary, streamed = padded(alphabet), run.unique_tokens > MOST_RESIDENT
+        vocabulary, streamed = padded(alphabet), run.sample_tokens > MOST_RESIDENT
         flops = run.shape.flops_per_token(vocabulary)
         small = (
             flops * run.tokens_per_step <= _MOST_PACKED_STEP_FLOPS
@@ -84,7 +84,7 @@ def layouts(alphabets: Mapping[Run, int], *, packed: bool) -> dict[Run, Populati
 
 
 def _layout(runs: list[Run], alphabets: Mapping[Run, int], alone: bool) -> PopulationLayout:
-    sizes = zip(*((run.unique_tokens, run.validation_symbols, run.test_symbols) for run in runs), strict=True)
+    sizes = zip(*((run.sample_tokens, run.validation_symbols, run.test_symbols) for run in runs), strict=True)
     train, validation, test = (
         max(least if alone else 1, next_power_of_two(max(symbols)))
         for least, symbols in zip(_LEAST_ALONE, sizes, strict=True)

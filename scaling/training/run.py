@@ -12,6 +12,7 @@ from scaling.data import Corpus, Sample, Splits, split
 from scaling.data.splits import piece_for
 from scaling.errors import InputError
 from scaling.models.architecture import AnyArchitecture, Architecture
+from scaling.models.ciphers.key import KeyEntry
 from scaling.parsing.sizes import parse_size
 from scaling.storage.folder import fingerprint
 from scaling.training.ids import hashed_spec
@@ -45,11 +46,13 @@ class Start:
     parent: "Run | None"
     candidates: tuple[Candidate, ...]
     score_first: bool = False  # whether to score the whole parent too, before any local data
+    replay: int = 0  # symbols of the parent's training sample that stay in the mix
+    weights: str | None = None  # the digest of a parent that comes trained, from another store
 
     @property
     def enciphered(self) -> bool:
         """Whether it is never told which of the parent's symbols is which."""
-        return not any(how.embeddings for how in self.candidates)
+        return not any(how.by_name for how in self.candidates)
 
 
 @dataclass(frozen=True)
@@ -136,7 +139,7 @@ class Run:
 
     def in_precision(self, precision: Precision) -> "Run":
         start = self.start
-        if start and start.parent:
+        if start and start.parent and not start.weights:
             start = replace(start, parent=start.parent.in_precision(precision))
         return replace(self, precision=precision, start=start)
 
@@ -144,6 +147,12 @@ class Run:
     def nominal_tokens(self) -> int:
         """The symbols that a budget run sees, or the distinct symbols of a converged one."""
         return self.recipe.steps * self.tokens_per_step if self.regime == "budget" else self.unique_tokens
+
+    @property
+    def sample_tokens(self) -> int:
+        """The symbols that batches are drawn from. Beside replayed ones, its own are repeated to as many."""
+        replay = self.start.replay if self.start else 0
+        return replay + self.unique_tokens * max(1, replay // self.unique_tokens)
 
     @property
     def tokens_per_step(self) -> int:
@@ -172,6 +181,7 @@ class TrainingLog:
     trials: list[CandidateHistory] = field(
         default_factory=list
     )  # of a run with a start; the winner comes first
+    key: list[KeyEntry] = field(default_factory=list)  # if one was searched for, in a parent's text
     evaluation_seconds: float = 0.0
     devices: int = 1
     packed: bool = False  # then `seconds` overlap those of other runs, and `train_seconds` are its share

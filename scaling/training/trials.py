@@ -24,14 +24,14 @@ from scaling.models.network import Network
 from scaling.storage.folder import Folder
 from scaling.training import checkpoints, schedule
 from scaling.training.layout import PopulationLayout
+from scaling.training.parents import OTHER_SEED, Parent
 from scaling.training.population.slots import HeldOutScores
 from scaling.training.population.state import PopulationConfig, RunData, TrainState, empty_slot, resized
 from scaling.training.run import CandidateHistory, Run, TrainingLog, best_check, held_out_samples
 from scaling.training.schedule import Progress
 from scaling.training.stalls import StallTest
-from scaling.training.warm_start import Candidate, shared_symbols, warm_start, without_key
+from scaling.training.warm_start import Candidate
 
-_OTHER_SEED = 1 << 40
 _UNTOUCHED = Candidate(1, True, 0)
 _NOTES = TypeAdapter(tuple[Progress, list[CandidateHistory]])
 
@@ -101,7 +101,12 @@ class RunTrainer:
         self.remark: str | None = None
         self._held_out = _held_out_tokens(job.corpus, self.run.held_out_sizes, config.layout)
         sample, validation = job.sample(), held_out_samples(job.corpus, *self.run.held_out_sizes)[0]
-        self._tokens = to_tokens(sample, config.layout.vocabulary)
+        self._parent = (
+            Parent(self.run, job.corpus, sample, self._fresh, job.parent) if self.run.start else None
+        )
+        self._tokens = to_tokens(
+            self._parent.mixed_in() if self._parent else sample, config.layout.vocabulary
+        )
         self._is_stalled = StallTest(sample, validation, len(job.corpus.alphabet))
         self._rounds = list[tuple[int, int]]()  # those still to end
         self._between_rounds = list[Trial]()
@@ -212,6 +217,7 @@ class RunTrainer:
             validation=list(progress.checks),
             environment=_environment() | {"attention": config.policy.attention},
             trials=self._histories,
+            key=self._parent.key_entries() if self._parent else [],
             devices=config.devices.count,
             packed=config.width > 1,
             **self._clocks(),
@@ -262,24 +268,14 @@ class RunTrainer:
 
     def _new_trial(self, candidate: Candidate | None) -> Trial:
         empty = empty_slot(self.config.layout)[0]
-        network = warm_start(*self._warm_start, candidate) if candidate else self._fresh
+        network = self._parent.start(candidate) if self._parent and candidate else self._fresh
         weights = resized(network.weights, empty.weights)
         return Trial(self, candidate, empty._replace(weights=weights, average=weights, best=weights))
 
     @cached_property
     def _fresh(self) -> Network:
-        seed = self.run.seed + 2 * _OTHER_SEED * self.run.attempt
+        seed = self.run.seed + 2 * OTHER_SEED * self.run.attempt
         return Network.fresh(self.run.shape, len(self.job.corpus.alphabet), seed)
-
-    @cached_property
-    def _warm_start(self) -> tuple[Network, Network, tuple[np.ndarray, np.ndarray]]:
-        """The fresh model, the alien one, and the symbols that they share."""
-        assert self.run.start
-        fresh, corpus = self._fresh, self.job.corpus
-        untrained = Network.fresh(fresh.shape, fresh.alphabet, _OTHER_SEED + self.run.seed)
-        alien, its_corpus = self.job.parent or (untrained, corpus)
-        fresh = without_key(fresh, untrained) if self.run.start.enciphered else fresh
-        return fresh, alien, shared_symbols(its_corpus, corpus)
 
     @property
     def _own_state(self) -> TrainState:

@@ -1,7 +1,7 @@
 """How much of an alien model a local one starts from."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -16,33 +16,43 @@ class Candidate:
     """Weights start as `keep` of the alien's and the rest of fresh ones. What is kept learns at `rate`."""
 
     keep: float
-    embeddings: bool  # whether those of shared symbols are kept too
+    embeddings: bool  # whether those are kept too
     rate: float
+    keyed: bool = False  # whether symbols get theirs by a key that is searched for, and not by name
+
+    @property
+    def by_name(self) -> bool:
+        return self.embeddings and not self.keyed
 
 
-def _candidates(*settings: tuple[float, bool, float]) -> tuple[Candidate, ...]:
-    return tuple(Candidate(float(keep), embeddings, float(rate)) for keep, embeddings, rate in settings)
+def _candidates(*settings: tuple[float, Literal["name", "key", "fresh"], float]) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(float(keep), by != "fresh", float(rate), by == "key") for keep, by, rate in settings
+    )
 
 
 # Keeping nothing is an ordinary run, which every alien shares.
 AS_WRITTEN = _candidates(
-    (0.1, True, 1),
-    (0.3, True, 1),
-    (0.6, True, 0.4),
-    (1, True, 0.3),
-    (1, True, 0.05),
-    (0.3, False, 1),
-    (1, False, 0.2),
+    (0.1, "name", 1),
+    (0.3, "name", 1),
+    (0.6, "name", 0.4),
+    (1, "name", 0.3),
+    (1, "name", 0.05),
+    (0.3, "fresh", 1),
+    (1, "fresh", 0.2),
+    (1, "key", 0.3),
 )
 ENCIPHERED = _candidates(
-    (0.1, False, 1),
-    (0.3, False, 1),
-    (0.6, False, 1),
-    (0.3, False, 0.3),
-    (0.6, False, 0.2),
-    (1, False, 0.2),
-    (1, False, 0),
+    (0.1, "key", 1),
+    (0.3, "key", 1),
+    (0.6, "key", 0.4),
+    (1, "key", 0.3),
+    (1, "key", 0.05),
+    (0.3, "fresh", 1),
+    (1, "fresh", 0.2),
+    (0.6, "key", 1),
 )
+FEW_SHARED = ENCIPHERED[:-1] + _candidates((0.3, "name", 1))
 
 
 def shared_symbols(alien: Corpus, local: Corpus) -> tuple[np.ndarray, np.ndarray]:

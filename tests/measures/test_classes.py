@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from scaling.laws import Baseline
 from scaling.measures.transfer.classes import Blue, classify
 from scaling.measures.transfer.gaps import Colour, Gap, data_saved
+from scaling.measures.transfer.worth import worth
 
 X = 1000 * 2.0 ** np.arange(10)
 STEPS = np.arange(10)
+FLOORS = {"accuracy": 0.2, "proofreading": 0.0}
 
 
 def rise(shift=0.0):
@@ -23,15 +24,21 @@ def colour(accuracy, rng, seeds=4, noise=0.002, x=X, learning=0.0):
     scores = {
         "accuracy": by_seed,
         "accuracy_4": by_seed**4,
+        "proofreading": 0.85 * expit(25 * (by_seed - 0.5)),
         "bits_per_symbol": 4 - 2 * by_seed - learning * STEPS[: len(x), None],
     }
     sums = {m: 1000 * (s[..., None] + 0.002 * rng.standard_normal((*s.shape, 20))) for m, s in scores.items()}
-    return Colour(x, sums, dict.fromkeys(scores, np.full(20, 1000)), scores)
+    return Colour(
+        x,
+        sums,
+        dict.fromkeys(scores, np.full(20, 1000)),
+        {m: scores[m] for m in scores if m != "proofreading"},
+    )
 
 
 def classed(red, blue, seed=0, **options):
     rng = np.random.default_rng(seed)
-    return classify(colour(red, rng, **options), Blue(colour(blue, rng, **options), Baseline(0.2)))
+    return classify(colour(red, rng, **options), Blue(colour(blue, rng, **options), FLOORS))
 
 
 @pytest.mark.parametrize(
@@ -51,15 +58,15 @@ def test_each_class(name, red):
 
 
 def test_stand_ins_give_neither_equal_nor_stronger_and_an_open_gap_is_a_lower_bound():
-    blue = 0.5 + 0.02 * STEPS
+    blue = 0.3 + 0.02 * STEPS
     found = classed(blue + 0.2, blue)
     assert (found["class"], found["at_least"]) == ("medium", True)
-    assert "(it has no surge)" in found["reason"]
+    assert "(it has no threshold)" in found["reason"]
     assert classed(np.full(10, 0.8), blue)["class"] == "identical"
 
 
 def test_a_flat_red_that_still_learns_in_bits_is_not_identical():
-    assert classed(np.full(10, 0.8), 0.5 + 0.02 * STEPS, learning=0.02)["class"] == "medium"
+    assert classed(np.full(10, 0.8), 0.3 + 0.02 * STEPS, learning=0.02)["class"] == "medium"
 
 
 def test_wide_intervals_name_the_classes_that_they_allow():
@@ -85,3 +92,35 @@ def test_validation_picks_the_size_and_data_saved_is_the_planted_shift():
     assert gap.to_json()["data"] == X[1]
     assert gap.interval.low < rise(1)[1] - rise()[1] < gap.interval.high
     assert data_saved(blue.curve(), gap)["estimate"] == pytest.approx(2, rel=0.1)
+
+
+def test_blues_threshold_is_where_its_hard_task_is_half_solved():
+    found = Blue(colour(rise(), np.random.default_rng(0)), FLOORS).to_json()
+    assert (found["task"], found["stand_ins"]) == ("proofreading", [])
+    assert found["threshold"] == pytest.approx(8400, rel=0.1)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "proofreading"])
+def test_the_largest_of_gaps_that_are_only_luck_is_not_above_zero(metric):
+    rng = np.random.default_rng(0)
+    pairs = ([colour(np.full(10, 0.5), rng, 3, 0.01) for _ in range(2)] for _ in range(200))
+    gaps = [Gap.between(*pair, metric) for pair in pairs]
+    assert abs(np.mean([gap.interval.estimate for gap in gaps])) < 0.15 * np.mean(
+        [gap.curve.y.max() for gap in gaps]
+    )
+    assert np.mean([gap.interval.low < 0 < gap.interval.high for gap in gaps]) >= 0.92
+
+
+def test_the_law_of_an_aliens_worth_has_the_planted_exponents():
+    rng = np.random.default_rng(0)
+
+    def learnt(data):
+        return colour(0.1 + 0.04 * np.log(data), rng, noise=0.0003)
+
+    law = worth(
+        {n: (learnt(X + 5000 * (X / 1000) ** 0.4 * (n / 100) ** 0.3), learnt(X)) for n in (100, 1000)}
+    )
+    assert law["symbols"]["estimate"] == pytest.approx(5000, rel=0.05)
+    exponents = [law[name]["estimate"] for name in ("data_exponent", "params_exponent")]
+    assert exponents == pytest.approx([0.4, 0.3], abs=0.03)
+    assert worth({100: (learnt(X), learnt(X))}) is None

@@ -6,13 +6,17 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 from statistics import fmean
+from string import ascii_lowercase
 
 import pytest
 
 from scaling import InputError, open_study
+from scaling.data import Source
 from scaling.report import write_report
 from scaling.results.summary import results
+from scaling.results.wording import cautions
 from scaling.study import Store, make_plan, read_study
+from scaling.study.transfer_plan import searched
 
 STUDY = """
 seeds = 4
@@ -43,11 +47,13 @@ def test_pretraining_and_blue_are_shared_and_budgets_equal(saved):
     roles = Counter(
         role for _, role in {(run, role) for local in plan.transfers for run, _, role, _ in local.runs()}
     )
-    assert roles["pretraining"] == (2 + 2 * 2) * 4  # aliens, and each local's controls, for each seed
+    assert (
+        roles["pretraining"] == (3 + 2 * 2) * 4
+    )  # aliens and locals, and each local's noises, for each seed
     assert roles["blue"] == 2 * 2 * 4 * 3  # locals, sizes, seeds; fresh, as written and enciphered
     parents = [run for run in plan.runs() if run.regime == "budget"]
     assert [run.recipe.steps * run.tokens_per_step for run in parents] == pytest.approx(
-        [200_000] * 24, rel=0.01
+        [200_000] * 28, rel=0.01
     )
     assert all(run.seed == run.start.parent.seed for run in plan.runs() if run.start and run.start.parent)
 
@@ -77,8 +83,18 @@ def test_a_transfer_takes_the_context_and_refuses_settings_that_it_would_ignore(
     assert {run.shape.context for run in planned(saved, table + "[sweep]\ncontext = 32").runs()} == {32}
     with pytest.raises(InputError, match=r"sweep\.params applies to swept corpora"):
         planned(saved, table + "[sweep]\nparams = [200]")
-    with pytest.raises(InputError, match="tasks applies to swept corpora"):
-        read_study(saved("study.toml", 'tasks = ["passages"]' + STUDY.format(table)))
+    assert {run.shape.context for run in planned(saved, table + "context = 16").runs()} == {16}
+
+
+def test_text_in_another_script_meets_as_characters_and_needs_a_key_and_a_positive_control(saved, documents):
+    text = "".join(documents(Source(civilization={"symbols": "30k"})))
+    saved("greek.txt", text.translate({ord(letter): ord(letter) + 848 for letter in ascii_lowercase}))
+    table = 'local = "greek"\naliens = "weak"\nalien_data = "5k"\nenciphered = false\ncontrols = false\n'
+    plan = planned(saved, table + '[corpora.greek]\npath = "greek.txt"\nsweep = false')
+    [local] = plan.transfers
+    assert plan.alphabet(local.aliens[0].arms[0].runs[0]) == len(set(text))
+    assert all(arm.needs_key for arm in (*local.aliens[0].arms, *local.positive.arms))
+    assert planned(saved, table.replace("greek", "ours")).transfers[0].positive is None
 
 
 @pytest.mark.slow
@@ -158,6 +174,40 @@ def test_a_control_that_gains_is_announced(study, tmp_path):
     assert "A CONTROL FAILED" in (store.root.path / "report.html").read_text("utf-8")
 
 
+def test_a_null_that_needs_a_key_is_undetermined_if_the_positive_control_fails(study, tmp_path):
+    control = study[1]["song", "ours"]["positive_control"]
+    assert control["passed"]
+    assert control["gap"]["low"] > 0.01
+    store = Store.open(shutil.copytree(study[0], tmp_path / "out"))
+    local = store.plan().transfers[0]
+
+    def song_once_it_is_blue(alien):
+        for run in alien.arms[0].runs:
+            store.commit(replace(store.record(searched(run).id), run=run, weights=None))
+        return (found := results(store, store.plan(), store.records(store.plan())))["transfers"][2], found
+
+    assert song_once_it_is_blue(local.aliens[2])[0]["class"] == "none"
+    pair, found = song_once_it_is_blue(local.positive)
+    assert (pair["class"], pair["positive_control"]["passed"]) == ("undetermined", False)
+    assert any("positive control" in caution for caution in cautions(found))
+
+
+def test_a_checkpoint_is_an_alien_and_a_studys_tasks_have_gaps(study, on_shared_ray, tmp_path):
+    parent = Store.open(study[0]).plan().transfers[0].aliens[1].arms[0].parent
+    table = (
+        f'local = "ours"\ncheckpoints.kin = "{study[0]}:{parent.id}"\nenciphered = false\ncontrols = false'
+    )
+    text = 'tasks = "passages"' + STUDY.format(table).replace('params = "3k"', "seeds = 2").replace(
+        ', "1k"', ""
+    )
+    (file := tmp_path / "study.toml").write_text(text)
+    found = json.loads(on_shared_ray("run", file, "--out", tmp_path / "out", "--json").stdout)
+    [pair] = found["transfers"]
+    assert found["runs"]["planned"] == 2 * 3  # red and two blues, and no pretraining
+    assert pair["gap"]["estimate"] == pytest.approx(study[1]["=<b>kin", "ours"]["gap"]["estimate"], abs=0.04)
+    assert pair["tasks"]["passages"]["estimate"] > 0
+
+
 def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(on_shared_ray, tmp_path):
     sizes = ["--params", "800", "--data", "250,1k", "--alien-data", "2k,5k", "--seeds", "2", "--no-controls"]
     pair = json.loads(on_shared_ray("compare", "finch", "finch", *sizes, "--out", tmp_path, "--json").stdout)
@@ -176,6 +226,8 @@ def test_compare_a_corpus_with_itself_with_its_twin_cipher_and_sweep(on_shared_r
     assert [gap["estimate"] for gap in found] == pytest.approx(
         [red - blue, twin - blue, red - twin], abs=0.003
     )
-    assert pair["enciphered"]["estimate"] < pair["gap"]["estimate"]
+    assert pair["enciphered"]["estimate"] == pytest.approx(pair["gap"]["estimate"], abs=0.01)
+    assert pair["key"]["same_name"] > 0.95
+    assert pair["key"]["sample"]["read"][:20] == pair["key"]["sample"]["local"][:20]
     assert len(pair["sweep"]) == 2
     assert (tmp_path / "figures/gap-by-alien-size.png").exists()

@@ -10,7 +10,14 @@ from scaling.runner.single_run import train
 from scaling.storage.folder import Folder
 from scaling.training import Run, Scoring, Tuning
 from scaling.training.run import Start
-from scaling.training.warm_start import AS_WRITTEN, ENCIPHERED, Candidate, shared_symbols, warm_start
+from scaling.training.warm_start import (
+    AS_WRITTEN,
+    ENCIPHERED,
+    FEW_SHARED,
+    Candidate,
+    shared_symbols,
+    warm_start,
+)
 
 SHAPE, SCORING = TransformerConfig.of_size(800), Scoring(validation=4000, test=8000)
 
@@ -33,6 +40,7 @@ def test_symbols_are_shared_by_what_they_are(saved):
 def test_embeddings_follow_their_symbols_and_keeping_nothing_is_a_fresh_start(pretrained):
     alien, order = pretrained[1], np.array([7, 2, 9, 0])
     fresh, symbols = type(alien).fresh(SHAPE, 20, seed=1), np.random.default_rng(0).integers(4, size=200)
+    fresh.weights["embed_VxD"][0] = alien.weights["embed_VxD"][0]  # the tag, which pads every window
     whole, nothing = (
         warm_start(fresh, alien, (np.arange(4), order), Candidate(keep, True, 1)) for keep in (1, 0)
     )
@@ -52,7 +60,7 @@ def test_an_enciphered_run_cannot_recognise_symbols_by_their_first_embeddings(ma
         red = train(replace(still, start=Start(first, candidates)), corpus, parent=(alien, corpus))[1]
         return np.corrcoef(red.embeddings("input").ravel(), alien.embeddings("input").ravel())[0, 1]
 
-    assert abs(likeness(ENCIPHERED)) < 0.2
+    assert abs(likeness(tuple(one for one in ENCIPHERED if not one.keyed))) < 0.2
     assert likeness(AS_WRITTEN) > 0.8
 
 
@@ -60,7 +68,7 @@ def test_a_race_keeps_a_good_parent_costs_little_and_resumes(pretrained, chain_c
     plain = Run.plan(split(chain_corpus), SHAPE, unique_tokens=250, scoring=SCORING)
     red, parent = replace(plain, start=Start(pretrained[0], AS_WRITTEN, True)), (pretrained[1], chain_corpus)
     (blue, _), (record, _) = train(plain, chain_corpus), train(red, chain_corpus, parent=parent)
-    assert len(AS_WRITTEN) == len(ENCIPHERED) == len(record.trials)
+    assert len(AS_WRITTEN) == len(ENCIPHERED) == len(FEW_SHARED) == len(record.trials)
     assert record.trials[0].candidate.keep == 1
     assert record.validated["bits_per_symbol"] < blue.validated["bits_per_symbol"] - 0.05
     assert sum(record.untrained["accuracy"][0]) == pytest.approx(sum(record.tallies["accuracy"][0]), rel=0.03)

@@ -15,8 +15,6 @@ Layer = Literal["spelling", "vocabulary", "grammar", "reasoning"]
 _LETTERS = ascii_lowercase[:14]
 _FIGURES = "0123456789+-"
 _WORDS, _WORD_LENGTH, _SENTENCE_LENGTH = 96, 4, 12
-_STEPS = 9
-_REASONING_FRACTION = 0.6  # of the sentences
 _SENTENCES = 16  # in a document
 
 
@@ -33,6 +31,8 @@ class Civilization(BaseModel):
     layers: tuple[Layer, ...] = get_args(Layer)
     symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] = 1_000_000
     seed: int = Field(default=0, ge=0, strict=True)
+    chains: float = Field(default=0.6, ge=0, le=1)  # the share of the sentences that a chain follows
+    steps: int = Field(default=9, ge=1, le=1000, strict=True)  # of a chain, after its first three figures
 
     def about(self) -> dict[str, Any]:
         layers = ", ".join(layer for layer in get_args(Layer) if layer in self.layers)
@@ -59,8 +59,8 @@ class Civilization(BaseModel):
             for index in range(1, _SENTENCE_LENGTH) if "grammar" in self.layers else ():
                 words[index] = successors[words[index - 1], int(turns[index])]
             text = [vocabulary[w] for w in words] if "vocabulary" in self.layers else spell(rng, len(words))
-            if rng.random() < _REASONING_FRACTION:
-                figures = rng.integers(len(_FIGURES), size=3 + _STEPS)
+            if rng.random() < self.chains:
+                figures = rng.integers(len(_FIGURES), size=3 + self.steps)
                 for index in range(3, len(figures)) if "reasoning" in self.layers else ():
                     figures[index] = answers[figures[index - 1], figures[index - 2], figures[index - 3]]
                 text.append("".join(_FIGURES[figure] for figure in figures))

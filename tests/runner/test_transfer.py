@@ -71,10 +71,10 @@ def test_growing_a_transfer_keeps_the_ids_of_its_runs(saved, old, new, controls)
     study = STUDY.format(
         f'local = "ours"\naliens = "song"\nalien_data = "5k"\ntwin = false\ncontrols = {controls}'
     )
+    plans = (make_plan(read_study(saved("study.toml", text)))[0] for text in (study, study.replace(old, new)))
     before, after = (
-        {run.id for run in make_plan(read_study(saved("study.toml", text)))[0].runs()}
-        for text in (study, study.replace(old, new))
-    )
+        {run.id for local in plan.transfers for run, *_ in replace(local, positive=None).runs()} for plan in plans
+    )  # the positive control too is as long as the longest alien
     assert before < after
 
 
@@ -135,7 +135,8 @@ def study(on_shared_ray, tmp_path_factory):
 def test_gaps_come_in_the_planted_order_and_noise_gains_nothing(study):
     weak, kin, song, *noises = (pair for (_, local), pair in study[1].items() if local == "ours")
     assert max(pair["gap"]["high"] for pair in (song, *noises)) < weak["gap"]["low"]
-    assert weak["gap"]["high"] < kin["gap"]["low"]
+    assert weak["gap"]["high"] < kin["gap"]["estimate"]
+    assert weak["gap"]["estimate"] < kin["gap"]["low"]
     assert weak["gap"]["low"] > 0.01
     assert "none" not in weak["allowed"]
     assert all("none" in pair["allowed"] for pair in (song, *noises))

@@ -75,7 +75,10 @@ def _compare(folder: Path, seeds: int, tables: list[dict]) -> None:
             red, blue = colours_of(records, arm)
             validated = 100 * (red.validated["accuracy"] - blue.validated["accuracy"]).mean(1)
             gap = points(Gap.between(red, blue).interval.to_json())
-            print(f"{alien.name} for {local.name}, {arm.kind}: {gap}; on validation {validated.round(1)}", flush=True)
+            print(
+                f"{alien.name} for {local.name}, {arm.kind}: {gap}; on validation {validated.round(1)}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -76,6 +76,17 @@ class Network:
         first = 1 if side == "input" else 0  # row 0 is the start's
         return np.array(table[first : first + self.alphabet])
 
+    def with_embeddings(self, tables: dict[str, Float[np.ndarray, "alphabet width"]]) -> "Network":
+        """As `embeddings` gives them, by side. The start's stays."""
+        weights = dict(self.weights)
+        for name, spec in self.shape.weight_specs(0).items():
+            if spec.vocabulary_axis is not None:
+                weights[name], first = np.array(weights[name]), int(spec.role == "input")
+                np.moveaxis(weights[name], spec.vocabulary_axis, 0)[first:][: self.alphabet] = tables[
+                    spec.role
+                ]
+        return Network(self.shape, self.alphabet, weights)
+
     def window(self, history: Integer[np.ndarray, "n"]) -> tuple[Integer[np.ndarray, "1 context"], int]:
         """The inputs that end with `history`, and how many of them are not padding."""
         context = self.shape.context

@@ -84,7 +84,6 @@ def without_key(fresh: "Network", other: "Network") -> "Network":
     """With the embeddings of `other`, an untrained model of another seed.
 
     An alien of the same seed began with `fresh`'s, and its own stay near them. Wherever a symbol has one
-    index in both alphabets, they would tell which is which.
+    index in both alphabets, they would tell which is which. The tag is no symbol, so it stays as it is.
     """
-    tables = (name for name, spec in fresh.shape.weight_specs(0).items() if spec.vocabulary_axis is not None)
-    return replace(fresh, weights=fresh.weights | {name: other.weights[name] for name in tables})
+    return fresh.with_embeddings({side: other.embeddings(side) for side in ("input", "output")})

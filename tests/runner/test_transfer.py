@@ -73,7 +73,8 @@ def test_growing_a_transfer_keeps_the_ids_of_its_runs(saved, old, new, controls)
     )
     plans = (make_plan(read_study(saved("study.toml", text)))[0] for text in (study, study.replace(old, new)))
     before, after = (
-        {run.id for local in plan.transfers for run, *_ in replace(local, positive=None).runs()} for plan in plans
+        {run.id for local in plan.transfers for run, *_ in replace(local, positive=None).runs()}
+        for plan in plans
     )  # the positive control too is as long as the longest alien
     assert before < after
 

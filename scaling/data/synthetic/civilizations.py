@@ -14,7 +14,7 @@ Layer = Literal["spelling", "vocabulary", "grammar", "reasoning"]
 
 _LETTERS = ascii_lowercase[:14]
 _FIGURES = "0123456789+-"
-_WORDS, _WORD_LENGTH, _SENTENCE_LENGTH = 96, 4, 12
+_WORD_LENGTH, _SENTENCE_LENGTH = 4, 12
 _SENTENCES = 16  # in a document
 
 
@@ -31,6 +31,7 @@ class Civilization(BaseModel):
     layers: tuple[Layer, ...] = get_args(Layer)
     symbols: Annotated[int, BeforeValidator(parse_size), Field(le=10**8)] = 1_000_000
     seed: int = Field(default=0, ge=0, strict=True)
+    words: int = Field(default=96, ge=2, le=200, strict=True)  # in the vocabulary
     chains: float = Field(default=0.6, ge=0, le=1)  # the share of the sentences that a chain follows
     steps: int = Field(default=9, ge=1, le=1000, strict=True)  # of a chain, after its first three figures
 
@@ -42,7 +43,7 @@ class Civilization(BaseModel):
         world = np.random.default_rng([self.seed, 0])
         rng = np.random.default_rng([self.seed, 1, *(layer in self.layers for layer in get_args(Layer))])
         likely = np.array([world.permutation(len(_LETTERS))[:3] for _ in _LETTERS])
-        successors = np.stack([world.permutation(_WORDS) for _ in range(2)], 1)
+        successors = np.stack([world.permutation(self.words) for _ in range(2)], 1)
         answers = world.permuted(np.tile(np.arange(len(_FIGURES)), (len(_FIGURES),) * 2 + (1,)), axis=2)
 
         def spell(rng: np.random.Generator, count: int) -> list[str]:
@@ -52,10 +53,10 @@ class Civilization(BaseModel):
                 letters[index] = likely[letters[index - 1], choices[index]]
             return ["".join(_LETTERS[letter] for letter in word) for word in letters.T]
 
-        vocabulary = list(dict.fromkeys(spell(world, 20 * _WORDS)))[:_WORDS]
+        vocabulary = list(dict.fromkeys(spell(world, 20 * self.words)))[: self.words]
 
         def sentence() -> str:
-            words, turns = rng.integers(_WORDS, size=_SENTENCE_LENGTH), rng.random(_SENTENCE_LENGTH) < 0.2
+            words, turns = rng.integers(self.words, size=_SENTENCE_LENGTH), rng.random(_SENTENCE_LENGTH) < 0.2
             for index in range(1, _SENTENCE_LENGTH) if "grammar" in self.layers else ():
                 words[index] = successors[words[index - 1], int(turns[index])]
             text = [vocabulary[w] for w in words] if "vocabulary" in self.layers else spell(rng, len(words))

@@ -31,12 +31,9 @@ def translated(alien: Network, text: Sample, key: Key, fresh: Network) -> Weight
         errors = np.log(wanted) + normaliser - states @ tables["output"].T
         tables["output"] = tables["output"] + _least_squares(states, errors, wanted / wanted.sum(0)).T
 
-    weights = dict(alien.weights)
-    for name, spec in alien.shape.weight_specs(0).items():
-        if spec.vocabulary_axis is not None:
-            weights[name], first = np.array(fresh.weights[name]), int(spec.role == "input")
-            np.moveaxis(weights[name], spec.vocabulary_axis, 0)[first:][: fresh.alphabet] = tables[spec.role]
-    return weights
+    specs = alien.shape.weight_specs(0)
+    blocks = {name: alien.weights[name] for name in specs if specs[name].vocabulary_axis is None}
+    return fresh.with_embeddings(tables).weights | blocks
 
 
 def _least_squares(states: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:

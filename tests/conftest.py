@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import cycle
+from itertools import combinations, cycle
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +165,14 @@ def crowded(tiny):
         }
         if n % 3 == 0:
             corpus["emergence"] |= {"verdict": "found", "estimate": size, "low": size / 2, "high": size * 2}
+        known = {end: corpus["convergence"][end] for end in ("verdict", "estimate", "low", "high")}
+        corpus["thresholds"]["proofreading"] |= known
+        exponent = {"estimate": n / 20, "low": n / 20 - 0.12, "high": n / 20 + 0.12}
+        corpus["size_growth"] |= exponent | {"censored": n % 4 == 3, "settled": n < 2}
+        for needed in corpus["size_by_data"]:
+            at = 200 * (needed["data"] / 500) ** exponent["estimate"]
+            needed |= {"estimate": at, "low": at / 1.3, "high": at * 1.3}
+            needed["censored"] = [None, None, "above", None, "below"][n % 5]
         grown["corpora"][name], grown["screens"][name] = corpus, results["screens"][source]
         for local in names[:3] if n < 6 else names[:1]:
             pair = copy.deepcopy(next(pairs)) | {"alien": name, "local": local, "allowed": ["weak"]}
@@ -172,6 +180,12 @@ def crowded(tiny):
             pair["gap"] |= {end: pair["gap"][end] + 0.01 * (n % 7) for end in ("estimate", "low", "high")}
             grown["transfers"].append(pair | {"sweep": pair["sweep"] * (n < 6)})
     shared = [sizes | {"corpora": names} for sizes in results["shared_sizes"]]
+    grown["comparisons"] = []
+    for a, b in combinations(range(20), 2):
+        apart = {"estimate": (a - b) / 20, "low": (a - b - 5) / 20, "high": (a - b + 5) / 20}
+        test = apart | {"of": "params", "p": 0.01, "adjusted_p": 0.01, "significant": b - a > 5}
+        pair = {"corpora": [names[a], names[b]], "surrogate": (a, b) == (1, 2), "data": 4000}
+        grown["comparisons"].append(pair | {"differences": {"growth": test}})
     controls = {"passed": ["noise"] * 6, "failed": [], "unsure": []}
     return results | grown | {"shared_sizes": shared, "controls": controls}
 

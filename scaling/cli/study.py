@@ -191,7 +191,8 @@ def store_for(study: "Study", out: str | None) -> "Store":
 
 
 def show(results: "Results", store: "Store", as_json: Mapping[str, object] | None) -> None:
-    """Print the findings as tables, or else `as_json`."""
+    """Print the findings in words and tables, or else `as_json`."""
+    from scaling.report.headlines import column_notes, headlines
     from scaling.results.wording import cautions, summary_tables
 
     for caution in cautions(results):
@@ -201,8 +202,12 @@ def show(results: "Results", store: "Store", as_json: Mapping[str, object] | Non
         print_json(as_json)
         say(page)
         return
+    for headline in headlines(results):
+        print(headline.question, headline.answer, *(f"\n  {detail}" for detail in headline.details))
     for table in summary_tables(results):
         print_table(*table)
+    for note in column_notes(results):
+        print(note)
     for reason in dict.fromkeys(pair["reason"] for pair in results["transfers"] if not pair["gap"]):
         print(reason)
     print(page)

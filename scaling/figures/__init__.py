@@ -4,10 +4,19 @@
 """
 
 from scaling.figures.achievement import plot_agents, plot_fields
+from scaling.figures.budgets import plot_best_size, plot_isoflop
 from scaling.figures.curves import plot_complexity, plot_curves, plot_fitted
 from scaling.figures.findings import plot_scores, plot_thresholds
 from scaling.figures.gaps import plot_gap_by_alien_size, plot_gap_by_era, plot_gap_parts, plot_gaps
+from scaling.figures.hard_tasks import plot_product, plot_task, plot_thresholds_by_steps
 from scaling.figures.models import plot_attention, plot_embeddings, plot_surprise
+from scaling.figures.needs import (
+    plot_context_needed,
+    plot_data_needed,
+    plot_growth,
+    plot_size_by_tolerance,
+    plot_size_needed,
+)
 from scaling.figures.style import paper_style
 from scaling.figures.transfers import plot_red_and_blue
 from scaling.figures.trees import plot_tree
@@ -16,8 +25,11 @@ __all__ = [
     "paper_style",
     "plot_agents",
     "plot_attention",
+    "plot_best_size",
     "plot_complexity",
+    "plot_context_needed",
     "plot_curves",
+    "plot_data_needed",
     "plot_embeddings",
     "plot_fields",
     "plot_fitted",
@@ -25,9 +37,16 @@ __all__ = [
     "plot_gap_by_era",
     "plot_gap_parts",
     "plot_gaps",
+    "plot_growth",
+    "plot_isoflop",
+    "plot_product",
     "plot_red_and_blue",
     "plot_scores",
+    "plot_size_by_tolerance",
+    "plot_size_needed",
     "plot_surprise",
+    "plot_task",
     "plot_thresholds",
+    "plot_thresholds_by_steps",
     "plot_tree",
 ]

@@ -48,8 +48,8 @@ def plot_curves(
         shown = _having(shown, metric)
     with drawing(ax, 8 + 2 * (len(shown) > 14)) as ax:
         for name, corpus in shown.items():
-            _measured(ax, corpus["tasks"][field] if field else corpus, metric, along, look_of(results, name))
-        _label(ax, results, metric, along)
+            measured(ax, corpus["tasks"][field] if field else corpus, metric, along, look_of(results, name))
+        label_axes(ax, results, metric, along)
         if legend:
             style.legend_beside(ax, corpus_keys(results, shown, along))
     return ax
@@ -64,12 +64,12 @@ def plot_fitted(
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """One corpus's curve, with the fit, the threshold and the baseline that belong to it."""
+    """One corpus's curve, with the fit, the plateau or surge, and the baseline that belong to it."""
     found = _having(chosen(results, [corpus]), metric)[corpus]
     with drawing(ax, 8) as ax:
-        _measured(ax, found, metric, along, look_of(results, corpus))
+        measured(ax, found, metric, along, look_of(results, corpus))
         _explain(ax, found, metric, along)
-        _label(ax, results, metric, along)
+        label_axes(ax, results, metric, along)
         for point in found["curves"][along][:1]:
             at_data = f"at {format_size(point['data'])} {UNITS[results['axis']]}"
             ax.set_title(
@@ -132,7 +132,7 @@ def fitted_keys(results: Results, name: str, axes: Iterable[Axes]) -> list[Line2
         "fit": key("Fit", **FIT),
         "baseline": key(f"{names[best]}, on {format_size(corpus['reference_data'])}", **BASELINE),
         "ideal": key(names.get("solomonoff", ""), **IDEAL),
-        "threshold": key("Threshold, with 95% band", **THRESHOLD),
+        "threshold": key("Plateau or surge, with 95% band", **THRESHOLD),
         "capped": key("Stopped by the step limit", **look, linestyle="", markerfacecolor="white"),
     }
     drawn = {line.get_gid() for ax in axes for line in ax.lines}
@@ -151,7 +151,7 @@ def _having(corpora: dict[str, CorpusResults], metric: str) -> dict[str, CorpusR
     raise InputError(f"The metric {metric} ({name.lower()}) does not apply to {', '.join(corpora)}.")
 
 
-def _measured(ax: Axes, corpus: Thresholds, metric: str, along: Along, look: dict[str, Any]) -> None:
+def measured(ax: Axes, corpus: Thresholds, metric: str, along: Along, look: dict[str, Any]) -> None:
     """Points stopped by a cap are hollow."""
     points = [at for at in corpus["curves"][known(along, corpus["curves"], "axis")] if metric in at]
     x, capped = [at[along] for at in points], [at["capped"] for at in points]
@@ -177,7 +177,7 @@ def _explain(ax: Axes, corpus: CorpusResults, metric: str, along: Along) -> None
         ax.axhline(ideal, **IDEAL, gid="ideal")
 
 
-def _label(ax: Axes, results: Results, metric: str, along: str) -> None:
+def label_axes(ax: Axes, results: Results, metric: str, along: str) -> None:
     style.size_axis(ax)
     ax.set_xlabel(size_label(results, along))
     style.metric_axis(ax.yaxis, metric)

@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from scaling.errors import InputError, known
+from scaling.evaluation.metrics import TASKS
 from scaling.figures import style
 from scaling.figures.curves import Along, chosen, size_label
 from scaling.figures.style import drawing, key, look_of
 from scaling.laws import Interval
 from scaling.laws.finding import FindingJson
 from scaling.parsing.sizes import format_size, parse_size
-from scaling.results.schema import CorpusResults, Results, ThresholdName, baseline_scores, scores
+from scaling.results.schema import CorpusResults, Results, baseline_scores, named_findings, scores
 from scaling.results.wording import at_size, label
 
 _THRESHOLDS: dict[str, tuple[Along, str]] = {
@@ -23,6 +24,8 @@ _THRESHOLDS: dict[str, tuple[Along, str]] = {
     "emergence_by_params": ("params", "Where proofreading surges"),
     "composite_emergence": ("data", "Where four-symbol accuracy surges"),
     "composite_emergence_by_params": ("params", "Where four-symbol accuracy surges"),
+    "data_needed": ("data", "Where accuracy levels off"),
+    **dict.fromkeys(TASKS, ("data", "Where it is half solved")),
 }
 _TRIED: dict[str, Any] = {"color": "0.93", "linewidth": 9, "solid_capstyle": "butt"}
 _GUESSING: dict[str, Any] = {"color": "0.35", "marker": "|", "markeredgewidth": 1.3, "linestyle": ""}
@@ -43,10 +46,10 @@ def plot_scores(
     """
     shown = chosen(results, corpora)
     size = _data_size(shown, data)
-    with drawing(ax, 7.5, _height(shown)) as ax:
+    with drawing(ax, 7.5, rows_height(shown)) as ax:
         for row, (name, corpus) in enumerate(shown.items()):
             if not (point := at_size(corpus, size)) or metric not in point:
-                _note(ax, row, "does not apply" if point else "not run at this size")
+                style.note(ax, "does not apply" if point else "not run at this size", row)
                 continue
             guessing = baseline_scores(corpus)[metric]
             ax.plot([guessing, scores(point)[metric]["estimate"]], [row, row], color="0.85", linewidth=1)
@@ -63,19 +66,19 @@ def plot_scores(
 
 def plot_thresholds(
     results: Results,
-    finding: ThresholdName = "convergence",
+    finding: str = "convergence",
     *,
     corpora: Sequence[str] | None = None,
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """`convergence`, `emergence` or `emergence_by_params`, each over the sizes that were tried."""
+    """`convergence`, `data_needed`, an `emergence` or a task's threshold, over the sizes that were tried."""
     shown, (along, title) = chosen(results, corpora), _THRESHOLDS[known(finding, _THRESHOLDS, "finding")]
-    with drawing(ax, 8, _height(shown)) as ax:
+    with drawing(ax, 8, rows_height(shown)) as ax:
         for row, (name, corpus) in enumerate(shown.items()):
             tried = [point[along] for point in corpus["curves"][along]]
             ax.plot(tried, [row] * len(tried), **_TRIED, zorder=0.4)
-            _threshold(ax, row, corpus[finding], tried, look_of(results, name))
+            _threshold(ax, row, named_findings(corpus)[finding], tried, look_of(results, name))
         style.size_axis(ax)
         style.name_rows(ax, map(label, shown, shown.values()))
         ax.set(xlabel=size_label(results, along), title=title)
@@ -85,19 +88,19 @@ def plot_thresholds(
 
 
 def score_keys() -> list[Line2D]:
-    return [_estimate_key(), key("Most frequent symbol", **_GUESSING)]
+    return [estimate_key(), key("Most frequent symbol", **_GUESSING)]
 
 
 def threshold_keys() -> list[Line2D]:
     return [
-        _estimate_key(),
+        estimate_key(),
         key("Depends on data or context", color="0.25", marker="o", markerfacecolor="white"),
         key("Only a bound is known", color="0.25", marker=5),
         key("Sizes tried", **_TRIED),
     ]
 
 
-def _estimate_key() -> Line2D:
+def estimate_key() -> Line2D:
     return key("Estimate, with 95% interval", color="0.25", marker="o")
 
 
@@ -113,12 +116,7 @@ def _threshold(ax: Axes, row: int, found: FindingJson, tried: list[int], look: d
         foot: Any = {"marker": "o", "markerfacecolor": "white"} if found.get("limits") else {"marker": "|"}
         ax.plot([bound, tip], [row, row], color=look["color"], linestyle="", markevery=[0], zorder=4, **foot)
     else:
-        _note(ax, row, "no surge" if found["verdict"] == "none" else "undetermined")
-
-
-def _note(ax: Axes, row: int, text: str) -> None:
-    position = {"transform": ax.get_yaxis_transform(), "ha": "center", "va": "center_baseline"}
-    ax.text(0.5, row, text, None, color="0.35", fontsize="small", **position)
+        style.note(ax, "no surge" if found["verdict"] == "none" else "undetermined", row)
 
 
 def _data_size(corpora: dict[str, CorpusResults], data: int | str | None) -> int:
@@ -136,5 +134,5 @@ def _data_size(corpora: dict[str, CorpusResults], data: int | str | None) -> int
     )
 
 
-def _height(corpora: dict[str, CorpusResults]) -> float:
+def rows_height(corpora: dict[str, CorpusResults]) -> float:
     return max(2, 1.1 + 0.25 * len(corpora))

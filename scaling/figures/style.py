@@ -4,7 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
@@ -14,10 +14,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.font_manager import fontManager
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import offset_copy
 
 from scaling.evaluation.metrics import metric_named
 from scaling.laws.curve import IntervalJson
+from scaling.laws.finding import Bounds
 from scaling.parsing.sizes import format_size
 from scaling.results.schema import Results
 
@@ -27,6 +30,16 @@ FIT: dict[str, Any] = {"color": "0.15", "linestyle": "--", "linewidth": 1.1}
 BASELINE: dict[str, Any] = {"color": "0.45", "linestyle": ":", "linewidth": 1.4}
 IDEAL: dict[str, Any] = {"color": "0.45", "linestyle": "-.", "linewidth": 1.2}
 THRESHOLD: dict[str, Any] = {"color": "0.15", "linestyle": "-", "linewidth": 1.1}
+_ARROW = np.array([(0, 0), (0, 1), (-0.22, 0.7), (0, 1), (0.22, 0.7), (0, 1)])
+AT_LEAST: dict[str, Any] = {
+    "marker": Path(_ARROW),
+    "markersize": 22,
+    "markeredgewidth": 1,
+    "fillstyle": "none",
+    "linestyle": "",
+    "gid": "at least",
+}
+AT_MOST: dict[str, Any] = AT_LEAST | {"marker": Path(-_ARROW), "gid": "at most"}
 PALETTE = sns.color_palette("colorblind")
 PALETTE[8] = (0.2, 0.13, 0.53)  # indigo, since yellow is lost on white
 _MARKERS = "osD^vP<>X"
@@ -103,9 +116,46 @@ def dots(ax: Axes, rows: Iterable[float], intervals: Iterable[IntervalJson], **s
     ax.errorbar(x, list(rows), xerr=np.abs([x - low, high - x]), linestyle="", markersize=5, **style)
 
 
-def ends(intervals: Iterable[IntervalJson]) -> np.ndarray:
-    """Three rows: the estimates, the lows and the highs."""
-    return np.array([[one["estimate"], one["low"], one["high"]] for one in intervals]).reshape(-1, 3).T
+def sizes_or_bounds(
+    ax: Axes, x: Sequence[float], sizes: Sequence[Bounds], look: dict[str, Any], shift: float = 0
+) -> None:
+    """Estimates with their intervals; a bound is hollow, with an arrow to the side on which the size lies.
+
+    All are drawn `shift` points to the right, so that corpora stand apart. The axes must be logarithmic.
+    """
+    estimate, low, high = ends(sizes)
+    bound = np.where(np.isnan(estimate), np.fmin(low, high), np.nan)
+    y, at = np.fmin(estimate, bound), np.asarray(x, float)
+    moved = offset_copy(ax.transData, ax.get_figure(root=True), shift, units="points")
+    shared: dict[str, Any] = {"color": look["color"], "transform": moved}
+    ax.plot(at, y, linestyle=":", linewidth=0.9, **shared)
+    ax.vlines(at, np.where(np.isnan(estimate), np.nan, low), high, linewidth=1, **shared)
+    ax.plot(at, estimate, marker=look["marker"], markersize=5, gid="estimate", **shared)
+    for unknown, arrow, room in ((high, AT_LEAST, 1.7), (low, AT_MOST, 1 / 1.7)):
+        if (here := np.isnan(unknown) & np.isfinite(bound)).any():
+            ax.plot(at[here], bound[here], **arrow, **shared)
+            ax.update_datalim(np.c_[at, room * bound][here])
+    ax.plot(at, bound, marker=look["marker"], markersize=5, markerfacecolor="white", linestyle="", **shared)
+    ax.update_datalim(np.c_[np.tile(at, 3), np.r_[y, low, high]])
+    ax.autoscale_view()
+
+
+def shifts(count: int) -> np.ndarray:
+    """For so many corpora at one size, in points."""
+    return (np.arange(count) - (count - 1) / 2) * min(2.5, 20 / max(count, 1))
+
+
+def ends(intervals: Iterable[IntervalJson | Bounds]) -> np.ndarray:
+    """Three rows: the estimates, the lows and the highs. What is not known is NaN."""
+    rows = [[one["estimate"], one["low"], one["high"]] for one in intervals]
+    return np.array(rows, float).reshape(-1, 3).T
+
+
+def note(ax: Axes, text: str, row: int | None = None) -> None:
+    """In place of what a row, or the whole panel, would show."""
+    y, transform = (0.5, ax.transAxes) if row is None else (row, ax.get_yaxis_transform())
+    position: dict[str, Any] = {"transform": transform, "ha": "center", "va": "center_baseline"}
+    ax.text(0.5, y, text, color="0.35", fontsize="small", **position)
 
 
 def name_rows(ax: Axes, names: Iterable[str]) -> None:
@@ -135,13 +185,21 @@ def metric_axis(axis: Axis, metric: str) -> None:
             axis.axes.autoscale_view()
 
 
-def size_axis(ax: Axes) -> None:
-    """Make the x axis logarithmic, with ticks like 30k."""
-    if not ax.has_data() or not np.isfinite(ax.dataLim.x0):
-        ax.set_xlim(1, 10)
-    ax.set_xscale("log")
-    low, high = ax.get_xlim()
+def size_axis(ax: Axes, which: Literal["x", "y"] = "x") -> None:
+    """Make an axis logarithmic, with ticks like 30k."""
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    if not ax.has_data() or not np.isfinite(axis.get_data_interval()[0]):
+        ax.set(**{f"{which}lim": (1, 10)})
+    ax.set(**{f"{which}scale": "log"})
+    low, high = sorted(axis.get_view_interval())
     ticks_in_a_decade = (1, 2, 5) if high < 20 * low else (1, 3) if high < 500 * low else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade, numticks=12))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    axis.set_major_locator(LogLocator(subs=ticks_in_a_decade, numticks=12))
+    axis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    axis.set_minor_locator(NullLocator())
+
+
+def ticks_at(ax: Axes, values: Iterable[float], scale: float = 1) -> None:
+    """On the x axis, at just these values. Their labels are `scale` times them."""
+    ticks = sorted(set(values))
+    ax.set_xticks(ticks, [f"{scale * tick:g}" for tick in ticks])
     ax.xaxis.set_minor_locator(NullLocator())

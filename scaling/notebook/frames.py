@@ -1,25 +1,24 @@
 """A study's results as DataFrames. Each has its columns even when it has no rows."""
 
 from collections.abc import Iterable
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 
 from scaling.evaluation.metrics import METRICS
 from scaling.laws.curve import IntervalJson
-from scaling.laws.finding import Bounds
+from scaling.laws.finding import Bounds, FindingJson
 from scaling.results.schema import (
     CorpusResults,
     Pair,
     Results,
-    ThresholdName,
     UnmeasuredPair,
     baseline_scores,
+    named_findings,
     scores,
 )
-from scaling.results.wording import class_words, ends, gaps_of
+from scaling.results.wording import class_words, ends, gaps_of, size_bounds
 
-_THRESHOLDS: tuple[ThresholdName, ...] = get_args(ThresholdName)
 _ENDS = ["estimate", "low", "high"]
 
 
@@ -51,12 +50,72 @@ def corpora(results: Results) -> pd.DataFrame:
 
 def findings(results: Results) -> pd.DataFrame:
     rows = (
-        [name, kind, found["verdict"], *_interval(found), ", ".join(found.get("limits", [])), found["reason"]]
+        [name, kind, found["verdict"], *_interval(found), *_caveats(found), found["reason"]]
         for name, corpus in results["corpora"].items()
-        for kind in _THRESHOLDS
-        for found in [corpus[kind]]
+        for kind, found in named_findings(corpus).items()
     )
-    return _frame(rows, ["corpus", "finding", "verdict", *_ENDS, "limits", "reason"], 2, _ENDS)
+    return _frame(rows, ["corpus", "finding", "verdict", *_ENDS, "limits", "depends_on", "reason"], 2, _ENDS)
+
+
+def sizes(results: Results, by_tolerance: bool = False) -> pd.DataFrame:
+    rows = (
+        [
+            *(name, size["data"], size["metric"], size["tolerance"], size["censored"] or ""),
+            *_interval(size_bounds(size)),
+            *_interval(size_bounds(size, total=True)),
+            size["reason"],
+        ]
+        for name, corpus in results["corpora"].items()
+        for size in (corpus["size_by_tolerance"] if by_tolerance else corpus["size_by_data"])
+    )
+    counts = [*_ENDS, *_named("total")]
+    return _frame(rows, ["corpus", "data", "metric", "tolerance", "censored", *counts, "reason"], 0, counts)
+
+
+def growth(results: Results) -> pd.DataFrame:
+    about = ["tolerance", "censored", "settled", "reason"]
+    rows = (
+        [name, *_interval(found), *_interval(found["total_params"]), *map(found.get, about)]
+        for name, corpus in results["corpora"].items()
+        if (found := corpus["size_growth"])
+    )
+    return _frame(rows, ["corpus", *_ENDS, *_named("total"), *about], 1)
+
+
+def products(results: Results) -> pd.DataFrame:
+    rows = (
+        [
+            name,
+            task["steps"],
+            *_interval(task["log_ratio"]),
+            task["agrees"],
+            *_interval(task["predicted_threshold"]),
+        ]
+        for name, corpus in results["corpora"].items()
+        if (product := corpus["emergence"].get("product"))
+        for task in product["tasks"]
+    )
+    predicted = _named("predicted_threshold")
+    return _frame(rows, ["corpus", "steps", *_named("log_ratio"), "agrees", *predicted], 2, predicted)
+
+
+def comparisons(results: Results) -> pd.DataFrame:
+    about = ["of", "p", "adjusted_p", "significant"]
+    rows = (
+        [*pair["corpora"], quantity, pair["surrogate"], pair["data"], *_interval(test), *map(test.get, about)]
+        for pair in results["comparisons"]
+        for quantity, test in pair["differences"].items()
+    )
+    return _frame(rows, ["first", "second", "quantity", "surrogate", "data", *_ENDS, *about], 0)
+
+
+def context_curves(results: Results) -> pd.DataFrame:
+    rows = (
+        [name, at["size"], *_interval(at)]
+        for name, corpus in results["corpora"].items()
+        for at in corpus["context_needed"].get("curve", [])
+    )
+    return _frame(rows, ["corpus", "context", *_ENDS], 0, ["context"])
 
 
 def curves(results: Results) -> pd.DataFrame:
@@ -98,6 +157,10 @@ def _interval(found: Bounds | IntervalJson | None) -> list[float]:
     return [float("nan") if end is None else end for end in (ends(found) if found else [None] * 3)]
 
 
+def _caveats(found: FindingJson) -> list[str]:
+    return [", ".join(found.get("limits", [])), ", ".join(found.get("depends_on", []))]
+
+
 def _named(name: str) -> list[str]:
     return [name, f"{name}_low", f"{name}_high"]
 
@@ -106,7 +169,9 @@ def _frame(
     rows: Iterable[list[Any]], columns: list[str], keys: int, sizes: Iterable[str] = ()
 ) -> pd.DataFrame:
     """Indexed by its first `keys` columns, in the study's order. Sizes are made whole."""
-    frame = pd.DataFrame(rows, columns=columns).set_index(columns[:keys])
+    frame = pd.DataFrame(rows, columns=columns)
+    if keys:
+        frame = frame.set_index(columns[:keys])
     for column in sizes:
         frame[column] = frame[column].astype(float).round().convert_dtypes()
     return frame

@@ -49,13 +49,43 @@ class OpenStudy(Mapping[str, Any]):
 
     @property
     def findings(self) -> pd.DataFrame:
-        """Convergence and emergence, by corpus and finding, each with its interval and reason."""
+        """By corpus and finding: plateaus, surges, thresholds, and the data and context needed."""
         return frames.findings(self._results)
 
     @property
     def curves(self) -> pd.DataFrame:
         """A row for each point of each curve, and metric: the mean of its seeds, with an interval."""
         return frames.curves(self._results)
+
+    @property
+    def size_by_data(self) -> pd.DataFrame:
+        """The model size needed at each data size. Of a censored one, only a bound is given."""
+        return frames.sizes(self._results)
+
+    @property
+    def size_by_tolerance(self) -> pd.DataFrame:
+        """The same at the most data, for each tolerance in bits and in accuracy."""
+        return frames.sizes(self._results, by_tolerance=True)
+
+    @property
+    def size_growth(self) -> pd.DataFrame:
+        """By corpus, the exponent g of size needed ~ data^g. `total` counts the embeddings too."""
+        return frames.growth(self._results)
+
+    @property
+    def products(self) -> pd.DataFrame:
+        """By corpus and number of steps: proofreading against one step's accuracy to that power."""
+        return frames.products(self._results)
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """A row for each two corpora and quantity: their difference, or for sizes their ratio."""
+        return frames.comparisons(self._results)
+
+    @property
+    def context_curves(self) -> pd.DataFrame:
+        """The loss at each length of history, from which the context needed is read."""
+        return frames.context_curves(self._results)
 
     @property
     def laws(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from scaling.storage.folder import Folder, fingerprint, unseal
 from scaling.study import Plan, Store
 from scaling.study.store import ReadOnlyStore
 
-_REVISION = 3  # a report of another is written again
+_REVISION = 4  # a report of another is written again
 _STAMP = "store/report.json"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -1,14 +1,27 @@
 """What the top of the page says: each question with its answer, and how sure those are."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from scaling.evaluation.metrics import HARD_TASK
 from scaling.figures.transfers import measured_pairs
 from scaling.laws.finding import FindingJson
 from scaling.parsing.sizes import format_size
-from scaling.results.schema import Pair, Results, ThresholdName, UnmeasuredPair
-from scaling.results.wording import UNITS, alien_label, answer, gist, helps, label, local_label, points
+from scaling.results.schema import CorpusResults, Pair, Results, UnmeasuredPair
+from scaling.results.wording import (
+    UNITS,
+    alien_label,
+    answer,
+    best_size_growth,
+    helps,
+    is_scored,
+    label,
+    local_label,
+    overview,
+    points,
+    some,
+)
 
 _MOST_NAMED = 3  # a longer list is counted instead, so that the answers fit on one screen
 
@@ -25,8 +38,8 @@ class Headline:
 
 def headlines(results: Results) -> Iterator[Headline]:
     if results["corpora"]:
-        yield _convergence(results)
-        yield _emergence(results)
+        yield _budget(results) if results["regime"] == "budget" else _size(results)
+        yield _hard_task(results)
     if pairs := results["transfers"]:
         yield _transfer([pair for pair in pairs if not pair["control"]] or pairs)
 
@@ -39,8 +52,9 @@ def uncertainty(results: Results) -> Iterator[str]:
     if seeds == {1}:
         yield "Ranges are 95% intervals over test passages only: with one seed they are too narrow."
     elif seeds:
+        folds = " or folds" * any(corpus["folds"] > 1 for corpus in results["corpora"].values())
         span = " to ".join(map(str, sorted({min(seeds), max(seeds)})))
-        yield f"Ranges are 95% intervals over {span} seeds and held-out test passages."
+        yield f"Ranges are 95% intervals over {span} seeds{folds} and held-out test passages."
         if 1 in seeds:
             yield "Where there is one seed, they are too narrow."
     controls = results["controls"]
@@ -52,32 +66,87 @@ def uncertainty(results: Results) -> Iterator[str]:
         yield f"The sweep ends at {format_size(params, 2)} parameters and {format_size(data, 2)} {unit}."
 
 
-def _convergence(results: Results) -> Headline:
-    by_gist = _by_gist(results, "convergence")
-    level = by_gist["found"] | by_gist["limited"] | by_gist["below_range"]
-    sentences = {
-        "limited": "The plateau depends on the amount of data or context for",
-        "beyond_range": "No plateau is confirmed within these sizes for",
-        "undetermined": "These runs cannot tell for",
+def column_notes(results: Results) -> Iterator[str]:
+    """What the overview's columns mean."""
+    header, unit = overview(results)[0], UNITS[results["axis"]]
+    notes = {
+        "IsoFLOP exponent": "a, where the best size for a budget goes as FLOPs^a",
+        "best size": "the parameters that the fitted law gives for the largest run's FLOPs",
+        "proofreading threshold": f"the {unit} to half solve picking a passage from 16 flawed copies",
+        "size needed": f"the parameters, without embeddings, to come that near the best loss on those {unit}",
+        "growth exponent": "g, where the size needed goes as data^g",
     }
-    details = [*_extremes(level, "parameters"), *_others(by_gist, sentences)]
-    counts = len(level), len(by_gist["undetermined"]), len(results["corpora"])
-    words = _answer("Accuracy levels off for", "plateau", *counts)
+    return (f"{title[0].upper()}{title[1:]}: {note}." for title, note in notes.items() if title in header)
+
+
+def _budget(results: Results) -> Headline:
+    corpora, question = _labelled(results), "How should a budget be spent?"
+    if exponents := {name: found for name, one in corpora.items() if (found := best_size_growth(one))}:
+        estimates = sorted(found["estimate"] or 0 for found in exponents.values())
+        power = " to ".join(dict.fromkeys(f"{estimate:z.2f}" for estimate in (estimates[0], estimates[-1])))
+        lacking = [name for name in corpora if name not in exponents]
+        details = _others({"Too few budgets show their best size for": lacking})
+        return Headline(
+            question, f"The best model size goes as FLOPs to the power {power}.", details, "budget"
+        )
+    advised = sum("compute_optimal" in corpus["law"] for corpus in corpora.values())
+    words = _answer(
+        "The fitted law gives a best size for", "law", advised, len(corpora) - advised, len(corpora)
+    )
+    detail = "An IsoFLOP exponent needs a sweep of three or more FLOP budgets that each show their best size."
+    return Headline(question, words, [detail], "budget")
+
+
+def _size(results: Results) -> Headline:
+    corpora, kinds = _labelled(results), defaultdict[str, list[str]](list)
+    for name, corpus in corpora.items():
+        kinds[_trend(corpus)].append(name)
+    sentences = {
+        "It has settled, and so is a property of the source, for": kinds["settled"] * bool(kinds["grows"]),
+        "It falls with the data for": kinds["falls"],
+        "These runs cannot tell whether it grows for": kinds["unsure"],
+        "There are too few sizes for a growth exponent for": kinds["unmeasured"],
+    }
+    details = _others(sentences)
+    exponents = {name: one["estimate"] for name in kinds["grows"] if (one := corpora[name]["size_growth"])}
+    if exponents:
+        name = max(exponents, key=exponents.__getitem__)
+        which, times = name + ", the fastest" * (len(exponents) > 1), 2 ** exponents[name]
+        details.insert(0, f"For {which}, twice the data takes about {times:.1f} times the model.")
+    kind, words = ("grows", "grows with the data") if exponents else ("settled", "has settled")
+    unsure = len(kinds["unsure"]) + len(kinds["unmeasured"])
+    words = _answer(f"The size needed {words} for", "growth", len(kinds[kind]), unsure, len(corpora))
     return Headline("How large a model does a corpus need?", words, details, "findings")
 
 
-def _emergence(results: Results) -> Headline:
-    by_gist = _by_gist(results, "emergence")
+def _trend(corpus: CorpusResults) -> str:
+    if not (growth := corpus["size_growth"]):
+        return "unmeasured"
+    if growth["settled"]:
+        return "settled"
+    return "grows" if growth["low"] > 0 else "falls" if growth["high"] < 0 else "unsure"
+
+
+def _hard_task(results: Results) -> Headline:
+    corpora, question = _labelled(results), "How much data does a hard task take?"
+    if not any(is_scored(corpus, HARD_TASK) for corpus in corpora.values()):
+        return Headline(question, "These runs have no proofreading scores.", [], "findings")
+    by_verdict = defaultdict[str, Named](dict)
+    for name, corpus in corpora.items():
+        by_verdict[corpus["thresholds"][HARD_TASK]["verdict"]][name] = corpus["thresholds"][HARD_TASK]
+    solved = by_verdict["found"] | by_verdict["below_range"]
+    surges = [name for name, corpus in corpora.items() if corpus["emergence"]["verdict"] == "found"]
+    details = _others(
+        {
+            "It is not surely half solved at these sizes for": by_verdict["beyond_range"],
+            "These runs cannot tell for": by_verdict["undetermined"],
+            "It comes as a surge for": surges,
+        }
+    )
+    counts = len(solved), len(by_verdict["undetermined"]), len(corpora)
+    words = _answer("Proofreading is half solved for", "threshold", *counts)
     unit = "FLOPs" if results["axis"] == "flops" else "symbols"
-    sentences = {
-        "none": "There is no surge for",
-        "beyond_range": "A surge has begun, but not ended, for",
-        "undetermined": "These runs cannot tell for",
-    }
-    details = [*_extremes(by_gist["found"], unit), *_others(by_gist, sentences)]
-    counts = len(by_gist["found"]), len(by_gist["undetermined"]), len(results["corpora"])
-    words = _answer("Proofreading surges for", "surge", *counts)
-    return Headline("Does a hard task appear suddenly?", words, details, "findings")
+    return Headline(question, words, [*_extremes(solved, unit), *details], "findings")
 
 
 def _transfer(pairs: list[Pair | UnmeasuredPair]) -> Headline:
@@ -105,31 +174,25 @@ def _transfer(pairs: list[Pair | UnmeasuredPair]) -> Headline:
     return Headline("Does learning one help to learn another?", words, details, "transfers")
 
 
-def _by_gist(results: Results, finding: ThresholdName) -> dict[str, Named]:
-    found = defaultdict[str, Named](dict)
-    for name, corpus in results["corpora"].items():
-        found[gist(corpus[finding])][label(name, corpus)] = corpus[finding]
-    return found
+def _labelled(results: Results) -> dict[str, CorpusResults]:
+    return {label(name, corpus): corpus for name, corpus in results["corpora"].items()}
 
 
 def _extremes(found: Named, unit: str) -> Iterator[str]:
-    """Each of a few, or the two ends of many."""
+    """The two ends; the table has the rest."""
     names = sorted(found, key=lambda name: found[name]["estimate"] or found[name]["high"] or 0)
-    ends = [("", name) for name in names]
-    if len(names) > _MOST_NAMED:
-        ends = [("Smallest, ", names[0]), ("Largest, ", names[-1])]
-    return (f"{end}{name}: {answer(found[name])} {unit}." for end, name in ends)
+    ends = [("Soonest, ", names[0]), ("Latest, ", names[-1])] if names[1:] else [("", name) for name in names]
+    return (f"{end}{name}: {_with_unit(answer(found[name]), unit)}." for end, name in ends)
 
 
-def _others(by_gist: dict[str, Named], sentences: dict[str, str]) -> Iterator[str]:
-    return (f"{words} {_some(by_gist[kind])}." for kind, words in sentences.items() if by_gist[kind])
+def _with_unit(size: str, unit: str) -> str:
+    number, _, rest = size.partition(" ")
+    return f"{number} {unit} {rest}"
 
 
-def _some(found: Named) -> str:
-    *others, last = found
-    if len(found) > _MOST_NAMED:
-        return f"{len(found)} corpora"
-    return f"{', '.join(others)} and {last}" if others else last
+def _others(sentences: Mapping[str, Collection[str]]) -> list[str]:
+    """Each beginning of a sentence that is true of some corpora, ended with those."""
+    return [f"{words} {some(names)}." for words, names in sentences.items() if names]
 
 
 def _answer(

@@ -4,15 +4,17 @@ from base64 import b64encode
 
 import jinja2
 
+from scaling.evaluation.metrics import PROOFREADING
 from scaling.parsing.sizes import format_size
-from scaling.report.headlines import headlines, uncertainty
+from scaling.report.headlines import column_notes, headlines, uncertainty
 from scaling.report.pictures import Picture
+from scaling.report.standings import difference, standings
 from scaling.results import wording
 from scaling.results.schema import Results
 
 _FILTERS = (
     "answer verdict other_limits percent number alien_label local_label class_words remarks "
-    "baseline_names at_size"
+    "baseline_names at_size needed_size tolerance growth"
 )
 
 
@@ -26,6 +28,7 @@ def render(results: Results, pictures: list[Picture]) -> str:
         "size": format_size,
         "embedded": lambda picture: f"data:image/svg+xml;base64,{b64encode(picture.files['svg']).decode()}",
     }
+    environment.tests["scored_in"] = wording.is_scored
     return environment.get_template("report.html").render(
         results,
         pictures=pictures,
@@ -33,6 +36,11 @@ def render(results: Results, pictures: list[Picture]) -> str:
         uncertainty=list(uncertainty(results)),
         cautions=list(wording.cautions(results)),
         axis_words=wording.UNITS[results["axis"]],
+        overview=wording.overview(results),
+        column_notes=list(column_notes(results)),
+        proofreading=PROOFREADING,
+        difference=difference,
+        standings=standings(results),
         label=wording.label,
         labels=_labels(results),
     )

@@ -2,26 +2,25 @@
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.lines import Line2D
 
 from scaling import figures
+from scaling.evaluation.metrics import HARD_TASK
 from scaling.figures import curves, findings, gaps, transfers
 from scaling.figures.style import literal, short
+from scaling.report import needs
+from scaling.report.layout import Unsaved, in_groups, new_figure, with_legend
 from scaling.results.schema import Pair, Results
-from scaling.results.wording import UNITS, label, local_label
+from scaling.results.wording import UNITS, is_scored, label, local_label
 from scaling.storage.paths import slug
 
 FORMATS = ("png", "svg", "pdf")
 _LADDERS: tuple[curves.Along, ...] = ("params", "data")
 _METRICS = ("accuracy", "bits_per_symbol", "accuracy_4")
-_MOST_LINES = 8  # more corpora than this cannot be told apart on one panel
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,6 @@ class Picture:
     subject: str | None  # the corpus or field that it is about, if it is about one
     stem: str
     files: dict[str, bytes]  # by format
-
-
-Unsaved = tuple[str, str | None, str, Figure]  # a picture before it is saved
 
 
 def draw_all(results: Results) -> list[Picture]:
@@ -50,16 +46,17 @@ def sheets(results: Results) -> Iterator[Unsaved]:
 def _of_sweeps(results: Results) -> Iterator[Unsaved]:
     if not (corpora := results["corpora"]):
         return
+    yield from needs.sheets(results)
     yield "findings", None, "findings", _findings(results)
-    for suffix, names in _in_groups(list(corpora)):
+    for suffix, names in in_groups(list(corpora)):
         yield "corpora", None, f"corpora{suffix}", _side_by_side(results, names)
-    for suffix, names in _in_groups([name for name in corpora if corpora[name]["complexity"]]):
-        figure = _figure(11, 4)
+    for suffix, names in in_groups([name for name in corpora if corpora[name]["complexity"]]):
+        figure = new_figure(11, 4)
         figures.plot_complexity(results, corpora=names, ax=figure.subplots())
         yield "complexity", None, f"complexity{suffix}", figure
     fields = dict.fromkeys(field for corpus in corpora.values() for field in corpus["tasks"])
     for number, field in enumerate(fields, 1):
-        for suffix, names in _in_groups([name for name in corpora if field in corpora[name]["tasks"]]):
+        for suffix, names in in_groups([name for name in corpora if field in corpora[name]["tasks"]]):
             yield "tasks", field, f"tasks-{number}-{slug(field)}{suffix}", _tasks(results, field, names)
     for number, name in enumerate(corpora, 1):
         yield "corpus", name, f"{number}-{slug(name) or 'corpus'}", _in_detail(results, name)
@@ -68,99 +65,73 @@ def _of_sweeps(results: Results) -> Iterator[Unsaved]:
 def _of_transfers(results: Results) -> Iterator[Unsaved]:
     if not (pairs := transfers.measured_pairs(results)):
         return
-    figure = _figure(*gaps.gaps_size(results))
+    figure = new_figure(*gaps.gaps_size(results))
     figures.plot_gaps(results, ax=figure.subplots())
     yield "gaps", None, "gaps", figure
     for number, local in enumerate(dict.fromkeys(pair["local"] for pair in pairs), 1):
         its = transfers.pairs_of(results, local)
         if any(pair["twin"] or pair["enciphered"] for pair in its):
-            figure = _figure(9, 1.2 + 0.4 * len(its))
+            figure = new_figure(9, 1.2 + 0.4 * len(its))
             figures.plot_gap_parts(results, local, ax=figure.subplots())
             yield "gap-parts", local, f"gap-parts-{number}-{slug(local)}", figure
         yield "transfer", local, f"transfer-{number}-{slug(local)}", _red_and_blue(results, its)
     if len({pair["alien"] for pair in gaps.dated_pairs(results)}) > 1:
-        figure = _figure(9, 4.8)
+        figure = new_figure(9, 4.8)
         figures.plot_gap_by_era(results, ax=figure.subplots())
         yield "gap-by-era", None, "gap-by-era", figure
     if gaps.swept_pairs(results):
-        figure = _figure(11, 4.2)
+        figure = new_figure(11, 4.2)
         by_data, by_params = figure.subplots(1, 2, sharey=True)
         figures.plot_gap_by_alien_size(results, "alien_data", legend=False, ax=by_data)
         figures.plot_gap_by_alien_size(results, "params", legend=False, ax=by_params)
-        yield "gap-by-alien-size", None, "gap-by-alien-size", _with_legend(figure, gaps.sweep_keys(results))
+        yield "gap-by-alien-size", None, "gap-by-alien-size", with_legend(figure, gaps.sweep_keys(results))
 
 
 def _findings(results: Results) -> Figure:
-    figure, compared = _figure(11, 1.2 + 0.25 * len(results["corpora"])), bool(results["shared_sizes"])
+    figure, compared = new_figure(11, 1.2 + 0.25 * len(results["corpora"])), bool(results["shared_sizes"])
     *scores, convergence, emergence = figure.subplots(1, 3 if compared else 2, sharey=True)
     for ax in scores:
         figures.plot_scores(results, legend=False, ax=ax)
     figures.plot_thresholds(results, "convergence", legend=False, ax=convergence)
     figures.plot_thresholds(results, "emergence", legend=False, ax=emergence)
-    return _with_legend(figure, (findings.score_keys()[1:] if compared else []) + findings.threshold_keys())
+    return with_legend(figure, (findings.score_keys()[1:] if compared else []) + findings.threshold_keys())
 
 
 def _side_by_side(results: Results, names: list[str]) -> Figure:
-    figure = _figure(11, 6.4, len(_LADDERS), len(_METRICS))
+    figure = new_figure(11, 6.4, len(_LADDERS), len(_METRICS))
     for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
         figures.plot_curves(results, metric, along, corpora=names, legend=False, ax=ax)
     title = f"Corpus, and its {UNITS[results['axis']]} in the top row"
-    return _with_legend(figure, curves.corpus_keys(results, names, "params"), title)
+    return with_legend(figure, curves.corpus_keys(results, names, "params"), title)
 
 
 def _tasks(results: Results, field: str, names: list[str]) -> Figure:
-    figure = _figure(11, 4)
+    figure = new_figure(11, 4)
     figure.suptitle(literal(field), fontweight="bold")
     for ax, along in zip(figure.subplots(1, 2, sharey=True), _LADDERS, strict=True):
         figures.plot_curves(results, along=along, corpora=names, field=field, legend=False, ax=ax)
-    return _with_legend(figure, curves.corpus_keys(results, names))
+    return with_legend(figure, curves.corpus_keys(results, names))
 
 
 def _in_detail(results: Results, name: str) -> Figure:
-    figure = _figure(11, 6.5, len(_LADDERS), len(_METRICS))
+    figure = new_figure(11, 6.5, len(_LADDERS), len(_METRICS))
     figure.suptitle(literal(label(name, results["corpora"][name])), fontweight="bold", wrap=False)
-    for ax, (along, metric) in zip(figure.axes, product(_LADDERS, _METRICS), strict=True):
+    metrics = (*_METRICS[:-1], HARD_TASK) if is_scored(results["corpora"][name], HARD_TASK) else _METRICS
+    for ax, (along, metric) in zip(figure.axes, product(_LADDERS, metrics), strict=True):
         figures.plot_fitted(results, name, metric, along, legend=False, ax=ax)
-    return _with_legend(figure, curves.fitted_keys(results, name, figure.axes))
+    return with_legend(figure, curves.fitted_keys(results, name, figure.axes))
 
 
 def _red_and_blue(results: Results, pairs: list[Pair]) -> Figure:
     columns = 2 if len(pairs) == 4 else min(len(pairs), 3 if len(pairs) < 10 else 4)
     rows = math.ceil(len(pairs) / columns)
-    figure = _figure(11 if columns > 2 else 9, 2.8 * rows + 0.4)
+    figure = new_figure(11 if columns > 2 else 9, 2.8 * rows + 0.4)
     figure.suptitle(f"Learning {literal(short(local_label(pairs[0]), 80))}", fontweight="bold")
     for index, pair in enumerate(pairs):
         ax = figure.add_subplot(rows, columns, index + 1, sharey=next(iter(figure.axes), None))
         figures.plot_red_and_blue(results, pair["alien"], pair["local"], legend=False, ax=ax)
         ax.yaxis.label.set_visible(index % columns == 0)
-    return _with_legend(figure, transfers.pair_keys(pairs))
-
-
-def _in_groups(names: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Neighbours, few enough for one panel, each group with the end of its file's name."""
-    groups = np.array_split(np.array(names, object), math.ceil(len(names) / _MOST_LINES)) if names else []
-    for number, group in enumerate(groups, 1):
-        yield f"-{number}" if number > 1 else "", group.tolist()
-
-
-def _figure(width: float, height: float, *grid: int) -> Figure:
-    figure = Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
-    if grid:
-        figure.subplots(*grid)
-    return figure
-
-
-def _with_legend(figure: Figure, keys: Sequence[Line2D], title: str | None = None) -> Figure:
-    """The figure grows by the legend's height."""
-    labels = [str(key.get_label()) for key in keys]
-    longest = max(len(line) for text in labels for line in text.splitlines())
-    columns = max(1, int(figure.get_figwidth() / (0.65 + 0.075 * longest)))
-    columns = math.ceil(len(keys) / math.ceil(len(keys) / columns))
-    legend = figure.legend(
-        keys, labels, loc="outside lower center", ncols=columns, frameon=False, title=title
-    )
-    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
-    return figure
+    return with_legend(figure, transfers.pair_keys(pairs))
 
 
 def _saved(figure: Figure) -> dict[str, bytes]:

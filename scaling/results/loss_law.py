@@ -64,7 +64,9 @@ def loss_law(ladders: Ladders, axis: Axis) -> LossLaw:
     if axis == "flops" and "x" not in about:
         with suppress(InputError):  # too few budgets show their best size
             flops = np.array([point.level for point in points], float)
-            found["isoflop"] = summarise(fit_isoflop(Runs({**law.runs.sizes, "flops": flops}, loss.y)))
+            isoflop = fit_isoflop(Runs({**law.runs.sizes, "flops": flops}, loss.y))
+            found["isoflop"] = summarise(isoflop)
+            found["parabolas"] = [valley.along_params() for valley in isoflop.valleys]
     return about | found
 
 

@@ -1,7 +1,7 @@
 """The types of what results.json holds. docs/findings.md and docs/transfer.md explain the keys."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, TypeVar
+from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, TypeVar, get_args
 
 from scaling.evaluation.baselines import Baselines
 from scaling.laws.curve import IntervalJson
@@ -56,6 +56,7 @@ class LossLaw(LawJson, total=False):
     fit: dict[str, list[float]]
     compute_optimal: list[AdviceJson]
     isoflop: LawJson
+    parabolas: list[dict[str, list[float]]]  # for each of its valleys, `loss` against `params`
 
 
 class Reference(TypedDict):
@@ -121,6 +122,8 @@ class CorpusResults(Reference, Thresholds, SizeResults, TaskResults):
     symbols: int
     documents: int
     symbols_per_line: float | None
+    folds: int
+    copies: str | None  # what the splits lost as copies, in words; with folds, the first fold's
     best: CurvePoint | None
     law: LossLaw
     complexity: Complexity | None
@@ -289,6 +292,21 @@ def scores(point: Mapping[str, object] | None) -> dict[str, IntervalJson]:
 
 def _is_interval(value: object) -> TypeGuard[IntervalJson]:
     return isinstance(value, dict)
+
+
+def named_findings(corpus: CorpusResults) -> dict[str, FindingJson]:
+    """All that have a verdict. A task's threshold has the task's name, and `_by_params` along model size."""
+    names: tuple[ThresholdName, ...] = get_args(ThresholdName)
+    found = {name: corpus[name] for name in names if name in corpus}
+    if "thresholds" not in corpus:  # a results.json of the first release
+        return found
+    return {
+        **found,
+        "data_needed": corpus["data_needed"],
+        "context_needed": corpus["context_needed"],
+        **corpus["thresholds"],
+        **{f"{task}_by_params": one for task, one in corpus["thresholds_by_params"].items()},
+    }
 
 
 def baseline_scores(corpus: Reference, kind: str = "most_frequent") -> dict[str, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from scaling import __version__
 from scaling.data import Corpus, split
+from scaling.data.splits import copies_note
 from scaling.evaluation.baselines import baselines, pooled
 from scaling.evaluation.metrics import HARD_TASK
 from scaling.evaluation.record import Record
@@ -175,6 +176,8 @@ def _corpus(
         "symbols": corpus.symbols,
         "documents": corpus.documents,
         "symbols_per_line": _symbols_per_line(corpus),
+        "folds": len(planned.folds) or 1,
+        "copies": copies_note(corpus),
         **(known := reference(store, planned)),
         **found.thresholds(),
         **found.sizes.to_json(),

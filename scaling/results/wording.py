@@ -1,6 +1,6 @@
 """Numbers and findings in words, the same on the page, in figures, in notebooks and in the terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from statistics import median_low
 
 from scaling.evaluation.metrics import HARD_TASK
@@ -17,6 +17,7 @@ from scaling.results.schema import (
     PairNames,
     PositiveControl,
     Results,
+    SizeGrowth,
     UnmeasuredPair,
     baseline_scores,
     scores,
@@ -55,12 +56,6 @@ def verdict(finding: FindingJson) -> str:
     return finding["verdict"].replace("_", " ")
 
 
-def gist(finding: FindingJson) -> str:
-    """The verdict, except that a plateau which moves with data or context is only `limited`."""
-    plateau = finding["verdict"] in ("found", "below_range", "data_limited")
-    return "limited" if plateau and finding.get("limits") else finding["verdict"]
-
-
 def other_limits(finding: FindingJson) -> list[str]:
     """Those that the verdict does not name."""
     return [limit for limit in finding.get("limits", []) if limit != finding["verdict"].replace("_", "-")]
@@ -70,7 +65,7 @@ def ends(found: Bounds | IntervalJson) -> tuple[float | None, ...]:
     return found["estimate"], found["low"], found["high"]
 
 
-def answer(finding: FindingJson) -> str:
+def answer(finding: Bounds) -> str:
     """The size that was found with its interval, or any bound on it."""
     estimate, low, high = (size and format_size(size, 2) for size in ends(finding))
     if estimate:
@@ -78,18 +73,57 @@ def answer(finding: FindingJson) -> str:
     return f"{low} or more" if low else f"{high} or less" if high else ""
 
 
-def needed_size(size: NeededSize) -> str:
-    if size["censored"] == "below":
-        return f"{format_size(size['high'], 2)} or less"
-    estimate, low, high = (format_size(end, 2) for end in (size["estimate"], size["low"], size["high"]))
-    return f"{low} or more" if size["censored"] else f"{estimate} ({low} to {high})"
+def size_bounds(size: NeededSize, total: bool = False) -> Bounds:
+    """Of a censored size, only one end is known. `total` counts the embeddings too."""
+    found, censored = size["total_params"] if total else size, size["censored"]
+    return {
+        "estimate": None if censored else found["estimate"],
+        "low": None if censored == "below" else found["low"],
+        "high": None if censored == "above" else found["high"],
+    }
+
+
+def needed_size(size: NeededSize, total: bool = False) -> str:
+    return answer(size_bounds(size, total))
+
+
+def tolerance(size: NeededSize) -> str:
+    if size["metric"] == "bits_per_symbol":
+        return f"{size['tolerance']:g} bits"
+    return f"{100 * size['tolerance']:g} point{'s' * (size['tolerance'] != 0.01)}"
+
+
+def growth(found: SizeGrowth, total: bool = False) -> str:
+    exponent = number(found["total_params"] if total else found, ".2f")
+    return exponent + ", settled" * (found["settled"] and not total) + ", from bounds" * found["censored"]
+
+
+def best_size_growth(corpus: CorpusResults) -> Bounds | None:
+    """By IsoFLOP, the exponent a of best size ~ FLOPs^a."""
+    return corpus["law"].get("isoflop", {}).get("parameters", {}).get("param_exponent")
+
+
+def is_scored(corpus: CorpusResults, metric: str) -> bool:
+    return any(metric in point for point in corpus["curves"]["data"])
+
+
+def alphabets_differ(results: Results) -> bool:
+    return len({corpus["alphabet"] for corpus in results["corpora"].values()}) > 1
+
+
+def some(names: Collection[str]) -> str:
+    """A few corpora by name, or many by their number."""
+    *others, last = names
+    if len(names) > _MOST_NAMED:
+        return f"{len(names)} corpora"
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def percent(interval: IntervalJson) -> str:
     return f"{interval['estimate']:.1%} ({100 * interval['low']:.1f} to {100 * interval['high']:.1f})"
 
 
-def number(interval: IntervalJson, style: str = ".3f") -> str:
+def number(interval: Bounds | IntervalJson, style: str = ".3f") -> str:
     return f"{interval['estimate']:z{style}} ({interval['low']:z{style}} to {interval['high']:z{style}})"
 
 
@@ -168,43 +202,54 @@ def gaps_of(pair: Pair | UnmeasuredPair) -> list[IntervalJson | None]:
     return [pair["gap"], pair["twin"]["beyond"] if pair["twin"] else None, pair["enciphered"]]
 
 
+def overview(results: Results) -> TextTable:
+    """A row for each swept corpus, with the study's main answers. A column that none has is left out."""
+    rows = [_overview_row(results, name) for name in results["corpora"]]
+    header = [title for title in next(iter(rows), {}) if any(row[title] for row in rows)]
+    return header, [[row[title] for title in header] for row in rows]
+
+
+def _overview_row(results: Results, name: str) -> dict[str, str]:
+    corpus = results["corpora"][name]
+    size, grows = next(reversed(corpus["size_by_data"]), None), corpus["size_growth"]
+    best = at_size(corpus, size["data"]) if size else corpus["best"]
+    stalled = sum(run["corpus"] == name for run in results["stalled"])
+    notes = {
+        "a classical predictor wins": corpus["beaten_by"],
+        f"{stalled} {'run' if stalled == 1 else 'runs'} stalled": stalled,
+        "no finished run": not best,
+    }
+    threshold = answer(corpus["thresholds"][HARD_TASK]) or "undetermined" * is_scored(corpus, HARD_TASK)
+    return {
+        "corpus": label(name, corpus),
+        **_budget_cells(corpus),
+        "proofreading threshold": threshold,
+        "size needed": needed_size(size) if size else "",
+        "within": tolerance(size) if size else "",
+        "growth exponent": growth(grows) if grows else "",
+        "FLOPs" if results["axis"] == "flops" else "data": format_size(best["data"]) if best else "",
+        "accuracy": f"{scores(best)['accuracy']['estimate']:.1%}" if best else "",
+        "note": "; ".join(note for note, holds in notes.items() if holds),
+    }
+
+
+def _budget_cells(corpus: CorpusResults) -> dict[str, str]:
+    """IsoFLOP's exponent or, failing that, what the law advises for the largest run's FLOPs."""
+    exponent, advice = best_size_growth(corpus), next(iter(corpus["law"].get("compute_optimal", [])), {})
+    size, flops, advised = advice.get("params"), advice.get("flops"), ""
+    if not exponent and isinstance(size, dict) and isinstance(flops, float) and answer(size):
+        advised = f"{answer(size)} for {format_size(flops, 2)} FLOPs"
+    return {"IsoFLOP exponent": number(exponent, ".2f") if exponent else "", "best size": advised}
+
+
 def summary_tables(results: Results) -> list[TextTable]:
     """A study at a glance: a row for each corpus, and one for each transfer."""
-
-    def finding(found: FindingJson) -> str:
-        return ", ".join(filter(None, [verdict(found), answer(found), *other_limits(found)]))
-
-    def swept(name: str, corpus: CorpusResults) -> list[str]:
-        cells = ["-"] * 3
-        if best := corpus["best"]:
-            accuracy, bits = (scores(best)[metric]["estimate"] for metric in ("accuracy", "bits_per_symbol"))
-            cells = [format_size(best["data"]), f"{accuracy:.1%}", f"{bits:.3f}"]
-        growth = corpus["size_growth"]
-        return [
-            label(name, corpus),
-            *cells,
-            needed_size(corpus["size_by_data"][-1]) if corpus["size_by_data"] else "-",
-            number(growth, ".2f") + ", censored" * growth["censored"] if growth else "-",
-            finding(corpus["thresholds"][HARD_TASK]),
-        ]
 
     def compared(pair: Pair | UnmeasuredPair) -> list[str]:
         return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps_of(pair))]
 
-    data = "FLOPs" if results["axis"] == "flops" else "symbols"
     tables = [
-        (
-            [
-                "corpus",
-                data,
-                "best accuracy",
-                "bits per symbol",
-                "size needed",
-                "its growth",
-                "proofreading threshold",
-            ],
-            [swept(*item) for item in results["corpora"].items()],
-        ),
+        overview(results),
         (
             ["alien", "local", "class", "gap in points", "over Markov surrogate", "enciphered"],
             list(map(compared, results["transfers"])),

@@ -2,6 +2,7 @@ import copy
 import io
 from itertools import combinations
 
+import numpy as np
 import pytest
 from Bio import Phylo
 from matplotlib import pyplot
@@ -40,6 +41,11 @@ def collisions(figure):
 @pytest.fixture(scope="module")
 def arguments(crowded, tiny):
     model, [first, second, *_] = open_study(tiny).model("modern English"), crowded["corpora"]
+    advice = [
+        {"flops": flops, "params": {end: flops**0.5 * x for end, x in SCORE.items()}} for flops in (1e9, 1e10)
+    ]
+    corpora = {name: one | {"law": {"compute_optimal": advice}} for name, one in crowded["corpora"].items()}
+    advised = crowded | {"corpora": corpora}
     return {
         "plot_agents": [dict.fromkeys(crowded["corpora"], SCORE)],
         "plot_fields": [{name: {"one": SCORE, "two": SCORE} for name in crowded["corpora"]}],
@@ -47,6 +53,8 @@ def arguments(crowded, tiny):
         "plot_attention": [model.attention(TEXT)],
         "plot_embeddings": [model.embeddings()],
         "plot_surprise": [model.surprise(TEXT)],
+        "plot_isoflop": [crowded, first],
+        "plot_best_size": [advised],
         "plot_fitted": [crowded, first],
         "plot_gap_parts": [crowded, first],
         "plot_red_and_blue": [crowded, first, second, "bits_per_symbol"],
@@ -73,7 +81,16 @@ def test_nothing_overlaps_in_a_report_of_twenty_corpora(crowded):
             for kind, _, stem, figure in sheets(crowded)
             if kind != "corpus" or stem.startswith("1-")
         }
-    assert {"findings", "corpora-3", "complexity-3", "gaps", "gap-by-era", "gap-by-alien-size"} < set(drawn)
+    assert list(drawn)[:2] == ["size-needed", "proofreading"]
+    assert {
+        "hard-tasks-3",
+        "findings",
+        "corpora-3",
+        "complexity-3",
+        "gaps",
+        "gap-by-era",
+        "gap-by-alien-size",
+    } < set(drawn)
     assert {stem: found for stem, found in drawn.items() if found} == {}
 
 
@@ -98,6 +115,25 @@ def test_a_known_bound_is_drawn_whatever_the_verdict(crowded):
     corpora = {str(low): corpus | {"convergence": unsure | {"low": low}} for low in (400, None)}
     arrow, note = figures.plot_thresholds(crowded | {"corpora": corpora}, ax=Figure().subplots()).texts
     assert (arrow.xyann, note.get_text()) == ((400, 0), "undetermined")
+
+
+@pytest.mark.parametrize(
+    ("name", "mark", "end"),
+    [("Corpus 1", "estimate", "estimate"), ("Corpus 2", "at least", "low"), ("Corpus 9", "at most", "high")],
+)
+def test_a_censored_size_is_drawn_as_the_bound_that_the_table_gives(crowded, name, mark, end):
+    ax = figures.plot_size_needed(crowded, corpora=[name], ax=Figure().subplots())
+    drawn = {line.get_gid(): line.get_ydata().tolist() for line in ax.lines if line.get_gid()}
+    expected = [size[end] for size in crowded["corpora"][name]["size_by_data"]]
+    assert {gid: y for gid, y in drawn.items() if not np.isnan(y).all()} == {mark: expected}
+    assert ax.get_ylim()[0] < min(expected) <= max(expected) < ax.get_ylim()[1]
+
+
+def test_a_threshold_is_drawn_with_its_interval_where_the_task_is_half_solved(crowded):
+    found = crowded["corpora"]["Corpus 1"]["thresholds"]["proofreading"]
+    ax = figures.plot_task(crowded, corpora=["Corpus 1"], ax=Figure().subplots())
+    drawn, half = {line.get_gid(): line.get_xydata().tolist() for line in ax.lines}, found["half_solved"]
+    assert (drawn["threshold"], drawn["interval"]) == ([[450, half]], [[225, half], [900, half]])
 
 
 def test_intervals_at_one_size_stand_apart_and_keep_their_values(crowded):

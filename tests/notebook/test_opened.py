@@ -1,11 +1,14 @@
 import json
 import shutil
+from collections import defaultdict
 
 import pandas as pd
 import pytest
 
 from scaling import InputError, open_study
 from scaling.report.headlines import headlines
+from scaling.results.schema import scores
+from scaling.results.wording import ends
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +33,43 @@ def test_the_tables_agree_with_the_files(study, tiny):
     )
     for point in study.curves.query("corpus == 'Latin' and metric == 'accuracy'").itertuples():
         assert point.estimate == pytest.approx(means.accuracy.mean()[point.total_params, point.data])
+
+
+def test_the_sizes_and_thresholds_are_tables_too(study):
+    latin = study["corpora"]["Latin"]
+    findings = study.findings.loc["Latin"]
+    assert findings.high["proofreading_2"] == round(latin["thresholds"]["proofreading_2"]["high"])
+    assert findings.reason["reply_by_params"] == latin["thresholds_by_params"]["reply"]["reason"]
+    assert findings.estimate["context_needed"] == latin["context_needed"]["estimate"]
+    assert study.size_growth.total_high["Latin"] == latin["size_growth"]["total_params"]["high"]
+    assert study.products.log_ratio["Latin"].tolist() == [
+        task["log_ratio"]["estimate"] for task in latin["emergence"]["product"]["tasks"]
+    ]
+    assert study.context_curves.query("corpus == 'Latin'").context.tolist() == [1, 2, 4, 8, 16, 32, 63]
+    assert study.comparisons.p.tolist() == [
+        test["p"] for pair in study["comparisons"] for test in pair["differences"].values()
+    ]
+    sizes = study.size_by_tolerance
+    assert sizes.estimate.isna().tolist() == (sizes.censored != "").tolist()
+    assert sizes.high.isna().tolist() == (sizes.censored == "above").tolist()
+
+
+def test_a_model_or_a_size_has_one_interval_wherever_it_is_shown(study):
+    for corpus in study["corpora"].values():
+        intervals = defaultdict(set)
+        for point in [
+            corpus["best"],
+            *corpus["grid"],
+            *corpus["curves"]["params"],
+            *corpus["curves"]["data"],
+        ]:
+            for metric, score in scores(point).items():
+                intervals[point["params"], point["data"], metric].add(ends(score))
+        for point, at in zip(corpus["curves"]["data"], corpus["data_needed"]["curve"], strict=True):
+            intervals[point["params"], point["data"], "accuracy"].add(ends(at))
+        for size in corpus["size_by_data"] + corpus["size_by_tolerance"]:
+            intervals[size["data"], size["metric"], size["tolerance"]].add(ends(size))
+        assert {key: found for key, found in intervals.items() if len(found) > 1} == {}
 
 
 def test_corpora_are_compared_at_the_sizes_that_they_share(study):
@@ -101,7 +141,7 @@ def test_an_unfinished_study_opens_as_it_stands_and_is_not_written_to(study, tin
     assert "runs are not finished" in partial._repr_html_()
     answers = [headline.answer for headline in headlines(dict(partial))]
     assert answers[1:] == [
-        "No surge was found, but these runs cannot tell for 2 of 3 corpora.",
+        "Proofreading is half solved for 1 of 3 corpora.",
         "These runs cannot tell.",
     ]
     assert partial.model().run.corpus == "finch"

@@ -60,14 +60,30 @@ def test_with_twenty_corpora_the_first_screen_has_every_answer(visit, crowded, s
     page, _ = visit(saved("report.html", render(crowded, [])), screen)
     answers = page.locator(".sureness, .answers p")
     assert answers.all_inner_texts()[1:] == [
-        "Accuracy levels off for 12 of 20 corpora.",
-        "Accuracy on the next four symbols surges for 7 of 20 corpora.",
+        "The size needed grows with the data for 17 of 20 corpora.",
+        "Proofreading is half solved for 12 of 20 corpora.",
         "Pretraining helps in 29 of 29 pairs.",
     ]
     assert "95% intervals over 3 seeds" in answers.first.inner_text()
     last = answers.last.bounding_box()
     assert last["y"] + last["height"] < screen["height"]
     assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+
+
+def test_with_six_corpora_the_first_screen_has_their_table(visit, crowded, saved):
+    six = crowded | {"corpora": dict(list(crowded["corpora"].items())[1:7]), "comparisons": []}
+    table = visit(saved("report.html", render(six, [])))[0].locator(".overview")
+    assert table.locator("tbody tr").count() == 6
+    box = table.bounding_box()
+    assert box["y"] + box["height"] < SCREENS[0]["height"]
+    assert table.evaluate("table => table.offsetWidth <= table.parentElement.clientWidth")
+
+
+def test_the_differences_of_twenty_corpora_take_a_row_each(visit, crowded, saved):
+    page, _ = visit(saved("report.html", render(crowded, [])))
+    assert page.locator(".pairs tbody tr").count() == 1  # the surrogate's
+    counts = page.locator(".standings tbody td:last-child").all_inner_texts()
+    assert (len(counts), counts[0], counts[10]) == (20, "below 14 of 19", "above 5, below 4 of 19")
 
 
 def test_a_transfer_table_fits_a_laptop_and_has_only_the_columns_that_were_measured(visit, crowded, saved):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,6 +12,8 @@ from scipy.special import expit
 
 from scaling.evaluation.record import Record
 from scaling.report import write_report
+from scaling.report.page import render
+from scaling.results.wording import answer, overview
 from scaling.study import Store, make_plan, read_study
 
 HOSTILE = '=SUM(1)<script>alert("$x^$")</script>../史'
@@ -84,6 +87,27 @@ def test_the_planted_findings_are_reported(results):
     assert emergence["low"] < 4000 < emergence["high"]
     assert law["parameters"]["beta"]["estimate"] == pytest.approx(0.4, abs=0.05)
     assert (results["format"], results["transfers"]) == (1, [])
+
+
+def test_the_page_leads_with_the_size_needed_and_the_hard_task(store, results):
+    page = (store.root.path / "report.html").read_text("utf-8")
+    assert re.findall(r"<code>figures/([\w-]+)", page)[:2] == ["size-needed", "proofreading"]
+    header, [planted, broken] = overview(results)
+    assert planted[header.index("proofreading threshold")] == answer(
+        results["corpora"][HOSTILE]["thresholds"]["proofreading"]
+    )
+    assert broken[-1] == "no finished run"
+
+
+def test_stalls_lost_contests_folds_and_copies_are_told(results):
+    stalled = {"id": "0", "corpus": HOSTILE, "params": 800, "data": 500, "seed": 1, "reason": "It lags."}
+    beaten = {"predictor": "ctw", "bits_per_symbol": 1.0, "margin": 0.25}
+    corpus = results["corpora"][HOSTILE] | {"beaten_by": beaten, "folds": 5, "copies": "90 symbols copy"}
+    page = render(results | {"stalled": [stalled], "corpora": results["corpora"] | {HOSTILE: corpus}}, [])
+    top, rest = page.split("<nav>")
+    assert "a classical predictor wins; 1 run stalled" in top
+    for words in ("It lags.", "by 0.250 bits", "pooled over 5 folds", "first fold: 90 symbols copy"):
+        assert words in rest
 
 
 def test_each_corpus_is_screened_and_has_its_complexity(store, results):

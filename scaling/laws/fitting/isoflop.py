@@ -25,11 +25,20 @@ class Valley:
     runs: Runs
     parabola: np.polynomial.Polynomial
     tokens: float
-    params: float
+    log_params: np.polynomial.Polynomial  # against log tokens
+
+    @property
+    def params(self) -> float:
+        return float(np.exp(self.log_params(np.log(self.tokens))))
 
     @property
     def loss(self) -> float:
         return float(self.parabola(np.log(self.tokens)))
+
+    def along_params(self) -> dict[str, list[float]]:
+        """The parabola over its runs' sizes."""
+        logs, loss = self.parabola.linspace(30)
+        return {"params": np.exp(self.log_params(logs)).tolist(), "loss": loss.tolist()}
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,5 @@ def _valley(runs: Runs) -> Valley | str:
     parabola = np.polynomial.Polynomial.fit(tokens, runs.loss, 2)
     if parabola.coef[2] <= 0 or not tokens.min() <= (best := parabola.deriv().roots()[0]) <= tokens.max():
         return "has no lowest loss within its sizes"
-    params = np.polynomial.Polynomial.fit(tokens, runs.logs["params"], 2)(best)
-    return Valley(
-        float(np.median(runs.sizes["flops"])), runs, parabola, float(np.exp(best)), float(np.exp(params))
-    )
+    log_params = np.polynomial.Polynomial.fit(tokens, runs.logs["params"], 2)
+    return Valley(float(np.median(runs.sizes["flops"])), runs, parabola, float(np.exp(best)), log_params)

@@ -46,7 +46,8 @@ def plot_task(
                 levels[floor, (1 + floor) / 2].append(look["color"])
             if found["estimate"]:
                 height = found["half_solved"]
-                ax.plot(style.ends([found])[1:, 0], [height] * 2, **_CROSSING, zorder=4, gid="interval")
+                crossing = _CROSSING | {"color": look["color"]}
+                ax.plot(style.ends([found])[1:, 0], [height] * 2, **crossing, zorder=4, gid="interval")
                 marked: dict[str, Any] = {"markersize": 7.5, "markeredgecolor": "0.1", "markeredgewidth": 1}
                 ax.plot(found["estimate"], height, **look, **marked, zorder=5, gid="threshold")
         for heights, colours in levels.items():  # one that corpora share is grey

@@ -101,7 +101,6 @@ def plot_size_by_tolerance(
         style.size_axis(ax)
         style.ticks_at(ax, tried, scale)
         ax.set_xlabel(title)
-        ax.set_xmargin(0.1)
         _parameter_axis(ax, embeddings)
         if legend:
             style.legend_beside(ax, [*corpus_keys(results, shown), bound_key()])

@@ -137,6 +137,7 @@ def sizes_or_bounds(
             ax.update_datalim(np.c_[at, room * bound][here])
     ax.plot(at, bound, marker=look["marker"], markersize=5, markerfacecolor="white", linestyle="", **shared)
     ax.update_datalim(np.c_[np.tile(at, 3), np.r_[y, low, high]])
+    ax.set_xmargin(0.1)  # for the shift
     ax.autoscale_view()
 
 

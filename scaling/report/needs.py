@@ -46,6 +46,8 @@ def _size_needed(results: Results, corpora: list[str]) -> Figure:
     figure = new_figure(11, 0.5 + 3.1 * len(groups))
     widths = [1, 1, 0.62] if totals else [2, 1]
     rows = figure.subplots(len(groups), len(widths), sharex="col", squeeze=False, width_ratios=widths)
+    for ax, above in zip(rows[1:, :-1].flat, rows[:-1, :-1].flat, strict=True):
+        ax.sharey(above)
     for (*sizes, growth), names in zip(rows, groups, strict=True):
         for ax, embeddings in zip(sizes, (False, True), strict=False):
             figures.plot_size_needed(results, embeddings=embeddings, corpora=names, legend=False, ax=ax)

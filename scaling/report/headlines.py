@@ -181,7 +181,7 @@ def _labelled(results: Results) -> dict[str, CorpusResults]:
 def _extremes(found: Named, unit: str) -> Iterator[str]:
     """The two ends; the table has the rest."""
     names = sorted(found, key=lambda name: found[name]["estimate"] or found[name]["high"] or 0)
-    ends = [("Soonest, ", names[0]), ("Latest, ", names[-1])] if names[1:] else [("", name) for name in names]
+    ends = [("Least, ", names[0]), ("Most, ", names[-1])] if names[1:] else [("", name) for name in names]
     return (f"{end}{name}: {_with_unit(answer(found[name]), unit)}." for end, name in ends)
 
 

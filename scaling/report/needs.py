@@ -21,6 +21,7 @@ def sheets(results: Results) -> Iterator[Unsaved]:
     corpora = results["corpora"]
     run = [name for name in corpora if corpora[name]["grid"]]
     sized = [name for name in corpora if corpora[name]["size_by_data"]]
+    probed = run if any("curve" in corpus["context_needed"] for corpus in corpora.values()) else []
     scored = [name for name in corpora if is_scored(corpora[name], HARD_TASK)]
     if results["regime"] == "budget" and run:
         yield "isoflop", None, "isoflop", _isoflop(results, run)
@@ -34,7 +35,7 @@ def sheets(results: Results) -> Iterator[Unsaved]:
         yield "proofreading", None, "proofreading", _proofreading(results, scored)
     for kind, draw, having in (
         ("tolerance", _tolerance, sized),
-        ("data-and-context", _data_and_context, run),
+        ("data-and-context", _data_and_context, probed),
         ("hard-tasks", _hard_tasks, scored),
     ):
         for suffix, names in in_groups(having):

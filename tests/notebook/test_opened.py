@@ -136,7 +136,9 @@ def test_an_unfinished_study_opens_as_it_stands_and_is_not_written_to(study, tin
     partial = open_study(folder)
     assert set(partial.runs.corpus) == {"finch"}
     assert partial.corpora.accuracy.isna().tolist() == [True, True, False]
-    assert partial.findings.loc[["finch"]].equals(study.findings.loc[["finch"]])
+    # The scores with less history were among the measures, and opening a study scores no model.
+    now, whole = (one.findings.loc["finch"].drop("context_needed") for one in (partial, study))
+    assert now.equals(whole)
     assert partial.transfers.gap.isna().all()
     assert "runs are not finished" in partial._repr_html_()
     answers = [headline.answer for headline in headlines(dict(partial))]

@@ -72,8 +72,10 @@ def column_notes(results: Results) -> Iterator[str]:
     notes = {
         "IsoFLOP exponent": "a, where the best size for a budget goes as FLOPs^a",
         "best size": "the parameters that the fitted law gives for the largest run's FLOPs",
-        "proofreading threshold": f"the {unit} to half solve picking a passage from 16 flawed copies",
-        "size needed": f"the parameters, without embeddings, to come that near the best loss on those {unit}",
+        "proofreading threshold": f"the {unit} at which a hard task is half solved: picking a passage from "
+        "among 16 copies that each have one wrong symbol",
+        "size needed": "the parameters, without embeddings, that come within the tolerance of the best loss "
+        f"with that many {unit}",
         "growth exponent": "g, where the size needed goes as data^g",
     }
     return (f"{title[0].upper()}{title[1:]}: {note}." for title, note in notes.items() if title in header)

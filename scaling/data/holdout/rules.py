@@ -58,9 +58,9 @@ class InheritedSplit:
 
     def __call__(self, corpus: Corpus, index: DocumentIndex, marks: np.ndarray) -> StoredSplit:
         passages = self.source.passages
-        if passages and self.cuts is not None:
-            passages = passages.moved(self.cuts, np.append(marks, corpus.symbols))
-        return StoredSplit(passages, self.source.copied)
+        if not passages or self.cuts is None:
+            return StoredSplit(passages, {})
+        return StoredSplit(passages.moved(self.cuts, np.append(marks, corpus.symbols)), self.source.copied)
 
 
 def training_spans(

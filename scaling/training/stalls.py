@@ -7,7 +7,7 @@ import numpy as np
 from scaling.data import Sample
 
 _FAR_BEHIND = 0.1  # of the classical predictor's gain over symbol frequencies
-_LEAST_GAIN = (0.15, 0.1)  # that counts: in bits, and as a share of what frequencies cost
+_LEAST_GAIN = (0.15, 1 / 3)  # that counts: in bits, and as a share of what frequencies cost
 _MOST_COUNTED = 1 << 18  # training symbols
 _LARGEST_ALPHABET = 1 << 12
 

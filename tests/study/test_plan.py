@@ -91,10 +91,10 @@ def test_workers_keep_to_their_own_shapes_and_every_run_is_taken_once(planned):
     assert ({*taken["a"], *taken["b"]}, queue.pending) == (set(plan.runs()), {})
 
 
-def test_the_quick_start_is_a_cross_of_six_corpora_with_a_data_size_in_common():
+def test_the_quick_start_has_six_corpora_with_a_data_size_in_common():
     plan, _ = make_plan(read_study("quickstart"))
     levels = [{cell.level for cell in corpus.cells} for corpus in plan.corpora.values()]
-    assert [len(ladder) for ladder in levels] == [7] * 6
+    assert [len(ladder) for ladder in levels] == [7, 7, 3, 6, 4, 7]
     assert max(set.intersection(*levels)) == 4000
 
 

@@ -192,8 +192,9 @@ def store_for(study: "Study", out: str | None) -> "Store":
 
 def show(results: "Results", store: "Store", as_json: Mapping[str, object] | None) -> None:
     """Print the findings in words and tables, or else `as_json`."""
-    from scaling.report.headlines import column_notes, headlines
-    from scaling.results.wording import cautions, summary_tables
+    from scaling.report.headlines import headlines
+    from scaling.report.overview import column_notes, summary_tables
+    from scaling.results.wording import cautions
 
     for caution in cautions(results):
         say(caution)

@@ -31,7 +31,7 @@ def plot_size_needed(
 ) -> Axes:
     """The size needed against data, on log axes. The legend gives each growth exponent, g."""
     shown, keys = chosen(results, corpora), []
-    with drawing(ax, 9 + 3 * (len(shown) > 12), 4.2 + 1.8 * (len(shown) > 6)) as ax:
+    with drawing(ax, 9 + 3 * (len(shown) > 12), max(4.2, 1 + 0.55 * min(len(shown), 14))) as ax:
         ax.set(xscale="log", yscale="log")
         for (name, corpus), shift in zip(shown.items(), style.shifts(len(shown)), strict=True):
             sizes, look, grows = corpus["size_by_data"], look_of(results, name), corpus["size_growth"]
@@ -58,7 +58,7 @@ def plot_growth(
 ) -> Axes:
     """A row for each corpus: g, where the size needed goes as data^g. `embeddings` adds g of the totals."""
     shown = chosen(results, corpora)
-    with drawing(ax, 8, rows_height(shown)) as ax:
+    with drawing(ax, 8, 1.4 * rows_height(shown)) as ax:
         ax.axvline(0, color="0.45", linewidth=0.8)
         for row, (name, corpus) in enumerate(shown.items()):
             if not (found := corpus["size_growth"]):
@@ -161,7 +161,7 @@ def _own_tolerance(results: Results, name: str) -> str:
     """To follow a corpus's name, if the study's corpora differ in it."""
     sizes = {other: size for other, one in results["corpora"].items() for size in one["size_by_data"]}
     differ = len({size["tolerance"] for size in sizes.values()}) > 1
-    return f", {tolerance(sizes[name])}" if differ and name in sizes else ""
+    return f"\nwithin {tolerance(sizes[name])}" if differ and name in sizes else ""
 
 
 def _parameter_axis(ax: Axes, embeddings: bool) -> None:

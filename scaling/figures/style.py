@@ -143,7 +143,7 @@ def sizes_or_bounds(
 
 def shifts(count: int) -> np.ndarray:
     """For so many corpora at one size, in points."""
-    return (np.arange(count) - (count - 1) / 2) * min(2.5, 20 / max(count, 1))
+    return (np.arange(count) - (count - 1) / 2) * min(1.5, 9 / max(count, 1))
 
 
 def ends(intervals: Iterable[IntervalJson | Bounds]) -> np.ndarray:

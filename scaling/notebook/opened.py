@@ -14,10 +14,11 @@ from scaling.evaluation.record import Record
 from scaling.notebook import choosing, frames
 from scaling.notebook.model import Model
 from scaling.report.files import written_results
+from scaling.report.overview import summary_tables
 from scaling.results.run_table import run_table
 from scaling.results.schema import Results
 from scaling.results.summary import results
-from scaling.results.wording import cautions, summary_tables
+from scaling.results.wording import cautions
 from scaling.study.store import ReadOnlyStore, Store
 from scaling.training import Run
 

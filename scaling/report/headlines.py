@@ -18,7 +18,6 @@ from scaling.results.wording import (
     is_scored,
     label,
     local_label,
-    overview,
     points,
     some,
 )
@@ -66,26 +65,10 @@ def uncertainty(results: Results) -> Iterator[str]:
         yield f"The sweep ends at {format_size(params, 2)} parameters and {format_size(data, 2)} {unit}."
 
 
-def column_notes(results: Results) -> Iterator[str]:
-    """What the overview's columns mean."""
-    header, unit = overview(results)[0], UNITS[results["axis"]]
-    notes = {
-        "IsoFLOP exponent": "a, where the best size for a budget goes as FLOPs^a",
-        "best size": "the parameters that the fitted law gives for the largest run's FLOPs",
-        "proofreading threshold": f"the {unit} at which a hard task is half solved: picking a passage from "
-        "among 16 copies that each have one wrong symbol",
-        "size needed": "the parameters, without embeddings, that come within the tolerance of the best loss "
-        f"with that many {unit}",
-        "growth exponent": "g, where the size needed goes as data^g",
-    }
-    return (f"{title[0].upper()}{title[1:]}: {note}." for title, note in notes.items() if title in header)
-
-
 def _budget(results: Results) -> Headline:
     corpora, question = _labelled(results), "How should a budget be spent?"
     if exponents := {name: found for name, one in corpora.items() if (found := best_size_growth(one))}:
-        estimates = sorted(found["estimate"] or 0 for found in exponents.values())
-        power = " to ".join(dict.fromkeys(f"{estimate:z.2f}" for estimate in (estimates[0], estimates[-1])))
+        power = _span([found["estimate"] or 0 for found in exponents.values()], ".2f")
         lacking = [name for name in corpora if name not in exponents]
         details = _others({"Too few budgets show their best size for": lacking})
         return Headline(
@@ -105,18 +88,18 @@ def _size(results: Results) -> Headline:
         kinds[_trend(corpus)].append(name)
     sentences = {
         "It has settled, and so is a property of the source, for": kinds["settled"] * bool(kinds["grows"]),
+        "The smallest model tried is already enough for": kinds["smallest"],
         "It falls with the data for": kinds["falls"],
         "These runs cannot tell whether it grows for": kinds["unsure"],
         "There are too few sizes for a growth exponent for": kinds["unmeasured"],
     }
     details = _others(sentences)
-    exponents = {name: one["estimate"] for name in kinds["grows"] if (one := corpora[name]["size_growth"])}
+    exponents = [one["estimate"] for name in kinds["grows"] if (one := corpora[name]["size_growth"])]
     if exponents:
-        name = max(exponents, key=exponents.__getitem__)
-        which, times = name + ", the fastest" * (len(exponents) > 1), 2 ** exponents[name]
-        details.insert(0, f"For {which}, twice the data takes about {times:.1f} times the model.")
+        times = _span([2**exponent for exponent in exponents], ".1f")
+        details.insert(0, f"For {some(kinds['grows'])}, twice the data takes about {times} times the model.")
     kind, words = ("grows", "grows with the data") if exponents else ("settled", "has settled")
-    unsure = len(kinds["unsure"]) + len(kinds["unmeasured"])
+    unsure = sum(len(kinds[kind]) for kind in ("unsure", "unmeasured", "smallest"))
     words = _answer(f"The size needed {words} for", "growth", len(kinds[kind]), unsure, len(corpora))
     return Headline("How large a model does a corpus need?", words, details, "findings")
 
@@ -126,6 +109,8 @@ def _trend(corpus: CorpusResults) -> str:
         return "unmeasured"
     if growth["settled"]:
         return "settled"
+    if corpus["size_by_data"][-1]["censored"] == "below" and growth["low"] <= 0:
+        return "smallest"
     return "grows" if growth["low"] > 0 else "falls" if growth["high"] < 0 else "unsure"
 
 
@@ -185,6 +170,10 @@ def _extremes(found: Named, unit: str) -> Iterator[str]:
     names = sorted(found, key=lambda name: found[name]["estimate"] or found[name]["high"] or 0)
     ends = [("Least, ", names[0]), ("Most, ", names[-1])] if names[1:] else [("", name) for name in names]
     return (f"{end}{name}: {_with_unit(answer(found[name]), unit)}." for end, name in ends)
+
+
+def _span(values: list[float], style: str) -> str:
+    return " to ".join(dict.fromkeys(f"{value:z{style}}" for value in (min(values), max(values))))
 
 
 def _with_unit(size: str, unit: str) -> str:

@@ -44,8 +44,8 @@ def sheets(results: Results) -> Iterator[Unsaved]:
 
 def _size_needed(results: Results, corpora: list[str]) -> Figure:
     groups, totals = [names for _, names in in_groups(corpora)], alphabets_differ(results)
-    figure = new_figure(11, 0.5 + 3.1 * len(groups))
-    widths = [1, 1, 0.62] if totals else [2, 1]
+    figure = new_figure(11, 0.8 + 3.3 * len(groups))
+    widths = [1, 1, 0.5] if totals else [2, 1]
     rows = figure.subplots(len(groups), len(widths), sharex="col", squeeze=False, width_ratios=widths)
     for ax, above in zip(rows[1:, :-1].flat, rows[:-1, :-1].flat, strict=True):
         ax.sharey(above)

@@ -6,7 +6,8 @@ import jinja2
 
 from scaling.evaluation.metrics import PROOFREADING
 from scaling.parsing.sizes import format_size
-from scaling.report.headlines import column_notes, headlines, uncertainty
+from scaling.report.headlines import headlines, uncertainty
+from scaling.report.overview import column_notes, overview
 from scaling.report.pictures import Picture
 from scaling.report.standings import difference, standings
 from scaling.results import wording
@@ -36,7 +37,7 @@ def render(results: Results, pictures: list[Picture]) -> str:
         uncertainty=list(uncertainty(results)),
         cautions=list(wording.cautions(results)),
         axis_words=wording.UNITS[results["axis"]],
-        overview=wording.overview(results),
+        overview=overview(results),
         column_notes=list(column_notes(results)),
         proofreading=PROOFREADING,
         difference=difference,

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping
 from statistics import median_low
 
-from scaling.evaluation.metrics import HARD_TASK
 from scaling.laws.curve import IntervalJson
 from scaling.laws.finding import Bounds, FindingJson
 from scaling.measures.transfer.classes import Classification
@@ -20,15 +19,12 @@ from scaling.results.schema import (
     SizeGrowth,
     UnmeasuredPair,
     baseline_scores,
-    scores,
 )
 
 AXES = {"unique_tokens": "Training set size (symbols)", "tokens": "Symbols seen", "flops": "Compute (FLOPs)"}
 UNITS = {"unique_tokens": "training symbols", "tokens": "symbols seen", "flops": "FLOPs"}
 
 _MOST_NAMED = 3  # a longer list is counted instead
-
-TextTable = tuple[list[str], list[list[str]]]  # a header and its rows
 
 
 def label(name: str, corpus: CorpusResults) -> str:
@@ -70,6 +66,10 @@ def answer(finding: Bounds) -> str:
     estimate, low, high = (size and format_size(size, 2) for size in ends(finding))
     if estimate:
         return f"{estimate} ({low} to {high})"
+    # A bound may be a size that was tried, such as 125, and "120 or less" would claim too much.
+    low, high = (
+        size and format_size(size, 3 if size == float(f"{size:.3g}") else 2) for size in ends(finding)[1:]
+    )
     return f"{low} or more" if low else f"{high} or less" if high else ""
 
 
@@ -200,62 +200,6 @@ def gaps_of(pair: Pair | UnmeasuredPair) -> list[IntervalJson | None]:
     if pair["gap"] is None:
         return [None] * 3
     return [pair["gap"], pair["twin"]["beyond"] if pair["twin"] else None, pair["enciphered"]]
-
-
-def overview(results: Results) -> TextTable:
-    """A row for each swept corpus, with the study's main answers. A column that none has is left out."""
-    rows = [_overview_row(results, name) for name in results["corpora"]]
-    header = [title for title in next(iter(rows), {}) if any(row[title] for row in rows)]
-    return header, [[row[title] for title in header] for row in rows]
-
-
-def _overview_row(results: Results, name: str) -> dict[str, str]:
-    corpus = results["corpora"][name]
-    size, grows = next(reversed(corpus["size_by_data"]), None), corpus["size_growth"]
-    best = at_size(corpus, size["data"]) if size else corpus["best"]
-    stalled = sum(run["corpus"] == name for run in results["stalled"])
-    notes = {
-        "a classical predictor wins": corpus["beaten_by"],
-        f"{stalled} {'run' if stalled == 1 else 'runs'} stalled": stalled,
-        "no finished run": not best,
-    }
-    threshold = answer(corpus["thresholds"][HARD_TASK]) or "undetermined" * is_scored(corpus, HARD_TASK)
-    return {
-        "corpus": label(name, corpus),
-        **_budget_cells(corpus),
-        "proofreading threshold": threshold,
-        "size needed": needed_size(size) if size else "",
-        "growth exponent": growth(grows) if grows else "",
-        "tolerance": tolerance(size) if size else "",
-        "FLOPs" if results["axis"] == "flops" else "data": format_size(best["data"]) if best else "",
-        "accuracy": f"{scores(best)['accuracy']['estimate']:.1%}" if best else "",
-        "note": "; ".join(note for note, holds in notes.items() if holds),
-    }
-
-
-def _budget_cells(corpus: CorpusResults) -> dict[str, str]:
-    """IsoFLOP's exponent or, failing that, what the law advises for the largest run's FLOPs."""
-    exponent, advice = best_size_growth(corpus), next(iter(corpus["law"].get("compute_optimal", [])), {})
-    size, flops, advised = advice.get("params"), advice.get("flops"), ""
-    if not exponent and isinstance(size, dict) and isinstance(flops, float) and answer(size):
-        advised = f"{answer(size)} for {format_size(flops, 2)} FLOPs"
-    return {"IsoFLOP exponent": number(exponent, ".2f") if exponent else "", "best size": advised}
-
-
-def summary_tables(results: Results) -> list[TextTable]:
-    """A study at a glance: a row for each corpus, and one for each transfer."""
-
-    def compared(pair: Pair | UnmeasuredPair) -> list[str]:
-        return [alien_label(pair), local_label(pair), class_words(pair), *map(points, gaps_of(pair))]
-
-    tables = [
-        overview(results),
-        (
-            ["alien", "local", "class", "gap in points", "over Markov surrogate", "enciphered"],
-            list(map(compared, results["transfers"])),
-        ),
-    ]
-    return [(header, rows) for header, rows in tables if rows]
 
 
 def cautions(results: Results) -> Iterator[str]:

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from scaling import figures
 from scaling.evaluation.record import Record
 from scaling.report.headlines import headlines
+from scaling.report.overview import overview
 from scaling.report.page import render
 from scaling.report.pictures import sheets
 from scaling.results.summary import results
-from scaling.results.wording import overview
 from scaling.study import Store, make_plan, read_study
 
 STUDY = """

@@ -12,8 +12,9 @@ from scipy.special import expit
 
 from scaling.evaluation.record import Record
 from scaling.report import write_report
+from scaling.report.overview import overview
 from scaling.report.page import render
-from scaling.results.wording import answer, overview
+from scaling.results.wording import answer
 from scaling.study import Store, make_plan, read_study
 
 HOSTILE = '=SUM(1)<script>alert("$x^$")</script>../史'
@@ -97,6 +98,11 @@ def test_the_page_leads_with_the_size_needed_and_the_hard_task(store, results):
         results["corpora"][HOSTILE]["thresholds"]["proofreading"]
     )
     assert broken[-1] == "no finished run"
+
+
+def test_a_bound_at_a_size_that_was_tried_is_not_rounded_past_it():
+    assert answer({"estimate": None, "low": None, "high": 125.0}) == "125 or less"
+    assert answer({"estimate": None, "low": 2592.9, "high": None}) == "2.6k or more"
 
 
 def test_stalls_lost_contests_folds_and_copies_are_told(results):

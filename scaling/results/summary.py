@@ -177,7 +177,7 @@ def _corpus(
         "documents": corpus.documents,
         "symbols_per_line": _symbols_per_line(corpus),
         "folds": len(planned.folds) or 1,
-        "copies": None if planned.about.get("synthetic") else copies_note(corpus),
+        "copies": copies_note(corpus),
         **(known := reference(store, planned)),
         **found.thresholds(),
         **found.sizes.to_json(),

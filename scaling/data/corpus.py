@@ -126,7 +126,7 @@ class Corpus:
     empty_documents: int
     aligned: bool  # documents are named passages of a work that has translations
     tagged: bool = False  # each document's first symbol says which corpus of a mixture it is from
-    # The symbols that each split has lost as copies, and how many `test_passages` those lay in.
+    # Symbols lost as copies: from `validation`, from `test` and so many `test_passages`; or all `repeated`.
     copied: dict[str, int] = field(default_factory=dict, compare=False)
     has_passages: bool = False  # whether it stores its split
     # How it was read. This is not stored with it.

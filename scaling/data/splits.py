@@ -142,10 +142,10 @@ def split(corpus: Corpus) -> Splits:
 def copies_note(corpus: Corpus) -> str | None:
     """What the splits have lost as copies, in words."""
     copied = corpus.copied
-    if "train" in copied:
+    if "repeated" in copied:
         return (
-            f"most test passages copy training text at length, so those {copied['train']:,} symbols were "
-            "taken out of training"
+            f"many test passages would copy training text, so the {copied['repeated']:,} symbols that repeat "
+            "earlier ones at length are not used"
         )
     if "test" in copied:
         passages = f"{copied['test_passages']:,} test passage{'s' * (copied['test_passages'] > 1)}"

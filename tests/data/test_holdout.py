@@ -85,7 +85,10 @@ def test_a_text_pasted_again_is_not_tested_on_what_was_trained_on(saved, times, 
     file = saved("pasted.txt", prose(0, length) * times + "the end\n")
     corpus = load_corpus(file)
     assert leaked(corpus) < 0.01
-    assert split(corpus).test.symbols > 0.05 * corpus.symbols
+    assert split(corpus).test.symbols > 0.09 * corpus.symbols / times
+    if corpus.symbols < 10**6:  # then every copy is found, and the text is split as if it were there once
+        once = split(load_corpus(saved("once.txt", prose(0, length)))).test
+        assert np.abs(np.sort(split(corpus).test.starts) - np.sort(once.starts)).max() < 32
     assert "copy training text" in copies_note(corpus)
     assert leaked(load_corpus(file, copies="score")) > 0.5
 

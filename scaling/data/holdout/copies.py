@@ -4,12 +4,14 @@ A stretch is a copy if it is many times as long as what the source repeats in th
 only a few times. A bird's stereotyped phrases fail the first test, and a beacon's endless message the second.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from scaling.data.corpus import CHUNK, Corpus, Passages, Split
+from scaling.data.corpus import CHUNK, Corpus, DocumentIndex, Passages, Split
 from scaling.data.holdout.content import Content
+from scaling.data.holdout.passages import MIN_SYMBOLS
 from scaling.data.rolling_hash import rolling_hashes, sampled_ngrams
 from scaling.data.splits import Part, Sample
 
@@ -19,6 +21,9 @@ _STRETCH, _STRETCHES = 2048, 16  # in which ordinary repeats are measured
 _FORMULA = 10  # occurrences
 _MOST_NGRAMS = 1 << 20  # of a larger corpus a share is compared, chosen by their hashes
 _SHORTEST_REMNANT = 16
+_LEAST_LEFT = 0.75  # of test
+
+_Edges = np.ndarray  # the start and the stop of each of some spans, in order
 
 
 class _Repeats(NamedTuple):
@@ -30,24 +35,27 @@ class _Repeats(NamedTuple):
     margin: int  # symbols on either side that probably belong to the same copy
 
 
-def without_copies(corpus: Corpus, passages: Passages) -> tuple[Passages, dict[str, int]]:
-    """The passages less the copies, and how many symbols each split has lost.
+def split_without_copies(
+    corpus: Corpus, index: DocumentIndex, choose: Callable[[DocumentIndex], Passages]
+) -> tuple[Passages, dict[str, int]]:
+    """The passages that `choose` gives, less the copies; and the symbols that were lost, by where.
 
-    Copies are taken out of validation and test. If that would take most of test, as when a text is pasted
-    twice, they are taken out of training instead.
+    Copies are taken out of validation and test. If that would take over a quarter of test, as when a text is
+    pasted twice, only the first of each is used at all, and what remains is split as if it were the corpus.
     """
+    passages = choose(index).with_training_joined(corpus)
     if not passages.of(Split.TRAIN).symbols or not len((repeats := _repeats(corpus, passages)).starts):
         return passages, {}
-    held_out, train = [Split.VALIDATION, Split.TEST], [Split.TRAIN]
-    left = _without(corpus, passages, repeats, held_out, train)
-    if 2 * left.of(Split.TEST).symbols < passages.of(Split.TEST).symbols:
-        left = _without(corpus, passages, repeats, train, held_out)
+    left, before = _less(passages, _held_out_copies(corpus, passages, repeats)), passages.of(Split.TEST)
+    if left.of(Split.TEST).symbols < _LEAST_LEFT * before.symbols:
+        passages, repeated = _split_first_copies(corpus, index, repeats, choose)
+        return passages.with_training_joined(corpus), {"repeated": repeated}
     lost = {split.name.lower(): passages.of(split).symbols - left.of(split).symbols for split in Split.used()}
-    before, after = passages.of(Split.TEST), left.of(Split.TEST)
-    whole = np.isin(before.starts, after.starts[np.isin(after.stops, before.stops)])
-    return left, {
-        name: count for name, count in (lost | {"test_passages": int(np.sum(~whole))}).items() if count
-    }
+    after = left.of(Split.TEST)
+    lost["test_passages"] = int(
+        np.sum(~np.isin(before.starts, after.starts[np.isin(after.stops, before.stops)]))
+    )
+    return left, {name: count for name, count in lost.items() if count}
 
 
 def copy_length(corpus: Corpus, passages: Passages) -> int:
@@ -90,34 +98,66 @@ def _repeats(corpus: Corpus, passages: Passages) -> _Repeats:
     return _Repeats(starts[order[repeated[rare]]], kinds[rare], length, round(2 / share) - 2)
 
 
-def _without(
-    corpus: Corpus, passages: Passages, repeats: _Repeats, mine: list[Split], theirs: list[Split]
-) -> Passages:
-    """With what `theirs` have too taken out of the splits `mine`."""
+def _held_out_copies(corpus: Corpus, passages: Passages, repeats: _Repeats) -> _Edges:
     starts, kinds, length, margin = repeats
     first, middle, last = (passages.split_at(starts + step) for step in (0, length // 2, length - 1))
 
-    def elsewhere(*splits: np.ndarray) -> np.ndarray:
-        return np.isin(middle, mine) & np.isin(kinds, kinds[np.isin(splits, theirs).all(0)])
+    def in_training_too(*splits: np.ndarray) -> np.ndarray:
+        return (middle > Split.TRAIN) & np.isin(kinds, kinds[np.equal(splits, Split.TRAIN).all(0)])
 
     # Blocks may be shorter than an n-gram. If the other copy straddles splits, only its middle counts.
-    whole, chosen = elsewhere(first, middle, last), elsewhere(middle)
-    document = corpus.document_at(starts)
-    begins = np.maximum(starts + np.where(whole, 0, length // 2) - margin, corpus.offsets[document])[chosen]
-    ends = np.minimum(
-        starts + np.where(whole, length, length // 2 + 1) + margin, corpus.offsets[document + 1]
-    )[chosen]
-    begins, ends = np.sort(begins), np.sort(ends)
-    apart = np.flatnonzero(begins[1:] > ends[:-1])
-    edges = np.sort(np.r_[begins[:1], begins[apart + 1], ends[apart], ends[-1:]])
+    whole, chosen = in_training_too(first, middle, last), in_training_too(middle)
+    begins, ends = np.where(whole, 0, length // 2), np.where(whole, length, length // 2 + 1)
+    return _union(corpus, starts[chosen], begins[chosen] - margin, ends[chosen] + margin)
 
-    cuts = np.unique(np.r_[passages.starts, passages.stops, edges])
+
+def _split_first_copies(
+    corpus: Corpus, index: DocumentIndex, repeats: _Repeats, choose: Callable[[DocumentIndex], Passages]
+) -> tuple[Passages, int]:
+    """With how many symbols the later copies have. Documents that are given for test count as first."""
+    starts, kinds, length, margin = repeats
+    document, given = corpus.document_at(starts), index.given
+    assert given is not None
+    order = np.lexsort([starts - corpus.offsets[document], index.keys[document], -given[document], kinds])
+    later = order[1:][np.diff(kinds[order]) == 0]
+    edges = _union(corpus, starts[later], -margin, length + margin)
+    kept = _less(Passages(index.offsets[:-1], index.offsets[1:], np.ones_like(given), index.keys), edges)
+    if kept.symbols < MIN_SYMBOLS:
+        return kept._replace(splits=np.zeros_like(kept.splits)), corpus.symbols - kept.symbols
+
+    # Positions among the symbols that are kept.
+    ends = np.cumsum(kept.stops - kept.starts)
+    documents, firsts = np.unique(corpus.document_at(kept.starts), return_index=True)
+    columns = (None if column is None else column[documents] for column in index[1:])
+    chosen = choose(DocumentIndex(np.r_[0, ends][np.append(firsts, len(ends))], *columns))  # type: ignore[arg-type]
+    pieces = _cut_at(chosen, ends)
+    shifts = (kept.stops - ends)[np.searchsorted(ends, pieces.starts, "right")]
+    return pieces._replace(
+        starts=pieces.starts + shifts, stops=pieces.stops + shifts
+    ), corpus.symbols - kept.symbols
+
+
+def _union(corpus: Corpus, starts: np.ndarray, begins: np.ndarray | int, ends: np.ndarray | int) -> _Edges:
+    """Of the spans from `begins` to `ends` symbols after each start, within its document."""
+    document = corpus.document_at(starts)
+    firsts = np.sort(np.maximum(starts + begins, corpus.offsets[document]))
+    lasts = np.sort(np.minimum(starts + ends, corpus.offsets[document + 1]))
+    apart = np.flatnonzero(firsts[1:] > lasts[:-1])
+    return np.sort(np.r_[firsts[:1], firsts[apart + 1], lasts[apart], lasts[-1:]])
+
+
+def _cut_at(passages: Passages, positions: np.ndarray) -> Passages:
+    cuts = np.union1d(passages.bounds, positions)
     rows, splits = np.searchsorted(passages.starts, cuts[:-1], "right") - 1, passages.split_at(cuts[:-1])
-    copied = (np.searchsorted(edges, cuts[:-1], "right") % 2 == 1) & np.isin(splits, mine)
-    left = Passages(cuts[:-1], cuts[1:], splits, passages.keys[rows])
-    kept = ~copied & (splits != Split.NONE)
-    left, rows = left.where(kept), rows[kept]
-    left = left.joined(np.diff(rows) == 0)
-    rows = np.searchsorted(passages.starts, left.starts, "right") - 1
-    lengths = left.stops - left.starts
-    return left.where((lengths >= _SHORTEST_REMNANT) | (lengths == (passages.stops - passages.starts)[rows]))
+    return Passages(cuts[:-1], cuts[1:], splits, passages.keys[rows]).where(splits != Split.NONE)
+
+
+def _less(passages: Passages, edges: _Edges) -> Passages:
+    """Held-out passages lose what lies within the edges, and any scrap that this leaves."""
+    trained = passages.splits == Split.TRAIN
+    pieces = _cut_at(passages.where(~trained), edges)
+    whole = np.isin(pieces.starts, passages.starts) & np.isin(pieces.stops, passages.stops)
+    outside = np.searchsorted(edges, pieces.starts, "right") % 2 == 0
+    left = pieces.where(outside & (whole | (pieces.stops - pieces.starts >= _SHORTEST_REMNANT)))
+    both = Passages(*map(np.concatenate, zip(passages.where(trained), left, strict=True)))
+    return both.where(both.starts.argsort())

@@ -3,8 +3,8 @@
 A passage is a whole document, or a contiguous block of a document too long to hold out whole. Its split
 follows from hashes of the documents, so it depends on neither their order, the seed nor the data size.
 
-Corpora of format 1 store no split, and get theirs from `choose_passages`. With no groups, fold or given
-splits, its answer must therefore never change.
+Corpora of format 1 store no split, and get theirs from `choose_passages`. With its defaults, and no groups or
+given splits, its answer must therefore never change.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,7 @@ _LONG_DOCUMENT = 1 / 8  # of the corpus
 _BLOCKS = 200  # a long document is cut into blocks of this fraction of the corpus
 _MIN_BLOCK = 64
 _MIN_TEST_PASSAGES = 3
+_ANY_ODD = 0xD6E8FEB86659FD93
 _FEW_GROUPS = 8  # of fewer, test takes one
 
 
@@ -31,8 +32,14 @@ class Fold(NamedTuple):
     folds: int
 
 
-def choose_passages(index: DocumentIndex, fold: Fold | None = None) -> Passages:
-    """In order of position. Where a held-out split is not given, it takes about a tenth of the rest."""
+def choose_passages(
+    index: DocumentIndex, fold: Fold | None = None, blocks_by_place: bool = False
+) -> Passages:
+    """In order of position. Where a held-out split is not given, it takes about a tenth of the rest.
+
+    With `blocks_by_place`, which blocks of a long document are held out does not turn on its every symbol, so
+    a text that has gained a line keeps nearly the same ones.
+    """
     if (symbols := index.offsets[-1]) < MIN_SYMBOLS:
         raise InputError(
             f"The corpus has {symbols:,} symbols, too few to split into training, validation and "
@@ -42,7 +49,7 @@ def choose_passages(index: DocumentIndex, fold: Fold | None = None) -> Passages:
     if index.contents is not None and index.groups is None and np.all(given == Split.NONE):
         splits = _by_name(index.keys, index.contents, fold)
         return Passages(index.offsets[:-1], index.offsets[1:], splits, index.keys).where(splits != Split.NONE)
-    documents, starts, stops, keys = _blocks(index, given)
+    documents, starts, stops, keys = _blocks(index, given, blocks_by_place)
     splits, together = given[documents], keys
     if index.groups is not None:
         together = _group_keys(index.keys, index.groups)[documents]
@@ -90,7 +97,9 @@ def _by_name(keys: np.ndarray, contents: np.ndarray, fold: Fold | None) -> np.nd
     return np.select([train, validation, test], list(Split.used()), Split.NONE)
 
 
-def _blocks(index: DocumentIndex, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _blocks(
+    index: DocumentIndex, given: np.ndarray, by_place: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The document, start, stop and key of every passage. A given test file is cut too, for intervals."""
     lengths = np.diff(index.offsets)
     block = lengths.copy()
@@ -100,8 +109,11 @@ def _blocks(index: DocumentIndex, given: np.ndarray) -> tuple[np.ndarray, np.nda
         blocks = _BLOCKS if split == Split.NONE else round(HELD_OUT * _BLOCKS)
         block[mine & (lengths > _LONG_DOCUMENT * distinct)] = max(_MIN_BLOCK, distinct // blocks)
     documents, numbers, starts, stops = cut(index.offsets[:-1], index.offsets[1:], block)
+    firsts, long = index.keys.copy(), block < lengths
+    if by_place:
+        firsts[long] = np.unique(firsts[long], return_inverse=True)[1].astype(np.uint64) * np.uint64(_ANY_ODD)
     # Steps of 2^64 over the golden ratio spread a document's held-out blocks evenly along it.
-    keys = index.keys[documents] + numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    keys = firsts[documents] + numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return documents, starts, stops, keys
 
 

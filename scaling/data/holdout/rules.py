@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from scaling.data.corpus import Corpus, Document, DocumentIndex, Passages, Split
 from scaling.data.holdout.content import Content
-from scaling.data.holdout.copies import without_copies
+from scaling.data.holdout.copies import split_without_copies
 from scaling.data.holdout.passages import MIN_SYMBOLS, Fold, check_sizes, choose_passages
 from scaling.parsing.corpus_options import ReaderOptions
 
@@ -40,10 +41,11 @@ class NewSplit:
     def __call__(self, corpus: Corpus, index: DocumentIndex, marks: np.ndarray) -> StoredSplit:
         if corpus.symbols < MIN_SYMBOLS:
             return StoredSplit(None, {})
-        passages = choose_passages(index, self.fold).with_training_joined(corpus)
-        copied: dict[str, int] = {}
+        choose = partial(choose_passages, fold=self.fold, blocks_by_place=corpus.tokenizer.takes_bytes)
         if self.skip_copies:
-            passages, copied = without_copies(corpus, passages)
+            passages, copied = split_without_copies(corpus, index, choose)
+        else:
+            passages, copied = choose(index).with_training_joined(corpus), {}
         if corpus.tokenizer.takes_bytes:
             passages = passages.moved(*_between_words(corpus, passages.bounds))
         return StoredSplit(passages.in_order_of_keys(corpus), copied)

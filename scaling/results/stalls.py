@@ -15,6 +15,7 @@ from scaling.training.run import Run, best_check
 _FAR = 1.15  # times the better run's loss
 _LEAST = 0.1  # bits
 _SAMPLING = 8  # bits, over the square root of the training symbols: small samples differ by themselves
+_UNLUCKY = 3  # times what a sample costs symbol frequencies: one that lacks a whale's theme is no stall
 _LATE = 3  # times the data
 _BEYOND_NOISE = 5  # times the usual difference between two seeds
 
@@ -34,11 +35,10 @@ def stalled_runs(corpus: CorpusPlan, records: dict[Run, Record]) -> dict[Run, st
         elif record.ending == "stalled":
             stalled[cell.run] = "It stayed far behind the classical predictor."
         elif cell.run.regime == "converged" and not cell.check:
-            groups[cell.run.corpus, cell.level, cell.run.shape.context][cell] = best_check(record.validation)[
-                1
-            ]
+            loss = best_check(record.validation)[1]
+            groups[cell.run.corpus, cell.level, cell.run.shape.context][cell] = loss
     every = {cell: loss for losses in groups.values() for cell, loss in losses.items()}
-    behind = {cell: why for losses in groups.values() for cell, why in _behind(losses).items()}
+    behind = {cell: why for losses in groups.values() for cell, why in _behind(losses, records).items()}
     return stalled | {cell.run: why for cell, why in behind.items() if not _only_late(cell, every, behind)}
 
 
@@ -76,7 +76,7 @@ def _only_late(cell: Cell, losses: dict[Cell, float], behind: dict[Cell, str]) -
     )
 
 
-def _behind(losses: dict[Cell, float]) -> dict[Cell, str]:
+def _behind(losses: dict[Cell, float], records: dict[Run, Record]) -> dict[Cell, str]:
     points = defaultdict[tuple, dict[Cell, float]](dict)
     for cell, loss in losses.items():
         points[cell.coordinates.params, cell.settings][cell] = loss
@@ -84,7 +84,8 @@ def _behind(losses: dict[Cell, float]) -> dict[Cell, str]:
     far = partial(_far, next(iter(losses)))
     pairs = (sorted(pair) for seeds in points.values() for pair in combinations(seeds.values(), 2))
     noise = median([worse - better for better, worse in pairs if not far(worse, better)] or [0])
-    stalled = {}
+    frequencies = {cell: records[cell.run].frequency_bits for cell in losses}
+    luckiest, stalled = min(frequencies.values()), {}
     for (params, settings), seeds in points.items():
         rivals = {"another seed": best[params, settings]}
         # A shape or a setting that loses to its rival has not stalled: it is the worse choice.
@@ -93,6 +94,7 @@ def _behind(losses: dict[Cell, float]) -> dict[Cell, str]:
             rivals |= {f"a model of {format_size(size, 2)}": loss for size, loss in smaller}
         rival = min(rivals, key=rivals.__getitem__)
         for cell, loss in seeds.items():
-            if far(loss, rivals[rival]) and loss - rivals[rival] > _BEYOND_NOISE * noise:
+            own = loss - _UNLUCKY * (frequencies[cell] - luckiest)
+            if far(own, rivals[rival]) and own - rivals[rival] > _BEYOND_NOISE * noise:
                 stalled[cell] = f"It validates at {loss:.2f} bits, and {rival} at {rivals[rival]:.2f}."
     return stalled

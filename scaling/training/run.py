@@ -182,6 +182,7 @@ class TrainingLog:
         default_factory=list
     )  # of a run with a start; the winner comes first
     key: list[KeyEntry] = field(default_factory=list)  # if one was searched for, in a parent's text
+    frequency_bits: float = 0.0  # on validation, of its training sample's symbol frequencies; 0 if unknown
     evaluation_seconds: float = 0.0
     devices: int = 1
     packed: bool = False  # then `seconds` overlap those of other runs, and `train_seconds` are its share

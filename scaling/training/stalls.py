@@ -22,15 +22,15 @@ class StallTest:
 
     def __call__(self, bits: float) -> bool:
         """Whether this validation loss is far behind. Most runs are cleared without any counting."""
-        gain = self._frequency_bits - bits
-        if gain >= _FAR_BEHIND * self._frequency_bits or self._alphabet > _LARGEST_ALPHABET:
+        gain = self.frequency_bits - bits
+        if gain >= _FAR_BEHIND * self.frequency_bits or self._alphabet > _LARGEST_ALPHABET:
             return False
-        possible = self._frequency_bits - self._classical_bits
-        least = max(_LEAST_GAIN[0], _LEAST_GAIN[1] * self._frequency_bits)
+        possible = self.frequency_bits - self._classical_bits
+        least = max(_LEAST_GAIN[0], _LEAST_GAIN[1] * self.frequency_bits)
         return possible >= least and gain < _FAR_BEHIND * possible
 
     @cached_property
-    def _frequency_bits(self) -> float:
+    def frequency_bits(self) -> float:
         return float(frequency_bits(self._train, self._alphabet)[self._validation.symbols].mean())
 
     @cached_property

@@ -217,6 +217,7 @@ class RunTrainer:
             validation=list(progress.checks),
             environment=_environment() | {"attention": config.policy.attention},
             trials=self._histories,
+            frequency_bits=self._is_stalled.frequency_bits,
             key=self._parent.key_entries() if self._parent else [],
             devices=config.devices.count,
             packed=config.width > 1,

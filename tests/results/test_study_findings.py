@@ -158,6 +158,17 @@ def test_runs_far_behind_a_seed_or_a_smaller_model_are_left_out():
     assert not found.convergence.acquisition
 
 
+def test_a_seed_whose_sample_lacks_what_is_validated_on_has_not_stalled():
+    def stalled(frequency_bits):
+        study = MadeUpStudy()
+        runs = [study.add(shape(800), 4000, seed, {}, loss) for seed, loss in enumerate([3, 4.5])]
+        for run, bits in zip(runs, frequency_bits, strict=True):
+            study.records[run] = replace(study.records[run], frequency_bits=bits)
+        return [run.seed for run in stalled_runs(study.plan, study.records)]
+
+    assert (stalled([7, 7]), stalled([7, 7.6])) == ([1], [])
+
+
 def test_a_worse_rival_a_late_seed_and_a_budget_run_have_not_stalled():
     study = MadeUpStudy()
     for data, seed in ((data, seed) for data in DATA for seed in range(2)):

@@ -58,7 +58,7 @@ def compare_with_product(
         found["reason"] = f"The task is not the product of its steps: {differing[-1].words()}."
     elif 2 * len(agreeing) > len(judged):
         found["verdict"] = "product"
-        found["reason"] = f"The task is the product of its steps: {agreeing[-1].words()}."
+        found["reason"] = f"The task is close to the product of its steps: {agreeing[-1].words()}."
     if surges and not differing:
         found = _with_simple_surges(found, step, bits)
     if known and rise is not None:
@@ -137,8 +137,9 @@ class _Pair:
         estimate, low, high = np.exp(self.log_ratio)
         words = f"with {self.steps} steps its accuracy is {estimate:.2f} ({low:.2f} to {high:.2f}) times "
         words += f"one step's to the power {self.steps}"
+        close = np.log(low) < _SAME_LOG_RATIO and np.log(high) > -_SAME_LOG_RATIO
         return words + (
-            " on average, but differs at some sizes" if low < 1 < high and not self.agrees else ""
+            " on average, but differs by more at some sizes" if close and not self.agrees else ""
         )
 
     def to_json(self) -> TaskAgainstProduct:

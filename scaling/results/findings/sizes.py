@@ -96,7 +96,8 @@ class ModelSizes:
         ladder, lost = self.ladders.at(level), self.ladders.lost_at(level)
         needed, why = self._needed(level, tolerance, metric)
         near = f"{tolerance:g} bits" if metric == "bits_per_symbol" else f"{100 * tolerance:g} points"
-        reason = f"From {format_size(needed.interval.estimate, 2)}, a model is within {near} of the best."
+        size = needed.interval.low if needed.censored == "above" else needed.interval.estimate
+        reason = f"From {format_size(size, 2)}, a model is within {near} of the best."
         return {
             **needed.interval.to_json(),
             "data": level,

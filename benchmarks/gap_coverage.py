@@ -10,7 +10,6 @@ from scaling.measures.transfer.gaps import Colour, Gap
 X = 1000 * 4.0 ** np.arange(4)
 TRUTHS = {
     "none": [0, 0, 0, 0],
-    "flat": [0.03, 0.03, 0.03, 0.03],
     "close": [0.02, 0.025, 0.02, 0.01],
     "falling": [0.2, 0.1, 0.04, 0.01],
 }

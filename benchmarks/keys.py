@@ -71,7 +71,7 @@ def _compare(folder: Path, seeds: int, tables: list[dict]) -> None:
                 list(train_runs(store, [TrainRequest(run, keep=run.regime == "budget")]))
     records = store.records(plan)
     for local in plan.transfers:
-        for alien, arm in ((alien, arm) for alien in local.aliens for arm in alien.arms):
+        for alien, arm in ((one, its) for one in local.aliens for its in one.arms):
             red, blue = colours_of(records, arm)
             validated = 100 * (red.validated["accuracy"] - blue.validated["accuracy"]).mean(1)
             gap = points(Gap.between(red, blue).interval.to_json())

@@ -18,7 +18,7 @@ def screens(store: Store, plan: Plan) -> dict[str, ScreenJson]:
 
     digests = {name: corpus.digest for name, corpus in plan.corpora.items()}
     for local in plan.transfers:
-        for alien in (alien for alien in local.aliens if alien.arms):
+        for alien in (alien for alien in local.aliens if alien.arms and not alien.arms[0].distinct):
             red = alien.arms[0].runs[0]
             for name, digest in {local.name: red.corpus, alien.name: parent_of(red).corpus}.items():
                 digests.setdefault(name, digest)

@@ -123,16 +123,16 @@ def classify(red: Colour, blue: Blue) -> Classification:
         )
         return undetermined(reason, *allowed)
 
-    landmark = f"{format_size(blue.threshold, 2)} symbols, where blue's "
+    landmark = f"{format_size(blue.threshold, 2)} symbols, where blue "
     landmark += (
-        "is half solved" if blue.half_solved else "has made a quarter of its rise (it has no threshold)"
+        "has half solved it" if blue.half_solved else "has made a quarter of its rise (it has no threshold)"
     )
     plateau = (
         "blue's plateau" if "accuracy" in blue.plateaus else "blue's best accuracy (which has no plateau)"
     )
     task = HARD_TASK if blue.task == HARD_TASK else "four-symbol accuracy"
     meanings = {
-        "weak": f"Red gains under {tolerance_of(blue.task):.0%} in {task} from {landmark}.",
+        "weak": f"Red gains under {100 * tolerance_of(blue.task):.0f} points in {task} from {landmark}.",
         "medium": f"Red still gains in {task} at {landmark}.",
         "equal": "Red reaches blue's plateau with a quarter of the local data, or less.",
         "identical": f"Red starts at or above {plateau}, and local data adds nothing.",

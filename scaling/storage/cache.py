@@ -34,9 +34,9 @@ class CacheEntry(NamedTuple):
 
 
 def cache_folder() -> Path:
-    import pooch
+    from platformdirs import user_cache_dir
 
-    return user_path(os.environ.get("SCALING_CACHE") or pooch.os_cache("civ-scaling")).absolute()
+    return user_path(os.environ.get("SCALING_CACHE") or user_cache_dir("civ-scaling")).absolute()
 
 
 def size_limit() -> int:

@@ -7,18 +7,20 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import pooch
-
 from scaling.data.readers.files import File
 from scaling.errors import InputError
 from scaling.storage.cache import cache_folder
 from scaling.storage.paths import user_path
+
+with warnings.catch_warnings(action="ignore"):  # in a notebook, tqdm asks for widgets that we never show
+    import pooch
 
 logger = logging.getLogger(__name__)
 

@@ -132,7 +132,10 @@ class Model:
     def _seen(self) -> Sample:
         """What it trained on, and what its parent did."""
         own, parent = _trained_on(self.corpus, self._record.run), self._record.run.parent
-        if not parent or (alien := self._store.corpus(parent.corpus)).unit != self.corpus.unit:
+        if not parent:
+            return own
+        alien = self._store.corpus(parent.corpus)
+        if alien.tokenizer.has_characters != self.corpus.tokenizer.has_characters:
             return own
         before = recode(self.corpus, alien, _trained_on(alien, parent), "skip").sample
         starts = np.r_[own.starts, len(own) + before.starts]

@@ -108,7 +108,7 @@ def test_a_study_prints_progress_and_its_findings(unbroken):
     folder, done = unbroken
     assert len(re.findall(r"^\[\d+/12\] chain.* left$", done.stderr, re.MULTILINE)) == 12
     assert "\x1b" not in done.stderr + done.stdout
-    assert re.search(r"chain \(synthetic\) +16k +\d+\.\d% +\d\.\d{3} +undetermined", done.stdout)
+    assert re.search(r"chain \(synthetic\) +16k or more +16k +\d+\.\d%", done.stdout)
     assert done.stdout.strip().endswith(str(folder / "report.html"))
 
 

@@ -35,7 +35,9 @@ def encode(corpus: Corpus, text: Text, unknown: Unknown | None = None) -> Encode
 def recode(corpus: Corpus, other: Corpus, sample: Sample, unknown: Unknown) -> Encoded:
     """The same, for a sample of the `other` corpus. Text may be in another unit."""
     if other.unit != corpus.unit and other.tokenizer.has_characters and corpus.tokenizer.has_characters:
-        segments = [_tokens(corpus, other.decode(part)) for part in np.split(sample.symbols, sample.starts[1:])]
+        segments = [
+            _tokens(corpus, other.decode(part)) for part in np.split(sample.symbols, sample.starts[1:])
+        ]
         ids: dict[Any, int] = {}
         symbols = np.array([ids.setdefault(token, len(ids)) for part in segments for token in part], int)
         lengths = np.array(list(map(len, segments)))

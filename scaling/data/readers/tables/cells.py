@@ -231,7 +231,6 @@ def _is_text(column: Profile, holds: str | None, timed: bool, in_records: bool) 
     if timed or column.is_numeric:
         return column.is_varied and column.is_prose(words=5)
     count = len(column.texts)  # labels would recur among so many
-    never_recurs = (count > 14 and column.is_varied and column.size > 12) or column.distinct > max(
-        50, 0.95 * count
-    )
+    all_differ = in_records and column.distinct > max(50, 0.95 * count)
+    never_recurs = all_differ or (count > 14 and column.is_varied and column.size > 12)
     return never_recurs or column.is_prose(words=1.5 if in_records else 3)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import product
 from typing import Any, Literal
 
-from scaling.data import Corpus, Source, Splits, split
+from scaling.data import Corpus, Source, Splits, load_corpus, split
 from scaling.data.splits import copies_note
 from scaling.errors import InputError
 from scaling.laws.thresholds.limits import second_level
@@ -62,9 +62,7 @@ class CorpusPlan:
     cells: list[Cell]
     fields: list[Field] = field(default_factory=list)  # of tasks, for its models
     surrogate_of: str | None = None  # the study's corpus that this is the Markov surrogate of
-    folds: dict[str, int] = field(
-        default_factory=dict
-    )  # each one's alphabet, by digest; the first is `digest`
+    folds: dict[str, int] = field(default_factory=dict)  # each one's alphabet, by digest
 
     @property
     def swept(self) -> list[Cell]:
@@ -194,18 +192,18 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
         try:
             planner = Planner(study, member, [split(corpus) for corpus in folds_of(study, member)])
             folds, cells = [splits.train.corpus for splits in planner.folds], planner.cells(shapes)
-            its_fields = _fields(study, folds[0])
+            its_fields = _fields(study, whole := load_corpus(member))
         except InputError as error:
             raise InputError(f"Corpus {name!r}: {error}") from error
-        if note := copies_note(folds[0]):
+        if note := copies_note(whole):
             logger.info(f"{name}: {note}")
         plans[name] = replace(
-            CorpusPlan.of(member, folds[0], cells),
+            CorpusPlan.of(member, whole, cells),
             fields=its_fields,
             surrogate_of=_surrogate_of(study, member),
             folds={fold.digest: len(fold.alphabet) for fold in folds} if len(folds) > 1 else {},
         )
-        corpora += folds
+        corpora += dict.fromkeys([whole, *folds])
     axis: Axis = "tokens" if sweep.tokens else "flops" if sweep.flops else "unique_tokens"
     transfers = TransferPlanner(study, partial(_fields, study))
     local_plans = transfers.plans()

@@ -53,7 +53,7 @@ def refused(tmp_path, monkeypatch, capsys):
         (GOOD.replace("texts", "empty.txt"), "empty.txt is empty"),
         (GOOD.replace("texts", "short.txt"), "9 symbols.*at least 1,000"),
         (GOOD.replace("texts", "."), "would include study.toml itself"),
-        (GOOD + '[sweep]\ndata = ["1k", "1M"]', r"1,000,000 is more than the 10,999 training symbols"),
+        (GOOD + '[sweep]\ndata = ["1k", "1M"]', r"1,000,000 is more than the 11,008 training symbols"),
         (GOOD + '[sweep]\nparams = ["1.5.3B"]', r"sweep\.params: '1\.5\.3B' is not a size"),
         (GOOD + "[sweep]\nparams = [4.1M]", "not valid TOML.*line 4.*quotes"),
         (GOOD + "[sweep]\nparams = []", r"sweep\.params.*at least 1"),

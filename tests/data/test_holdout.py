@@ -190,7 +190,7 @@ def test_a_small_corpus_takes_folds_in_place_of_seeds(saved):
     runs, corpora = planned(small)
     assert len({run.corpus for run in runs}) == len({run.seed for run in runs}) == 5
     assert len({run.unique_tokens for run in runs}) == 1
-    assert sum(split(corpus).test.symbols for corpus in corpora) == corpora[0].symbols
+    assert sum(split(corpus).test.symbols for corpus in corpora[1:]) == corpora[0].symbols
     for path, table, runs, folds in [
         (small, {"seeds": 2}, 2, 2),
         (small, {"corpus": {"folds": 1}}, 3, 1),

@@ -15,7 +15,7 @@ simple = { markov = { order = 1, alphabet = 6, symbols = "200k" }, data = "32k" 
 steps = { symbols = "200k" }
 data = [250, 500, "1k", "2k", "4k", "8k", "16k"]
 [sweep]
-params = [50, 200, 800, "3k", "12k"]
+params = [50, 200, 800, "3k", "12k", "25k"]
 cross = "12k"
 [scoring]
 validation = "4k"

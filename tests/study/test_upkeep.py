@@ -17,6 +17,7 @@ seeds = 2
 [sweep]
 params = [200]
 data = [500]
+folds = 1
 [scoring]
 validation = "1k"
 test = "1k"

@@ -37,7 +37,7 @@ def alphabets_of(name):
     part = SimpleNamespace(symbols=2 * 10**9, corpus=SimpleNamespace(digest=""))
     splits, [transfer] = SimpleNamespace(train=part, validation=part, test=part), study.transfer
     shapes = {TransformerConfig.of_size(*sizes) for sizes in product(study.sweep.params, study.sweep.context)}
-    runs = [cell.run for cell in Planner(study, study.corpora["ours"], splits).cells(shapes)]
+    runs = [cell.run for cell in Planner(study, study.corpora["ours"], [splits]).cells(shapes)]
     for params in [transfer.params, *transfer.alien_params]:
         shape = TransformerConfig.of_size(params, max(study.sweep.context))
         sizes = [

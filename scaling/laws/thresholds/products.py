@@ -138,9 +138,7 @@ class _Pair:
         words = f"with {self.steps} steps its accuracy is {estimate:.2f} ({low:.2f} to {high:.2f}) times "
         words += f"one step's to the power {self.steps}"
         close = np.log(low) < _SAME_LOG_RATIO and np.log(high) > -_SAME_LOG_RATIO
-        return words + (
-            " on average, but differs by more at some sizes" if close and not self.agrees else ""
-        )
+        return words + (" on average, but differs by more at some sizes" if close and not self.agrees else "")
 
     def to_json(self) -> TaskAgainstProduct:
         log_ratios = [

@@ -187,7 +187,7 @@ def make_plan(study: Study) -> tuple[Plan, list[Corpus]]:
     sweep = study.sweep
     sizes = {*sweep.params, *([sweep.cross] if sweep.cross else [])}
     shapes = {study.architecture.of_size(size, context) for size in sizes for context in sweep.context}
-    plans, corpora = {}, []
+    plans, corpora = {}, list[Corpus]()
     for name, member in ((name, member) for name, member in study.corpora.items() if member.sweep):
         try:
             planner = Planner(study, member, [split(corpus) for corpus in folds_of(study, member)])

@@ -46,14 +46,25 @@ def baselines(
         new = new_predictor(name, _HIGHEST_ORDER if name == "markov" else None, alphabet)
         model, settings = new.trained(train), {}
         if isinstance(model, Markov):
-            model = min(
-                map(model.shortened, range(_HIGHEST_ORDER + 1)), key=lambda one: one.bits(validation).mean()
+            model = model.shortened(
+                _lowest_order(
+                    [model.shortened(order).bits(validation) for order in range(_HIGHEST_ORDER + 1)]
+                )
             )
             settings = {"order": model.order}
         validated[name], found[name] = model.bits(validation).mean(), settings | measured(model)
     if programs:
         found["solomonoff"] = measured(Solomonoff(**programs))
     return found | {"best": min(validated, key=validated.__getitem__)}
+
+
+def _lowest_order(bits: list[np.ndarray]) -> int:
+    """The first whose validation loss is within two standard errors of the best one's."""
+    best = min(bits, key=np.mean)
+    excess = (one - best for one in bits)
+    return next(
+        order for order, one in enumerate(excess) if one.mean() <= 2 * one.std() / math.sqrt(len(one))
+    )
 
 
 def pooled(folds: Sequence[Baselines], test_symbols: Sequence[int]) -> Baselines:

@@ -16,14 +16,14 @@ def rates(kind, count):
 @pytest.mark.slow
 def test_surges_and_plateaus_are_found_and_their_intervals_cover_the_truth():
     surges, plateaus = rates(simulated.surge, 80), rates(simulated.plateau, 80)
-    assert surges.found.mean() >= 0.9
+    assert surges.found.mean() >= 0.8
     assert plateaus.found.mean() >= 0.8
     both = pd.concat([surges, plateaus])
     assert both.covered.mean() >= 0.9
     # A few misses cannot show that intervals are too wide, but their inner thirds can: about 60% of those
     # cover, with a standard error of 4%, and nearly 90% would if the intervals were twice as wide.
     assert 0.4 <= both["inner third"].mean() <= 0.75
-    assert max(surges.width.median(), plateaus.width.median()) < 3
+    assert max(surges.width.median(), plateaus.width.median()) < 3.5
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import pytest
 
 import scaling as package
 from scaling import InputError, load_corpus
-from scaling.data.sources import surrogate_of
+from scaling.data.loading import surrogate_of
 from scaling.data.synthetic.surrogates import Surrogate
 from scaling.storage import cache as user_cache
 from scaling.storage.folder import Folder

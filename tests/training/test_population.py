@@ -212,7 +212,8 @@ def test_a_sweep_of_one_shape_compiles_four_programs(chain_corpus, wide_corpus, 
     assert not trained([TrainJob(red, wide_corpus, parent=(alien, chain_corpus))], gpu, layout=layout)[
         red
     ].record.failed
-    assert sorted(compiled) == ["jit(read_slots)", "jit(score_slots)", "jit(train_steps)", "jit(write_slots)"]
+    four = ["jit(read_slots)", "jit(score_slots)", "jit(train_steps)", "jit(write_slots)"]
+    assert sorted(compiled) == ["jit(_logits)", *four]  # a key's output embeddings are fitted to the alien's
 
 
 def test_what_is_compiled_ahead_is_not_compiled_again(chain_corpus, gpu, compiled):
@@ -287,7 +288,7 @@ def test_out_of_memory_narrows_the_pack_then_rematerialises_then_accumulates(cha
 
 
 def test_a_cpu_holds_few_logits_of_a_large_alphabet_at_once():
-    layout = PopulationLayout(TransformerConfig.of_size(3000), "float32", 20_032, 32, 4096, 4096, 4096)
+    layout = PopulationLayout(TransformerConfig.of_size(3000), "float32", 20_032, 32, 4096, 4096, 4096, 4096)
     config = PopulationConfig.of(layout, 1, Devices(1, 1))
     for windows in (config.microbatch, config.scoring_batch):
         assert 4 * windows * layout.shape.context * layout.vocabulary < 9e6

@@ -55,7 +55,7 @@ def next_check(run: Run, progress: Progress) -> int:
         return run.recipe.steps
     if progress.cooldown:
         first, last = progress.cooldown
-        return min(last, progress.step + max(2, math.ceil((last - first) / _COOLDOWN_CHECKS)))
+        return min(last, progress.checks[-1][0] + max(2, math.ceil((last - first) / _COOLDOWN_CHECKS)))
     if progress.checks:
         last = progress.checks[-1][0]
         step = max(last + 2, math.ceil(last * _CHECK_GROWTH))

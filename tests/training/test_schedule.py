@@ -30,6 +30,14 @@ def test_a_run_that_is_overfitting_stops_at_once(chain_corpus, losses):
     assert after(chain_corpus, losses).converged
 
 
+@pytest.mark.parametrize("losses", [(2.0,), (2.0, 2.0, 2.0), (2.0, 2.0, 2.0, 1.99)])
+def test_a_run_that_resumes_between_checks_keeps_its_next_one(chain_corpus, losses):
+    run = Run.plan(split(chain_corpus), TransformerConfig.of_size(3000), unique_tokens=4000)
+    progress = after(chain_corpus, losses)
+    resumed = replace(progress, step=progress.step + 64)
+    assert schedule.next_check(run, resumed) == schedule.next_check(run, progress)
+
+
 def test_a_stalled_run_goes_on_but_not_for_ever(chain_corpus):
     assert not after(chain_corpus, [2.0] * 46, stalled=True).cooldown
     assert after(chain_corpus, [2.0] * 47, stalled=True).converged
